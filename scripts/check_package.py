@@ -1,0 +1,75 @@
+"""Build a wheel and use it as a TensorFlow 1.15 user would. tox runs this on Python 3.7."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# A weight of 1, an input of 1 and a target of 3: the squared error is 4.
+ONE_STEP = """
+import numpy as np, tensorflow as tf, tfbridge
+layer = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="ones", input_shape=(1,))
+with tfbridge.LoopSession(tf.keras.Sequential([layer]), loss="mse", optimizer="sgd") as loop:
+    print(tf.__version__, loop.train_step(np.array([[1.0]]), np.array([[3.0]])).loss)
+"""
+
+
+def run(*command: object) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def check(claim: str, holds: bool, seen: object) -> None:
+    if not holds:
+        sys.exit(f"Not true: {claim}. Found: {seen}")
+    print(f"ok: {claim}", flush=True)
+
+
+def main(work: Path) -> None:
+    uv = shutil.which("uv") or sys.exit("uv is not on PATH; run `scripts/test package`.")
+    python = work / "venv" / "bin" / "python"
+    pip = [python, "-m", "pip"]
+
+    # venv brings Python 3.7's own old pip, which is the one these users have.
+    run(sys.executable, "-m", "venv", work / "venv")
+    run(uv, "pip", "install", "-p", python, "tensorflow==1.15.5", "protobuf<3.21")
+    before = set(run(*pip, "freeze").splitlines())
+
+    # Going through the sdist shows that it is complete. The copy keeps the build from writing
+    # in the checkout while other environments install from it.
+    ignored = shutil.ignore_patterns(".*", "venv", "build", "dist", "*.egg-info")
+    shutil.copytree(ROOT, work / "source", ignore=ignored)
+    run(uv, "build", "--sdist", "-p", python, "-o", work, work / "source")
+    run(*pip, "wheel", "--no-deps", "--no-cache-dir", "-w", work, *work.glob("*.tar.gz"))
+    (wheel,) = work.glob("*.whl")
+
+    with zipfile.ZipFile(wheel) as archive:
+        shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
+    sources = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("tfbridge/**/*.py")}
+    mismatch = shipped ^ (sources | {"tfbridge/py.typed"})
+    check("the wheel holds the library, py.typed and nothing else", not mismatch, mismatch)
+
+    run(*pip, "install", wheel)
+    changed = before ^ set(run(*pip, "freeze").splitlines())
+    others = [line for line in changed if not line.startswith(("tfbridge", "packaging"))]
+    check("installing it leaves TensorFlow and its dependencies alone", not others, others)
+
+    report = run(python.with_name("tfbridge"), "env")
+    check("`tfbridge env` reports 1.15.5", "1.15.5" in report, report)
+    output = run(python, "-c", ONE_STEP)
+    check("a training step gives the right loss", output.split() == ["1.15.5", "4.0"], output)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        # Outside the checkout, `import tfbridge` can only find the installed copy.
+        os.chdir(folder)
+        main(Path(folder))
