@@ -1,0 +1,1 @@
+"""One view of variables, models, losses and optimizers over every Keras and `tf.train`."""

@@ -1,0 +1,39 @@
+"""Finds the logits behind probabilities, the same way in every mode and version."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+_TRACKED = frozenset({"Softmax", "Sigmoid", "Identity", "RealDiv", "Exp", "Sum"})
+_ORIGIN = "_tfbridge_origin"
+
+
+def note_origin(op_type: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+    """Let an eager tensor remember its op, as a graph tensor does."""
+    if op_type in _TRACKED:
+        setattr(outputs[0], _ORIGIN, (op_type, tuple(inputs)))
+
+
+def _origin(tensor: Any) -> tuple[str, Sequence[Any]]:
+    while True:
+        op = getattr(tensor, "op", None)
+        origin: Any = (op.type, op.inputs) if op else getattr(tensor, _ORIGIN, ("", ()))
+        kind, inputs = origin
+        if kind != "Identity":
+            return kind, inputs
+        tensor = inputs[0]
+
+
+def logits_of(probabilities: Any, activation: str) -> Any:
+    """The input of the "Softmax" or "Sigmoid" that made this tensor; None if none did."""
+    kind, inputs = _origin(probabilities)
+    if kind == activation:
+        return inputs[0]
+    if activation == "Softmax" and kind == "RealDiv":
+        # Older Keras spells out the softmax of a sequence as exp(x) / sum(exp(x)).
+        (top, exponent), (bottom, summed) = _origin(inputs[0]), _origin(inputs[1])
+        if (top, bottom) == ("Exp", "Sum") and summed[0] is inputs[0]:
+            full, reduced = (tensor.shape.as_list() for tensor in inputs)
+            if reduced == [*full[:-1], 1]:
+                return exponent[0]
+    return None

@@ -1,0 +1,139 @@
+"""Optimizers given by name, which follow one definition on every version."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, Sequence
+
+from tfbridge._adapters.names import look_up
+from tfbridge._adapters.scope import Scope
+from tfbridge._adapters.update_rules import RULES, Update, as_dense, summed_rows
+from tfbridge._adapters.variables import name_of, new_variable, unwrap
+from tfbridge._environment import tf
+from tfbridge.errors import ConfigurationError
+
+_CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
+
+
+class Optimizer:
+    """An optimizer by name, with its hyperparameters: `Optimizer("adam", learning_rate=0.01)`.
+
+    It computes the same on every TensorFlow version, and holds its own state. `learning_rate` is
+    a number, a function without arguments, or a Keras schedule; it can be set at any time.
+    """
+
+    __slots__ = ("__weakref__", "_counters", "_rate", "_rule", "_settings", "_slots", "name")
+
+    def __init__(self, name: str, learning_rate: Any = None, **hyperparameters: Any) -> None:
+        self.name = look_up("optimizer", name, RULES)
+        self._rule = RULES[self.name]
+        self._settings = {**self._rule.defaults, **dict.fromkeys(_CLIPPING)}
+        if learning_rate is None:
+            learning_rate = hyperparameters.pop("lr", self._rule.learning_rate)
+        self.learning_rate = learning_rate
+        for key, value in hyperparameters.items():
+            if key not in self._settings:
+                raise ConfigurationError(
+                    f"The optimizer {self.name!r} has no hyperparameter {key!r}. It has "
+                    f"learning_rate, {', '.join(self._settings)}."
+                )
+            if value is not None:
+                self._settings[key] = _checked_setting(key, value)
+        if self._settings["clipnorm"] and self._settings["global_clipnorm"]:
+            raise ConfigurationError("Give clipnorm or global_clipnorm, not both.")
+        self._slots: dict[int, tuple[Any, dict[str, Any]]] = {}
+        self._counters: dict[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"Optimizer({self.name!r}, learning_rate={self._rate!r})"
+
+    @property
+    def learning_rate(self) -> Any:
+        return self._rate
+
+    @learning_rate.setter
+    def learning_rate(self, value: Any) -> None:
+        self._rate = value if callable(value) or _is_tensor(value) else checked_rate(value)
+
+    def _variables(self) -> list[Any]:
+        slots = [slot for _, own in self._slots.values() for slot in own.values()]
+        return [*self._counters.values(), *slots]
+
+    def _counter(self, name: str, start: Any) -> Any:
+        if name not in self._counters:
+            dtype = tf.int64 if isinstance(start, int) else tf.float32
+            self._counters[name] = new_variable(
+                lambda: tf.constant(start, dtype), f"{self.name}/{name}"
+            )
+        return self._counters[name]
+
+    def _slot(self, variable: Any, name: str, start: float) -> Any:
+        _, slots = self._slots.setdefault(id(variable), (variable, {}))
+        if name not in slots:
+            slots[name] = new_variable(
+                lambda: tf.fill(variable.shape, tf.constant(start, variable.dtype)),
+                f"{name_of(variable)}/{self.name}/{name}",
+            )
+        return slots[name]
+
+    def _apply(self, scope: Scope, rate: Any, pairs: Sequence[tuple[Any, Any]]) -> None:
+        iterations = self._counter("iterations", 0)
+        gradients = clipped([gradient for gradient, _ in pairs], self._settings)
+        update = Update(self._settings, rate, iterations + 1, self._slot, self._counter)
+        for gradient, (_, variable) in zip(gradients, pairs):
+            self._rule.apply(update, unwrap(variable), gradient)
+            if variable.constraint is not None:
+                variable.assign(scope.call(variable.constraint, tf.identity(unwrap(variable))))
+        iterations.assign_add(1)
+
+
+def _is_tensor(value: Any) -> bool:
+    # A number must not cost the import of TensorFlow.
+    return not isinstance(value, (numbers.Real, str, type(None))) and tf.is_tensor(unwrap(value))
+
+
+def checked_rate(value: Any) -> float:
+    return float(_checked_setting("learning_rate", value))
+
+
+def _checked_setting(name: str, value: Any) -> Any:
+    if isinstance(value, bool) and name in ("nesterov", "amsgrad", "centered"):
+        return value
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if name == "learning_rate_power":
+            fits, wanted = number <= 0, "at most 0"
+        elif name in ("beta_1", "beta_2"):
+            fits, wanted = 0 <= number < 1, "from 0 to below 1"
+        elif name in ("rho", "momentum"):
+            fits, wanted = 0 <= number <= 1, "from 0 to 1"
+        elif name in _CLIPPING:
+            fits, wanted = number > 0, "above 0"
+        else:
+            fits, wanted = number >= 0, "at least 0"
+        if fits and math.isfinite(number):
+            return number
+        raise ConfigurationError(f"{name} must be finite and {wanted}; got {value!r}.")
+    raise ConfigurationError(f"{name} must be a number; got {value!r}.")
+
+
+def clipped(gradients: Sequence[Any], limits: dict[str, Any]) -> list[Any]:
+    """Gradients clipped by `global_clipnorm`, `clipnorm` and `clipvalue`, in that order."""
+    if not any(limits.get(name) for name in _CLIPPING):
+        return list(gradients)
+    # A norm over repeated rows would not be the norm of the gradient.
+    gradients = [summed_rows(gradient) for gradient in gradients]
+    values = [g.values if isinstance(g, tf.IndexedSlices) else as_dense(g) for g in gradients]
+    if limits.get("global_clipnorm"):
+        values, _ = tf.clip_by_global_norm(values, limits["global_clipnorm"])
+    if limits.get("clipnorm"):
+        values = [tf.clip_by_norm(value, limits["clipnorm"]) for value in values]
+    if limits.get("clipvalue"):
+        values = [tf.clip_by_value(v, -limits["clipvalue"], limits["clipvalue"]) for v in values]
+    return [
+        tf.IndexedSlices(value, g.indices, g.dense_shape)
+        if isinstance(g, tf.IndexedSlices)
+        else value
+        for g, value in zip(gradients, values)
+    ]

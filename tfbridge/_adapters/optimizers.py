@@ -1,0 +1,272 @@
+"""One interface over named optimizers, the three generations of Keras's, and `tf.train`'s."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import numbers
+from typing import Any, Iterator, Sequence
+
+import numpy as np
+
+from tfbridge._adapters.layers import keras_class_names
+from tfbridge._adapters.named_optimizer import Optimizer, checked_rate, clipped
+from tfbridge._adapters.scope import Scope
+from tfbridge._adapters.update_rules import as_dense
+from tfbridge._adapters.variables import is_keras_3_variable, is_variable, unwrap
+from tfbridge._environment import keras_generation, tf
+from tfbridge.errors import ConfigurationError, UnsupportedError
+
+Pairs = Sequence[Any]
+
+
+def is_optimizer(value: Any) -> bool:
+    kinds = {"OptimizerV2", "_BaseOptimizer", "BaseOptimizer", "TFOptimizer"}
+    return isinstance(value, (Optimizer, tf.compat.v1.train.Optimizer)) or bool(
+        kinds & keras_class_names(value)
+    )
+
+
+def adapt_optimizer(optimizer: Any) -> OptimizerAdapter:
+    kinds = keras_class_names(optimizer)
+    if isinstance(optimizer, Optimizer):
+        return _Named(optimizer)
+    if "TFOptimizer" in kinds:  # What `compile` makes of a `tf.train` optimizer.
+        return adapt_optimizer(optimizer.optimizer)
+    if isinstance(optimizer, tf.compat.v1.train.Optimizer):
+        return _Train(optimizer)
+    if "OptimizerV2" in kinds:
+        return _KerasWithSlots(optimizer)
+    if kinds & {"_BaseOptimizer", "BaseOptimizer"}:
+        return _KerasBuiltOnce(optimizer)
+    hint = " Make an instance by calling it." if isinstance(optimizer, type) else ""
+    raise ConfigurationError(
+        f"{optimizer!r} is not an optimizer.{hint} Give a name such as 'adam', a "
+        "tfbridge.Optimizer, a tf.keras optimizer or a tf.compat.v1.train optimizer."
+    )
+
+
+def is_schedule(rate: Any) -> bool:
+    return "LearningRateSchedule" in {base.__name__ for base in type(rate).__mro__}
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) or (isinstance(value, np.ndarray) and value.ndim == 0)
+
+
+class OptimizerAdapter(abc.ABC):
+    """It holds no state of its own, so one can be made for each use."""
+
+    def __init__(self, optimizer: Any) -> None:
+        self.optimizer = optimizer
+        # A loss-scaling optimizer leaves the hyperparameters to the one that it wraps.
+        state = getattr(optimizer, "__dict__", {})
+        self.inner = state.get("inner_optimizer") or state.get("_optimizer") or optimizer
+
+    @abc.abstractmethod
+    def apply(self, scope: Scope, pairs: Pairs) -> None:
+        """Update from (gradient, variable) pairs, with clipping and constraints."""
+
+    @abc.abstractmethod
+    def rate_location(self) -> tuple[Any, str]:
+        """The dict and the key under which the learning rate is kept."""
+
+    def get_rate(self) -> Any:
+        """A number, variable, tensor, schedule or function; None if there is none."""
+        holder, key = self.rate_location()
+        return holder.get(key)
+
+    def set_rate(self, value: Any) -> None:
+        holder, key = self.rate_location()
+        holder[key] = value
+
+    def variables(self) -> list[Any]:
+        variables = self.optimizer.variables
+        return list(variables if isinstance(variables, list) else variables())
+
+    def iterations(self) -> Any:
+        return self.optimizer.iterations
+
+    def absorb_settings(self) -> None:  # noqa: B027
+        """Make settings take effect that this optimizer would ignore."""
+
+    def scale_loss(self, loss: Any) -> Any:
+        for name in ("scale_loss", "get_scaled_loss"):
+            if hasattr(self.optimizer, name):
+                return getattr(self.optimizer, name)(loss)
+        return loss
+
+    def _unscaled(self, pairs: Pairs) -> Pairs:
+        if not hasattr(self.optimizer, "get_unscaled_gradients"):
+            return pairs
+        gradients = self.optimizer.get_unscaled_gradients([gradient for gradient, _ in pairs])
+        return list(zip(gradients, (variable for _, variable in pairs)))
+
+    def rate_from_host(self, scope: Scope) -> Any:
+        """A tensor for a rate that lives in Python, which a trace would freeze; else None."""
+        rate = self.get_rate()
+        if is_schedule(rate) or not is_number(rate() if callable(rate) else rate):
+            return None
+
+        def read() -> float:
+            rate = self.get_rate()
+            return checked_rate(float(rate() if callable(rate) else rate))
+
+        return scope.host_number(self.optimizer, read)
+
+    @contextlib.contextmanager
+    def _live_rate(self, scope: Scope) -> Iterator[None]:
+        original, tensor = self.get_rate(), self.rate_from_host(scope)
+        if tensor is None:
+            yield
+            return
+        self.set_rate(lambda: tf.cast(tensor, tf.float32))
+        try:
+            yield
+        finally:
+            self.set_rate(original)
+
+
+class _Named(OptimizerAdapter):
+    def apply(self, scope: Scope, pairs: Pairs) -> None:
+        rate = self.rate_from_host(scope)
+        if rate is None:
+            rate = self.get_rate()
+            if is_schedule(rate):
+                rate = scope.call(rate, self.iterations())
+            elif callable(rate):
+                rate = scope.call(rate)
+        self.optimizer._apply(scope, tf.convert_to_tensor(unwrap(rate)), pairs)
+
+    def rate_location(self) -> tuple[Any, str]:
+        return {"rate": self.optimizer.learning_rate}, "rate"
+
+    def set_rate(self, value: Any) -> None:
+        self.optimizer.learning_rate = value
+
+    def variables(self) -> list[Any]:
+        return list(self.optimizer._variables())
+
+    def iterations(self) -> Any:
+        return self.optimizer._counter("iterations", 0)
+
+
+def _for_tensorflow_variables(pairs: Pairs) -> Pairs:
+    """Pairs for an optimizer that knows no Keras 3, nor a constraint with a sparse gradient."""
+    return [
+        (gradient if variable.constraint is None else as_dense(gradient), unwrap(variable))
+        for gradient, variable in pairs
+    ]
+
+
+def _constrain_keras_3_variables(pairs: Pairs) -> None:
+    for _, variable in pairs:
+        if is_keras_3_variable(variable) and variable.constraint is not None:
+            variable.assign(variable.constraint(variable))
+
+
+class _Train(OptimizerAdapter):
+    """`tf.compat.v1.train`'s."""
+
+    def __init__(self, optimizer: Any) -> None:
+        super().__init__(optimizer)
+        if type(optimizer).compute_gradients is not tf.compat.v1.train.Optimizer.compute_gradients:
+            raise UnsupportedError(
+                f"{type(optimizer).__name__} changes the gradients in its own compute_gradients, "
+                "which a step would pass over. Give the optimizer that it wraps, or build the "
+                "train op in a placeholder graph and use loop.run."
+            )
+
+    def apply(self, scope: Scope, pairs: Pairs) -> None:
+        with self._live_rate(scope):
+            self.optimizer.apply_gradients(_for_tensorflow_variables(pairs))
+        _constrain_keras_3_variables(pairs)
+
+    def rate_location(self) -> tuple[Any, str]:
+        state = vars(self.optimizer)
+        return state, "_lr" if "_lr" in state else "_learning_rate"
+
+    @contextlib.contextmanager
+    def _live_rate(self, scope: Scope) -> Iterator[None]:
+        # Not all of these accept a function for a rate, but all accept a tensor.
+        original = self.get_rate()
+        with super()._live_rate(scope):
+            if self.get_rate() is not original:
+                self.set_rate(self.get_rate()())
+            yield
+
+
+class _KerasWithSlots(OptimizerAdapter):
+    """Keras's up to TensorFlow 2.10, and `optimizers.legacy` after it."""
+
+    def apply(self, scope: Scope, pairs: Pairs) -> None:
+        updates = _for_tensorflow_variables(self._unscaled(pairs))
+        if keras_generation(self.optimizer) == 1:  # It clips in `fit`, not in `apply_gradients`.
+            limits = {name: vars(self.inner).get(name) for name in ("clipnorm", "clipvalue")}
+            gradients = clipped([gradient for gradient, _ in updates], limits)
+            updates = list(zip(gradients, (variable for _, variable in updates)))
+        # A plain number becomes a variable of the optimizer's own.
+        with self._live_rate(scope) if callable(self.get_rate()) else contextlib.nullcontext():
+            self.optimizer.apply_gradients(updates)
+        _constrain_keras_3_variables(pairs)
+
+    def rate_location(self) -> tuple[Any, str]:
+        return self.inner._hyper, "learning_rate"
+
+
+class _KerasBuiltOnce(OptimizerAdapter):
+    """Keras's from TensorFlow 2.11 on, which accept only the variables of their first update."""
+
+    def apply(self, scope: Scope, pairs: Pairs) -> None:
+        scope.before_each_call(self.absorb_settings)
+        if keras_generation(self.optimizer) == 3:
+            self._admit([variable for _, variable in pairs])
+            with self._live_rate(scope):
+                self.optimizer.apply_gradients(pairs)
+        else:
+            self._admit([unwrap(variable) for _, variable in pairs])
+            self.optimizer.apply_gradients(_for_tensorflow_variables(self._unscaled(pairs)))
+            _constrain_keras_3_variables(pairs)
+
+    def rate_location(self) -> tuple[Any, str]:
+        return vars(self.inner), "_learning_rate"
+
+    def variables(self) -> list[Any]:
+        return [*super().variables(), *filter(is_variable, [self.get_rate()])]
+
+    def absorb_settings(self) -> None:
+        # Keras 3 has no `lr`: setting it only makes an attribute that nothing reads.
+        if "lr" in vars(self.optimizer):
+            with tf.init_scope():
+                self.optimizer.learning_rate = vars(self.optimizer).pop("lr")
+
+    def _admit(self, variables: list[Any]) -> None:
+        """Give the optimizer state for variables that are new to it, such as unfrozen ones."""
+        optimizer, state = self.inner, vars(self.inner)
+        built, index = "built", "_trainable_variables_indices"
+        if keras_generation(optimizer) != 3:
+            built, index = "_built", "_index_dict"
+        if not state.get(built):
+            return
+        known = dict(state[index])
+        new = [variable for variable in variables if optimizer._var_key(variable) not in known]
+        if not new:
+            return
+        # Build it for the new variables alone, then join that state to the state it had.
+        before = {k: (v, list(v) if isinstance(v, list) else None) for k, v in state.items()}
+        state[built] = False
+        with tf.init_scope():
+            optimizer.build(new)
+        state[built] = True
+        for key, (old, items) in before.items():
+            fresh = state[key]
+            if fresh is old or key == index:
+                continue
+            if items is not None and len(items) == len(known):
+                state[key] = items + list(fresh)
+            elif isinstance(old, dict):
+                state[key] = {**old, **fresh}
+            elif is_variable(old):
+                state[key] = old
+        positions = {optimizer._var_key(v): len(known) + i for i, v in enumerate(new)}
+        state[index].update({**known, **positions})

@@ -1,0 +1,53 @@
+"""TensorFlow's variables and Keras 3's, which wrap them."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable
+
+from tfbridge._environment import keras_3, tf
+
+
+def is_keras_3_variable(value: Any) -> bool:
+    keras = keras_3()
+    return keras is not None and isinstance(value, keras.Variable)
+
+
+def is_variable(value: Any) -> bool:
+    # GPflow's and TensorFlow Probability's transformed variables are modules, not these.
+    return isinstance(value, tf.Variable) or is_keras_3_variable(value)
+
+
+def is_reference_variable(value: Any) -> bool:
+    """A plain `tf.Variable` of 1.x graph mode."""
+    return isinstance(value, tf.Variable) and bool(value.dtype != value.dtype.base_dtype)
+
+
+def unwrap(variable: Any) -> Any:
+    """The `tf.Variable` that holds the value."""
+    return variable.value if is_keras_3_variable(variable) else variable
+
+
+def name_of(variable: Any) -> str:
+    name = variable.path if is_keras_3_variable(variable) else variable.name
+    return str(name).split(":")[0]
+
+
+def unique(variables: Iterable[Any]) -> list[Any]:
+    first: dict[int, Any] = {}
+    for variable in variables:
+        first.setdefault(id(unwrap(variable)), variable)
+    return list(first.values())
+
+
+def new_variable(value: Any, name: str, shape: Any = None, local: bool = False) -> Any:
+    """A resource variable that no optimizer trains. A `Saver` leaves out a local one."""
+    keys = tf.compat.v1.GraphKeys
+    with tf.init_scope():
+        return tf.compat.v1.Variable(
+            value,
+            name=name,
+            shape=shape,
+            trainable=False,
+            use_resource=True,
+            collections=[keys.LOCAL_VARIABLES if local else keys.GLOBAL_VARIABLES],
+        )
