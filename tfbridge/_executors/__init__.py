@@ -1,0 +1,81 @@
+"""The session, function and eager executors. The only place that branches on the mode."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfbridge._adapters.layers import members, modules_in
+from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._environment import eager_is_on, is_tf1, tf
+from tfbridge._executors.base import Executor
+from tfbridge._executors.eager import EagerExecutor
+from tfbridge._executors.function import FunctionExecutor
+from tfbridge._executors.session import SessionExecutor, refuse_keras_3
+from tfbridge.errors import ConfigurationError, UnsupportedError
+
+MODES = ("session", "function", "eager")
+
+
+def why_unavailable(mode: str, eager: bool) -> str | None:
+    if mode == "session" and eager:
+        return (
+            "It needs a graph, and eager execution is on. Pass graph=, or call "
+            "tf.compat.v1.disable_eager_execution() before making the model."
+        )
+    if mode != "session" and not eager:
+        return (
+            "It needs eager execution and eager variables. Call "
+            "tf.compat.v1.enable_eager_execution() at start-up, and work outside any tf.Graph."
+        )
+    return None
+
+
+def _graph_of(model: Any) -> tuple[bool, Any]:
+    """Whether the model has variables yet, and their graph, which is None for eager ones."""
+    for module in modules_in(model):
+        for variable in filter(is_variable, members(module)):
+            return True, getattr(unwrap(variable).initializer, "graph", None)
+    return False, None
+
+
+def make_executor(
+    mode: str, model: Any, jit: bool, session: Any, graph: Any, config: Any
+) -> Executor:
+    if mode not in ("auto", *MODES):
+        raise ConfigurationError(f"Unknown mode {mode!r}. The modes are auto, {', '.join(MODES)}.")
+    v1 = tf.compat.v1
+    for name, value, kind in (("graph", graph, tf.Graph), ("config", config, v1.ConfigProto)):
+        if value is not None and not isinstance(value, kind):
+            raise ConfigurationError(f"{name}= must be a {kind.__name__}; got {value!r}.")
+    if session is not None:
+        if not isinstance(session, (v1.Session, v1.InteractiveSession)):
+            raise ConfigurationError(f"session= must be a tf.compat.v1.Session; got {session!r}.")
+        if config is not None or graph not in (None, session.graph):
+            raise ConfigurationError(
+                "A session has its own graph and config. Give session=, or graph= and config=."
+            )
+        graph = session.graph
+    is_built, home = _graph_of(model)
+    graph = graph or home or (None if eager_is_on() else v1.get_default_graph())
+    if is_built and home is not graph:
+        raise ConfigurationError(
+            "The model's variables are not in the loop's graph. Make the model inside "
+            "`with graph.as_default():`, or make the loop where the model was made."
+        )
+    chosen = mode if mode != "auto" else "function" if graph is None else "session"
+    reason = why_unavailable(chosen, eager=graph is None)
+    if reason:
+        raise UnsupportedError(f"mode={mode!r} cannot work here. {reason}")
+    if jit and (chosen != "function" or is_tf1()):
+        raise UnsupportedError(
+            f"jit=True needs mode='function' on TensorFlow 2, and this loop would run in "
+            f"mode={chosen!r} on {tf.version.VERSION}. Leave jit out."
+        )
+    if chosen == "session":
+        refuse_keras_3(modules_in(model))
+        return SessionExecutor(graph, session, config)
+    if config is not None and mode != "auto":
+        raise ConfigurationError(f"config= sets up a session, and mode={mode!r} has none.")
+    if chosen == "eager":
+        return EagerExecutor()
+    return FunctionExecutor(jit, runs_graphs=mode == "auto", config=config)

@@ -1,0 +1,117 @@
+"""The interface that the three executors share."""
+
+from __future__ import annotations
+
+import abc
+import contextlib
+import threading
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Hashable, NamedTuple, Sequence
+
+from tfbridge._adapters.scope import Scope
+from tfbridge._user_code import warn
+from tfbridge.errors import ClosedLoopError
+
+if TYPE_CHECKING:
+    from tfbridge._executors.arguments import Arguments, Shape
+    from tfbridge._executors.survey import Survey
+
+Runner = Callable[["Arguments"], Any]
+
+_active = threading.local()
+
+
+def active_scope() -> ExecutorScope | None:
+    """The scope of the function whose Python code this thread is running, if any."""
+    return getattr(_active, "scope", None)
+
+
+class Stats(NamedTuple):
+    """What a loop has built so far."""
+
+    traces: int
+    graph_ops: int
+    initializations: int
+
+
+class Body(NamedTuple):
+    """Code to run or trace."""
+
+    name: str
+    run: Callable[[Any, Sequence[Any], dict[str, Any]], Any]  # (scope, args, kwargs)
+    survey: Callable[[], Survey]
+
+
+class ExecutorScope(Scope):
+    def __init__(self, executor: Executor, survey: Survey) -> None:
+        self.executor = executor
+        self.survey = survey
+        # The ids of derivatives, whose own derivative may rightly be zero.
+        self.derivatives: dict[int, Any] = {}
+
+    def __enter__(self) -> Any:
+        self._outer, _active.scope = active_scope(), self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _active.scope = self._outer
+
+    def warn_once(self, key: Hashable, message: str, category: type[Warning]) -> None:
+        self.executor.warn_once(key, message, category)
+
+
+class Executor(abc.ABC):
+    mode: str
+    session: Any = None
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.closed = False
+        self.traces = 0
+        # What each compiled function has built, kept here so that closing frees it.
+        self.caches: dict[int, Any] = {}
+        self._warned: set[Hashable] = set()
+
+    @abc.abstractmethod
+    def prepare(
+        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
+    ) -> tuple[Runner, Survey]:
+        """Make `body` ready to run on arguments like these, of these shapes."""
+
+    @abc.abstractmethod
+    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+        """The values of variables and tensors, in the structure of `fetches`."""
+
+    @abc.abstractmethod
+    def assign(self, variable: Any, value: Any) -> None:
+        """Set a TensorFlow variable to an array of its dtype."""
+
+    @abc.abstractmethod
+    def stats(self) -> Stats:
+        """What has been built so far."""
+
+    def building(self) -> ContextManager[Any]:
+        """The context in which to make variables and ops for this executor."""
+        return contextlib.nullcontext()
+
+    def as_default(self) -> ContextManager[Any]:
+        """The context that `with loop:` enters."""
+        return contextlib.nullcontext()
+
+    def adopt_variable(self, variable: Any) -> None:  # noqa: B027
+        """Get ready to assign a variable that the loop has just made."""
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise ClosedLoopError(
+                "This loop is closed. Make this call inside its `with` block or before close(), "
+                "or make a new LoopSession."
+            )
+
+    def close(self) -> None:
+        self.closed = True
+        self.caches.clear()
+
+    def warn_once(self, key: Hashable, message: str, category: type[Warning]) -> None:
+        if key not in self._warned:
+            warn(message, category)
+            self._warned.add(key)  # Only now: a warning that is raised must be raised again.

@@ -1,0 +1,191 @@
+"""A function that is traced once for each kind of arguments, and again when it would be stale."""
+
+from __future__ import annotations
+
+import collections
+import weakref
+from typing import Any, Callable, Hashable, NamedTuple, Sequence
+
+from tfbridge._executors.arguments import Arguments, Parameters, Shape
+from tfbridge._executors.base import Body, Executor, Runner, active_scope
+from tfbridge._executors.diagnostics import explained
+from tfbridge._executors.survey import Survey
+from tfbridge._user_code import not_converted
+from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
+
+MOST_TRACES = 64
+RETRACES_BEFORE_WARNING = 4
+
+
+class _Trace(NamedTuple):
+    key: Hashable
+    shapes: Sequence[Shape]
+    run: Runner
+    survey: Survey
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self.by_key: dict[Hashable, list[_Trace]] = {}
+        self.oldest_first: collections.deque[_Trace] = collections.deque()
+        self.causes: collections.Counter[str] = collections.Counter()
+
+    def add(self, trace: _Trace) -> None:
+        self.by_key.setdefault(trace.key, []).insert(0, trace)
+        self.oldest_first.append(trace)
+        if len(self.oldest_first) > MOST_TRACES:
+            oldest = self.oldest_first.popleft()
+            self.by_key[oldest.key].pop()
+            if not self.by_key[oldest.key]:
+                del self.by_key[oldest.key]
+
+
+def _fits(shapes: Sequence[Shape], declared: Sequence[Shape]) -> bool:
+    for shape, sizes in zip(shapes, declared):
+        for given, size in zip(shape, sizes):
+            if size is not None and size != given:
+                return False
+    return True
+
+
+def _candidates(shapes: Sequence[Shape], earlier: Sequence[_Trace]) -> list[Sequence[Shape]]:
+    """Shapes to trace with, the most open first: code that needs a size gets it in the end."""
+    any_batch = [(None, *shape[1:]) if shape else shape for shape in shapes]
+    merged = any_batch
+    for trace in earlier:
+        merged = [
+            tuple(a if a == b else None for a, b in zip(ours, theirs))
+            for ours, theirs in zip(merged, trace.shapes)
+        ]
+    return [list(option) for option in dict.fromkeys(map(tuple, (merged, any_batch, shapes)))]
+
+
+class Compiled:
+    """What `loop.function` returns."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        function: Callable[..., Any],
+        static: Any = (),
+        *,
+        name: str | None = None,
+        finish: Callable[[Any, Any], Any] | None = None,
+        also_reads: Sequence[tuple[str, Any]] = (),
+        takes_batches: bool = False,
+        may_keep_inputs: bool = True,
+    ) -> None:
+        """`finish(scope, result)` runs after the function, as a part of it."""
+        if not callable(function):
+            raise ConfigurationError(f"{function!r} is not callable. Give a function.")
+        self.__name__ = name or getattr(function, "__name__", type(function).__name__)
+        self.__doc__ = getattr(function, "__doc__", None)
+        self.survey_roots = [(self.__name__, function), *also_reads]
+        self._executor, self._function, self._finish = executor, function, finish
+        self._parameters = Parameters(function, static, self.__name__)
+        self._takes_batches, self._may_keep_inputs = takes_batches, may_keep_inputs
+        weakref.finalize(self, _forget, weakref.ref(executor), id(self))
+
+    @not_converted
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        scope = active_scope()
+        if scope is not None:  # Called by another compiled function, it becomes a part of it.
+            return self._run(scope, args, kwargs)
+        executor = self._executor
+        with executor.lock:
+            executor.check_open()
+            arguments = Arguments(
+                self._parameters, args, kwargs, executor.run, self._may_keep_inputs
+            )
+            if self._takes_batches:
+                _refuse_empty(arguments)
+            try:
+                return self._runner_for(arguments)(arguments)
+            except Exception as error:
+                explanation = explained(error, self.__name__, self._function, arguments)
+                if explanation is None:
+                    raise
+                raise explanation from error
+
+    def _run(self, scope: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = scope.call(self._function, *args, **kwargs)
+        return self._finish(scope, result) if self._finish else result
+
+    def _runner_for(self, arguments: Arguments) -> Runner:
+        cache = self._executor.caches.get(id(self))
+        if cache is None:
+            cache = self._executor.caches[id(self)] = _Cache()
+        family = cache.by_key.get(arguments.key, ())
+        for trace in family:
+            if _fits(arguments.shapes, trace.shapes) and trace.survey.holds():
+                return trace.run
+        if self._executor.mode != "eager":
+            self._note_retrace(cache, arguments, family)
+        roots = [*self.survey_roots, *arguments.objects]
+        body = Body(self.__name__, self._run, lambda: Survey(roots))
+        *open_shapes, exact = _candidates(arguments.shapes, family)
+        for shapes in open_shapes:
+            try:
+                return self._add_trace(cache, body, arguments, shapes)
+            except Warning:  # One that the user has turned into an error.
+                raise
+            except Exception:
+                continue
+        return self._add_trace(cache, body, arguments, exact)
+
+    def _add_trace(
+        self, cache: _Cache, body: Body, arguments: Arguments, shapes: Sequence[Shape]
+    ) -> Runner:
+        run, survey = self._executor.prepare(body, arguments, shapes)
+        cache.add(_Trace(arguments.key, shapes, run, survey))
+        return run
+
+    def _note_retrace(self, cache: _Cache, arguments: Arguments, family: Sequence[_Trace]) -> None:
+        for cause in _causes(cache, arguments, family):
+            cache.causes[cause] += 1
+            if cache.causes[cause] >= RETRACES_BEFORE_WARNING:
+                message = (
+                    f"{self.__name__} keeps being traced again, which is slow, because {cause}"
+                )
+                self._executor.warn_once((id(self), "retrace"), message, RetraceWarning)
+
+
+def _causes(cache: _Cache, arguments: Arguments, family: Sequence[_Trace]) -> list[str]:
+    if not cache.oldest_first:
+        return []
+    if not family:
+        last = dict(cache.oldest_first[-1].key)  # type: ignore[call-overload]
+        return [
+            f"the argument {name!r} changes. Each string, static value, object, dtype and "
+            "structure gets its own trace: give data as arrays or numbers."
+            for name, key in arguments.key
+            if last.get(name) != key and key[:2] != ("value", bool)
+        ]
+    if _fits(arguments.shapes, family[0].shapes):
+        return [
+            f"it reads {label}, which changes. Give that as an argument, or keep it in a "
+            "loop.variable."
+            for label in family[0].survey.changed()
+        ]
+    return [
+        f"the shape of the argument {leaf.label!r} changes and the code needs it fixed. Use "
+        "tf.shape(x)[0] rather than x.shape[0]."
+        for leaf, sizes in zip(arguments.leaves, family[0].shapes)
+        if not _fits([leaf.shape], [sizes])
+    ]
+
+
+def _refuse_empty(arguments: Arguments) -> None:
+    for leaf in arguments.leaves:
+        if leaf.shape:
+            if leaf.shape[0] == 0 and leaf.key[0] != "ragged":
+                raise BatchError(
+                    f"{leaf.label} is empty, and an empty batch has no loss. Skip this batch."
+                )
+            return
+
+
+def _forget(executor: Callable[[], Executor | None], key: int) -> None:
+    owner = executor()
+    if owner is not None:
+        owner.caches.pop(key, None)

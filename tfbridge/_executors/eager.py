@@ -1,0 +1,164 @@
+"""Runs each function op by op, for debugging, with the results that a trace would give."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from typing import Any, Callable, Iterator, Sequence
+
+from tfbridge._adapters.logits import note_origin
+from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._environment import is_tf1, tf
+from tfbridge._executors import eager_values, outputs
+from tfbridge._executors.arguments import Arguments, Shape
+from tfbridge._executors.base import Body, Executor, ExecutorScope, Runner, Stats
+from tfbridge._executors.hooks import equality_by_value, observing_ops
+from tfbridge._executors.survey import Survey
+from tfbridge._executors.traps import new_variables_error
+
+
+def _is_differentiable(value: Any) -> bool:
+    return isinstance(value, (tf.Tensor, tf.Variable)) and (
+        value.dtype.is_floating or value.dtype.is_complex
+    )
+
+
+class _Recorder:
+    """A tape that follows every float tensor, so that any can be a source, as in a graph."""
+
+    def __init__(self) -> None:
+        self._tape = tf.GradientTape(persistent=True)
+        self._paused = False
+        tapes = importlib.import_module("tensorflow.python.eager.tape")
+        if not hasattr(tapes, "could_possibly_record"):
+            tapes = importlib.import_module("tensorflow.python.eager.record")
+        self._is_followed = tapes.should_record if is_tf1() else tapes.should_record_backprop
+        self._execute = importlib.import_module("tensorflow.python.eager.execute")
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        with self._tape, observing_ops(self._observe):
+            yield
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._paused = True
+        try:
+            with self._tape.stop_recording():
+                yield
+        finally:
+            self._paused = False
+
+    def watch(self, value: Any) -> None:
+        if not self._paused and _is_differentiable(value):
+            self._tape.watch(value)
+
+    def _observe(self, kind: str, inputs: Any, attributes: Any, results: Any) -> None:
+        if self._paused or not tf.executing_eagerly():
+            return
+        note_origin(kind, inputs, results)
+        sources = [tensor for tensor in inputs if _is_differentiable(tensor)]
+        tensors = [tensor for tensor in inputs if isinstance(tensor, tf.Tensor)]
+        missed = sources and len(tensors) == len(inputs) and not self._is_followed(tensors)
+        for tensor in sources:
+            if isinstance(tensor, tf.Tensor):
+                self._tape.watch(tensor)
+        if missed:  # It had only constants for inputs, so the tape let it pass.
+            self._execute.record_gradient(kind, inputs, attributes, results, *[None][: is_tf1()])
+
+    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+        # A tape that believes it has stopped goes on recording, and so nests without a log line.
+        recording, self._tape._recording = self._tape._recording, False
+        try:
+            found = self._tape.gradient(y, list(sources))
+        finally:
+            self._tape._recording = recording
+        # A tape has no answer for the derivative of a tensor by itself, unless it follows it.
+        return [tf.ones_like(y) if source is y else g for source, g in zip(sources, found)]
+
+
+class _EagerScope(ExecutorScope):
+    def __init__(self, executor: Executor, survey: Survey) -> None:
+        super().__init__(executor, survey)
+        self.recorder = _Recorder()
+        self.made_variables = False
+        self._saved: dict[int, tuple[Any, Any]] = {}
+
+    def save(self, variables: Sequence[Any]) -> None:
+        for variable in map(unwrap, variables):
+            if id(variable) not in self._saved:
+                self._saved[id(variable)] = variable, variable.read_value()
+
+    def roll_back(self) -> None:
+        for variable, value in self._saved.values():
+            variable.assign(value, read_value=False)
+
+    def create(self, create: Callable[..., Any], **options: Any) -> Any:
+        variable = create(**options)
+        self.made_variables = True
+        self.recorder.watch(variable)
+        self.save([variable])
+        return variable
+
+    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+        return self.recorder.gradients(y, [unwrap(source) for source in sources])
+
+    @contextlib.contextmanager
+    def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
+        with self.recorder.paused():
+            self.save(variables)
+            yield
+
+    def host_number(self, owner: object, read: Callable[[], float]) -> Any:
+        return tf.constant(read(), tf.float64)
+
+    def before_each_call(self, action: Callable[[], None]) -> None:
+        action()
+
+
+class EagerExecutor(Executor):
+    mode = "eager"
+
+    def prepare(
+        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
+    ) -> tuple[Runner, Survey]:
+        made_variables_last_time = [False]
+
+        def run(arguments: Arguments) -> Any:
+            with eager_values.eagerly(), _EagerScope(self, body.survey()) as scope:
+                variables = list(filter(is_variable, scope.survey.reached()))
+                scope.save(variables)
+                try:
+                    result = self._run(scope, body, arguments, variables)
+                    if scope.made_variables and made_variables_last_time[0]:
+                        raise new_variables_error(body.name)
+                except BaseException:
+                    scope.roll_back()
+                    raise
+                made_variables_last_time[0] = scope.made_variables
+                return result
+
+        return run, Survey([])  # Nothing is built, so nothing can go stale.
+
+    def _run(self, scope: Any, body: Body, arguments: Arguments, variables: list[Any]) -> Any:
+        parts = zip(arguments.parts(), arguments.specs(arguments.shapes))
+        tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in parts]
+        recording = scope.recorder.recording()
+        with equality_by_value(), tf.variable_creator_scope(scope.create), recording:
+            for value in (*tensors, *map(unwrap, variables)):
+                scope.recorder.watch(value)
+            result = body.run(scope, *arguments.build(tensors, arguments.shapes))
+        results, pack = outputs.flatten(result)
+        return pack([outputs.to_numpy(tensor) for tensor in results])
+
+    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+        return eager_values.read(self.mode, fetches, feed_dict)
+
+    def assign(self, variable: Any, value: Any) -> None:
+        eager_values.assign(variable, value)
+
+    def stats(self) -> Stats:
+        return Stats(traces=0, graph_ops=0, initializations=0)

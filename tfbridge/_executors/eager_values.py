@@ -1,0 +1,59 @@
+"""Reading and setting variables where eager execution is on."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from typing import Any, ContextManager
+
+from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._environment import tf
+from tfbridge._executors import outputs
+from tfbridge.errors import BatchError, UnsupportedError
+
+
+def eagerly() -> ContextManager[Any]:
+    """Eager execution, even if the caller has since entered a `tf.Graph`."""
+    if tf.executing_eagerly():
+        return contextlib.nullcontext()
+    return importlib.import_module("tensorflow.python.eager.context").eager_mode()
+
+
+def graph_of(fetches: Any) -> Any:
+    """The graph that these fetches belong to; None if they are eager."""
+    for fetch in tf.nest.flatten(fetches):
+        if isinstance(fetch, str):
+            return tf.compat.v1.get_default_graph()
+        if is_variable(fetch):
+            fetch = unwrap(fetch).initializer
+        elif isinstance(fetch, tf.RaggedTensor):
+            fetch = fetch.flat_values
+        graph = getattr(fetch, "graph", None)
+        if isinstance(graph, tf.Graph):
+            return graph
+    return None
+
+
+def read(mode: str, fetches: Any, feed_dict: Any) -> Any:
+    if graph_of(fetches) is not None:
+        raise UnsupportedError(
+            f"These tensors belong to a graph, which mode={mode!r} does not run. Use mode='auto' "
+            "or mode='session'."
+        )
+    if feed_dict:
+        raise BatchError(
+            "feed_dict needs placeholders, and these fetches are eager values. Compute from "
+            "inputs with loop.function instead."
+        )
+    with eagerly():
+        tensors, pack = outputs.flatten(fetches)
+        return pack([outputs.to_numpy(tensor) for tensor in tensors])
+
+
+def assign(variable: Any, value: Any) -> None:
+    if graph_of(variable) is not None:
+        raise UnsupportedError(
+            "This variable belongs to a graph. Use mode='auto' or mode='session'."
+        )
+    with eagerly():
+        variable.assign(value, read_value=False)

@@ -1,0 +1,172 @@
+"""Reads, writes and initializes a graph's variables, through the ops that they already have."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Sequence
+
+from tfbridge._adapters.variables import is_reference_variable, name_of
+from tfbridge._environment import keras_2_modules, tf
+from tfbridge.errors import ConfigurationError
+
+
+def variables_of(graph: Any) -> list[Any]:
+    keys = tf.compat.v1.GraphKeys
+    found = graph.get_collection(keys.GLOBAL_VARIABLES) + graph.get_collection(keys.LOCAL_VARIABLES)
+    for backend in keras_2_modules("backend"):  # Its metrics are in no collection.
+        found.extend(getattr(backend, "_GRAPH_VARIABLES", {}).get(graph, ()))
+    return list({id(v): v for v in found if isinstance(v, tf.Variable)}.values())
+
+
+def which_have_values(session: Any, variables: Sequence[Any]) -> list[bool]:
+    checks = [_check_op(variable) for variable in variables]
+    answers = iter(session.run([check for check in checks if check is not None]))
+    return [
+        _is_readable(session, variable) if check is None else bool(next(answers))
+        for variable, check in zip(variables, checks)
+    ]
+
+
+def _check_op(variable: Any) -> Any:
+    check = getattr(variable, "_is_initialized_op", None)
+    if check is None and not variable.graph.finalized:
+        with variable.graph.as_default(), tf.control_dependencies(None):
+            check = variable._is_initialized_op = tf.compat.v1.is_variable_initialized(variable)
+    return check
+
+
+def _is_readable(session: Any, variable: Any) -> bool:
+    try:
+        session.run(variable)
+    except tf.errors.FailedPreconditionError:
+        return False
+    return True
+
+
+def read_values(session: Any, variables: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Each of these variables that has a value in the session, with that value."""
+    ready = [v for v, has in zip(variables, which_have_values(session, variables)) if has]
+    return list(zip(ready, session.run(ready)))
+
+
+def write_values(session: Any, values: Sequence[tuple[Any, Any]]) -> None:
+    """Feeding an initializer sets a variable with no new op."""
+    feed: dict[Any, Any] = {}
+    ops: list[Any] = []
+    for variable, value in values:
+        source = variable.initializer.inputs[1]
+        if source in feed:  # Two variables that start from one tensor need a run each.
+            session.run(ops, feed)
+            feed, ops = {}, []
+        op, source = setter(variable, value)
+        feed[source] = value
+        ops.append(op)
+    if ops:
+        session.run(ops, feed)
+
+
+def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
+    """An op that sets the variable, and the tensor to feed it."""
+    source = variable.initializer.inputs[1]
+    fits = source.shape.is_compatible_with(getattr(value, "shape", ()))
+    if variable.shape.is_fully_defined() and variable.graph.is_feedable(source):
+        return variable.initializer, source
+    if not hasattr(variable, "_tfbridge_setter"):
+        if variable.graph.finalized and fits:
+            return variable.initializer, source
+        with variable.graph.as_default(), tf.control_dependencies(None):
+            fed = tf.compat.v1.placeholder(variable.dtype.base_dtype, variable.shape)
+            if is_reference_variable(variable):
+                op = tf.compat.v1.assign(variable, fed, validate_shape=False).op
+            else:
+                op = variable.assign(fed, read_value=False)
+        variable._tfbridge_setter = op, fed
+    return variable._tfbridge_setter
+
+
+def depends_on_a_feed(element: Any) -> bool:
+    pending = [getattr(element, "op", element)]
+    seen = set(pending)
+    while pending:
+        op = pending.pop()
+        if op.type == "Placeholder":
+            return True
+        fresh = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
+        seen |= fresh
+        pending.extend(fresh)
+    return False
+
+
+class Initializer:
+    """Initializes each variable and table of a graph once, and none that has a value."""
+
+    def __init__(self, session: Any) -> None:
+        self.count = 0
+        self._session, self._graph = session, session.graph
+        self._version = -1
+        self._seen: dict[int, Any] = {}
+        self._uncollected: list[Any] = []
+
+    def include(self, variables: Iterable[Any]) -> None:
+        """Also look after these, which may be in no collection."""
+        new = [v for v in variables if id(v) not in self._seen]
+        if new:
+            self._uncollected.extend(new)
+            self._version = -1
+
+    def is_behind(self) -> bool:
+        return bool(self._graph.version != self._version)
+
+    def _tables(self) -> list[Any]:
+        return list(self._graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS))
+
+    def only_initializes(self, fetches: Sequence[Any]) -> bool:
+        """Whether these fetches are initializers, which ours must not run ahead of."""
+        if not all(isinstance(fetch, tf.Operation) for fetch in fetches):
+            return False
+        initializers = {v.initializer for v in variables_of(self._graph)}.union(self._tables())
+        pending = list(fetches)
+        while pending:
+            op = pending.pop()
+            if op not in initializers:
+                if op.type != "NoOp":
+                    return False
+                pending.extend(op.control_inputs)
+        return True
+
+    def catch_up(self) -> None:
+        if not self.is_behind():
+            return
+        found = {id(v): v for v in (*variables_of(self._graph), *self._uncollected)}
+        new = [variable for key, variable in found.items() if key not in self._seen]
+        empty = [v for v, has in zip(new, which_have_values(self._session, new)) if not has]
+        _refuse_lost_values(empty)
+        ops = [v.initializer for v in empty if not depends_on_a_feed(v.initializer)]
+        if ops:
+            self._session.run(ops)
+        self.count += len(ops)
+        self._seen.update(found)
+        self._uncollected.clear()
+        for table in self._tables():
+            if id(table) not in self._seen and not depends_on_a_feed(table):
+                self._initialize_table(table)
+            self._seen[id(table)] = table
+        self._version = self._graph.version
+
+    def _initialize_table(self, table: Any) -> None:
+        try:
+            self._session.run(table)
+        except tf.errors.FailedPreconditionError as error:
+            if "already initialized" not in error.message:
+                raise
+        else:
+            self.count += 1
+
+
+def _refuse_lost_values(empty: Sequence[Any]) -> None:
+    lost = [name_of(v) for v in empty if getattr(v, "_keras_initialized", False)]
+    if lost:
+        raise ConfigurationError(
+            f"Keras gave {', '.join(sorted(lost)[:5])} a value in another session, and starting "
+            "them afresh would lose it. Give that session as session=; or, if it is gone, set or "
+            "load the weights again now that the loop exists."
+        )

@@ -1,0 +1,81 @@
+"""Short-lived hooks into TensorFlow, in place only while the user's code is traced or run."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import sys
+import threading
+from typing import Any, Callable, Iterator
+
+from tfbridge._environment import eager_is_on, is_tf1, tf
+from tfbridge._executors.base import active_scope
+from tfbridge._user_code import is_user_file, not_converted
+
+_replacing = threading.RLock()
+
+
+@contextlib.contextmanager
+def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
+    """Send calls of a method to `wrap(original, ...)`, on this thread and inside a step only."""
+    thread = threading.get_ident()
+    with _replacing:
+        original, own = getattr(owner, name), vars(owner).get(name)
+
+        def method(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() == thread and active_scope() is not None:
+                return wrap(original, *args, **kwargs)
+            return original(*args, **kwargs)
+
+        setattr(owner, name, not_converted(method))
+        try:
+            yield
+        finally:
+            if own is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, own)
+
+
+@contextlib.contextmanager
+def observing_ops(observe: Callable[[str, Any, Any, Any], None]) -> Iterator[None]:
+    """Call `observe(type, inputs, attributes, outputs)` for each op of this thread."""
+    callbacks = importlib.import_module("tensorflow.python.framework.op_callbacks")
+
+    def callback(kind: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> Any:
+        observe(kind, inputs, attributes, outputs)
+        return outputs if is_tf1() else None
+
+    if is_tf1():
+        with callbacks.op_callback(callback):
+            yield
+        return
+    callbacks.add_op_callback(callback)
+    try:
+        yield
+    finally:
+        callbacks.remove_op_callback(callback)
+
+
+@contextlib.contextmanager
+def equality_by_value() -> Iterator[None]:
+    """Make `==` in the user's code compare values, where TensorFlow would compare identities."""
+
+    def compare(by_value: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+        def wrap(original: Any, left: Any, right: Any) -> Any:
+            # `variable in variables` is how 1.x code looks one up.
+            is_lookup = isinstance(left, tf.Variable) and isinstance(right, tf.Variable)
+            is_text = isinstance(right, str) and left.dtype != tf.string
+            caller = sys._getframe(2).f_code.co_filename
+            if right is None or is_lookup or is_text or not is_user_file(caller):
+                return original(left, right)
+            return by_value(left, right)
+
+        return wrap
+
+    with contextlib.ExitStack() as stack:
+        if is_tf1() or not eager_is_on():
+            for kind in (tf.Tensor, tf.compat.v2.Variable):
+                stack.enter_context(replaced(kind, "__eq__", compare(tf.equal)))
+                stack.enter_context(replaced(kind, "__ne__", compare(tf.not_equal)))
+        yield

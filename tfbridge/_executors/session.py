@@ -1,0 +1,135 @@
+"""Runs each function as one op of a graph, in one lasting session."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Iterator, Sequence
+
+from tfbridge._adapters.layers import is_layer
+from tfbridge._adapters.variables import is_variable, name_of, unwrap
+from tfbridge._environment import keras_generation, tf
+from tfbridge._executors import graph_variables, references
+from tfbridge._executors.arguments import Arguments, Shape
+from tfbridge._executors.base import Body, Runner, Stats
+from tfbridge._executors.diagnostics import locate_failed_op
+from tfbridge._executors.graph_keras import keras_as_in_tf2
+from tfbridge._executors.shared_session import Lease
+from tfbridge._executors.survey import Survey
+from tfbridge._executors.tracing import Trace, TracingExecutor
+from tfbridge.errors import ConfigurationError, StepError, UnsupportedError
+
+
+def refuse_keras_3(values: Sequence[Any]) -> None:
+    if any(keras_generation(value) == 3 and is_layer(value) for value in values):
+        raise UnsupportedError(
+            "Keras 3 knows no sessions: in a graph, its set_weights does nothing. Leave eager "
+            "execution on, or install tf-keras and set TF_USE_LEGACY_KERAS=1."
+        )
+
+
+class SessionExecutor(TracingExecutor):
+    mode = "session"
+
+    def __init__(self, graph: Any, session: Any, config: Any) -> None:
+        super().__init__()
+        self._graph = graph
+        self._lease = Lease(graph, session, config)
+        self.session = self._lease.session
+        self._initializer = graph_variables.Initializer(self.session)
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        with self._graph.as_default(), tf.control_dependencies(None):
+            yield
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[None]:
+        with self._graph.as_default(), self.session.as_default():
+            yield
+
+    @contextlib.contextmanager
+    def while_tracing(self, survey: Survey) -> Iterator[None]:
+        refuse_keras_3(survey.reached())
+        for variable in filter(is_variable, survey.reached()):
+            self._check_graph(unwrap(variable))
+        with references.standing_in(self._graph), keras_as_in_tf2():
+            yield
+
+    def count_variables(self) -> int:
+        return len(graph_variables.variables_of(self._graph))
+
+    def _check_graph(self, variable: Any) -> None:
+        if getattr(variable.initializer, "graph", None) is not self._graph:
+            raise ConfigurationError(
+                f"The variable {name_of(variable)} is not in this loop's graph. Make it inside "
+                "`with loop:` or `with graph.as_default():`, or give its graph as graph=."
+            )
+
+    def prepare(
+        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
+    ) -> tuple[Runner, Survey]:
+        if self._graph.finalized:
+            raise UnsupportedError(
+                f"{body.name} must be traced for these arguments, but the graph is finalized. "
+                "Call it once with each kind of arguments before graph.finalize()."
+            )
+        with self.building():
+            references.prepare_stand_ins(self._graph)
+            trace = Trace(self, body, arguments, shapes)
+            _refuse_placeholders(body.name, trace.concrete.captured_inputs)
+            inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in trace.specs]
+            fetches = references.call_with_copies(
+                self._graph, trace.concrete.captured_inputs, lambda: trace.concrete(*inputs)
+            )
+        used = [*trace.concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
+        self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
+        call = self.session.make_callable(fetches, inputs)
+
+        def run(arguments: Arguments) -> Any:
+            self._initializer.catch_up()
+            for action in trace.actions:
+                action()
+            try:
+                return trace.pack(call(*arguments.parts()))
+            except tf.errors.OpError as error:
+                locate_failed_op(error, trace.concrete.graph)
+                raise
+
+        return run, trace.survey
+
+    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+        flat = tf.nest.flatten(fetches)
+        if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
+            return fetches.numpy()
+        with self.lock:
+            self._initializer.include(
+                v for v in flat if isinstance(v, tf.Variable) and v.graph is self._graph
+            )
+            if self._initializer.is_behind() and not self._initializer.only_initializes(flat):
+                self._initializer.catch_up()
+        # Outside the lock: one thread may wait here for a queue that another one fills.
+        return self.session.run(fetches, feed_dict, **options)
+
+    def assign(self, variable: Any, value: Any) -> None:
+        self._check_graph(variable)
+        graph_variables.write_values(self.session, [(variable, value)])
+
+    def adopt_variable(self, variable: Any) -> None:
+        graph_variables.setter(variable)
+
+    def stats(self) -> Stats:
+        return Stats(self.traces, len(self._graph.get_operations()), self._initializer.count)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._lease.release()
+
+
+def _refuse_placeholders(name: str, captured: Sequence[Any]) -> None:
+    for tensor in captured:
+        if tensor.dtype != tf.resource and graph_variables.depends_on_a_feed(tensor):
+            raise StepError(
+                f"{name} uses {tensor.name}, which needs a placeholder to be fed. Give the value "
+                "as an argument, or run the placeholder graph with loop.run."
+            )

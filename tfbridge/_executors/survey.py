@@ -1,0 +1,303 @@
+"""Finds the Python values that a function can read, and tells cheaply when one has changed."""
+
+from __future__ import annotations
+
+import collections
+import dis
+import functools
+import operator
+import random
+import types
+from typing import Any, Callable, Hashable, Iterable, Iterator, NamedTuple
+
+import numpy as np
+
+from tfbridge._adapters.layers import is_layer, is_module, keras_class_names, members
+from tfbridge._adapters.optimizers import adapt_optimizer, is_number, is_optimizer, is_schedule
+from tfbridge._adapters.variables import is_variable
+from tfbridge._environment import keras_generation, tf
+from tfbridge._user_code import is_user_defined
+from tfbridge.errors import TfBridgeError
+
+MOST_ITEMS = 1000
+MOST_ELEMENTS = 16384
+
+_MISSING = object()
+_PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, frozenset)
+# Keras changes these for its own ends, or they are handled at each call.
+_IGNORED = frozenset({"built", "stop_training", "stop_evaluating", "stop_predicting", "lr"})
+_HIDDEN_CALLS = (
+    "call",
+    "__call__",
+    "__getitem__",
+    "__iter__",
+    "__len__",
+    "__bool__",
+    "__getattr__",
+)
+
+
+class Guard(NamedTuple):
+    label: str
+    read: Callable[[], Any]
+    value: Any
+
+
+def _equal(old: Any, new: Any) -> bool:
+    if old is new:
+        return True
+    if type(old) is not type(new):
+        return False
+    if isinstance(old, tuple):
+        return len(old) == len(new) and all(map(_equal, old, new))
+    return isinstance(old, _PLAIN) and bool(old == new or (old != old and new != new))
+
+
+def _is_symbolic(value: Any) -> bool:
+    return isinstance(value, tf.Tensor) and getattr(
+        getattr(value, "graph", None), "building_function", False
+    )
+
+
+def _code_objects(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _code_objects(constant)
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_in(code: types.CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The globals that this code reads, and the names that it may read as attributes."""
+    global_names, attributes = {}, set()
+    for inner in _code_objects(code):
+        for instruction in dis.get_instructions(inner):
+            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                global_names[instruction.argval] = True
+            elif instruction.opname in (
+                "LOAD_ATTR",
+                "LOAD_METHOD",
+                "LOAD_SUPER_ATTR",
+                "IMPORT_FROM",
+            ):
+                attributes.add(instruction.argval)
+        attributes.update(c for c in inner.co_consts if isinstance(c, str) and c.isidentifier())
+    return tuple(global_names), frozenset(attributes)
+
+
+def _cell_value(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # Not bound yet.
+        return _MISSING
+
+
+def _item(items: Any, index: int) -> Any:
+    return items[index] if index < len(items) else _MISSING
+
+
+def _contents(array: Any) -> tuple[Any, ...]:
+    if array.size <= MOST_ELEMENTS:
+        return array.shape, array.tobytes()
+    return array.shape, array.flat[:: array.size // 1024].tobytes()
+
+
+def _rate_kind(adapter: Any) -> Any:
+    """Numbers all count as one, since a trace takes them afresh at each call."""
+    rate = adapter.get_rate()
+    return float if is_number(rate) else rate
+
+
+class Survey:
+    """Everything reachable from some roots through closures, globals, containers and attributes."""
+
+    def __init__(self, roots: Iterable[tuple[str, Any]]) -> None:
+        self.guards: dict[Hashable, Guard] = {}
+        self.names: set[str] = set()
+        self._reached: dict[int, tuple[str, Any]] = {}
+        self._holders: list[tuple[str, Any, set[str]]] = []
+        self._pending = collections.deque(roots)
+        while self._pending:
+            while self._pending:
+                self._visit(*self._pending.popleft())
+            # An object can be handed to any function that was found, so all their names apply.
+            for label, holder, done in self._holders:
+                for name in sorted(self.names - done):
+                    self._attribute(label, holder, name)
+                done |= self.names
+        self._index()
+
+    def _index(self) -> None:
+        self._readers = [guard.read for guard in self.guards.values()]
+        self._values = [guard.value for guard in self.guards.values()]
+
+    def reached(self) -> list[Any]:
+        return [value for _, value in self._reached.values()]
+
+    def labelled(self) -> list[tuple[str, Any]]:
+        return list(self._reached.values())
+
+    def holds(self) -> bool:
+        now = [read() for read in self._readers]
+        return all(map(operator.is_, now, self._values)) or all(
+            _equal(old, new) for old, new in zip(self._values, now) if old is not new
+        )
+
+    def changed(self) -> list[str]:
+        return [g.label for g in self.guards.values() if not _equal(g.value, g.read())]
+
+    def forget_own_writes(self, before: Survey) -> list[str]:
+        """Stop watching what the function itself rewrote since `before`; name the numbers."""
+        numbers = []
+        for key, guard in list(self.guards.items()):
+            old = before.guards.get(key, guard).value
+            if _is_symbolic(guard.value) or (
+                type(old) is type(guard.value) and not _equal(old, guard.value)
+            ):
+                del self.guards[key]
+                if type(old) in (int, float) and not guard.label.startswith("len("):
+                    numbers.append(guard.label)
+        self._index()
+        return numbers
+
+    def _watch(self, label: str, holder: Any, key: Hashable, read: Callable[[], Any]) -> None:
+        if (id(holder), key) not in self.guards:
+            value = read()
+            self.guards[id(holder), key] = Guard(label, read, value)
+            self._pending.append((label, value))
+
+    def _entry(self, label: str, mapping: Any, key: Any) -> None:
+        self._watch(label, mapping, (key,), functools.partial(mapping.get, key, _MISSING))
+
+    def _visit(self, label: str, value: Any) -> None:
+        if value is _MISSING or isinstance(value, _PLAIN) or id(value) in self._reached:
+            return
+        self._reached[id(value)] = label, value
+        if isinstance(value, types.FunctionType):
+            self._function(label, value)
+        elif isinstance(value, types.MethodType):
+            self._pending.extend([("self", value.__self__), (label, value.__func__)])
+        elif isinstance(value, types.BuiltinFunctionType):
+            if not isinstance(value.__self__, types.ModuleType):  # As in `lookup = table.get`.
+                self._pending.append((label, value.__self__))
+        elif isinstance(value, functools.partial):
+            self._pending.extend((label, part) for part in (value.func, value.args, value.keywords))
+        elif isinstance(value, (property, staticmethod, classmethod)):
+            self._pending.append(
+                (label, getattr(value, "fget", None) or getattr(value, "__func__", None))
+            )
+        elif isinstance(value, np.ndarray):
+            self._watch(label, value, "contents", functools.partial(_contents, value))
+        elif isinstance(value, (dict, list, tuple, set, collections.deque)):
+            self._container(label, value)
+        elif isinstance(value, (types.ModuleType, type)):
+            if is_user_defined(value):
+                self._holders.append((label, value, set()))
+        elif is_variable(value):
+            self._watch(f"{label}.trainable", value, "trainable", lambda: value.trainable)
+        elif not isinstance(value, (tf.Tensor, tf.Operation, tf.Graph, tf.DType)):
+            self._instance(label, value)
+
+    def _function(self, label: str, function: Any) -> None:
+        if not is_user_defined(function):
+            # A decorator from a library may hide the user's function.
+            self._pending.append((label, vars(function).get("__wrapped__")))
+            return
+        global_names, attributes = _names_in(function.__code__)
+        self.names |= attributes
+        self._watch(label, function, "code", lambda: function.__code__)
+        for name in global_names:
+            if name in function.__globals__:
+                self._entry(name, function.__globals__, name)
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            self._watch(name, cell, "cell", functools.partial(_cell_value, cell))
+        for defaults in (function.__defaults__, function.__kwdefaults__):
+            self._pending.append((f"the defaults of {function.__name__}", defaults))
+        self._holders.append((label, function, set()))
+
+    def _container(self, label: str, items: Any) -> None:
+        if isinstance(items, tuple):
+            self._pending.extend((f"{label}[{i}]", v) for i, v in enumerate(items[:MOST_ITEMS]))
+            return
+        self._watch(f"len({label})", items, "length", items.__len__)
+        if isinstance(items, set):
+            if len(items) <= MOST_ITEMS:
+                self._watch(label, items, "members", functools.partial(frozenset, items))
+        elif isinstance(items, dict):
+            for key in list(items)[:MOST_ITEMS]:
+                self._entry(f"{label}[{key!r}]", items, key)
+        else:
+            for index in range(min(len(items), MOST_ITEMS)):
+                self._watch(
+                    f"{label}[{index}]", items, index, functools.partial(_item, items, index)
+                )
+
+    def _instance(self, label: str, value: Any) -> None:
+        kind = type(value)
+        if kind.__module__.startswith("tfbridge.") or isinstance(value, random.Random):
+            for root in getattr(value, "survey_roots", ()):
+                self._pending.append(root)
+            if is_optimizer(value):
+                self._optimizer(label, value)
+            return
+        self._holders.append((label, value, set()))
+        for name in _HIDDEN_CALLS:
+            self._class_attribute(label, kind, name)
+        if hasattr(kind, "python_function"):  # A `tf.function`.
+            self._pending.append((label, value.python_function))
+        state = getattr(value, "__dict__", {})
+        if is_optimizer(value):
+            self._optimizer(label, value)
+        elif is_module(value):
+            self._module(label, value)
+        elif not (keras_generation(value) or is_schedule(value)):
+            return
+        # The settings that the library's own code reads, such as a dropout rate.
+        for name, setting in list(state.items()):
+            if (
+                isinstance(setting, _PLAIN) and not name.startswith("_") and name not in _IGNORED
+            ) or (isinstance(setting, types.FunctionType) and is_user_defined(setting)):
+                self._entry(f"{label}.{name}", state, name)
+
+    def _module(self, label: str, module: Any) -> None:
+        state = vars(module)
+        if is_layer(module):
+            self._entry(f"{label}.trainable", state, "_trainable")
+            inner: Any = state.get("_layers", state.get("_self_tracked_trackables"))
+            if "Sequential" in keras_class_names(module):
+                self._watch(f"len({label}.layers)", inner, "length", inner.__len__)
+        direct = {id(item): name for name, item in state.items()}
+        for member in members(module):
+            if id(member) in direct:
+                self._entry(f"{label}.{direct[id(member)]}", state, direct[id(member)])
+            else:
+                self._pending.append((f"{label}/{getattr(member, 'name', '?')}", member))
+
+    def _optimizer(self, label: str, optimizer: Any) -> None:
+        try:
+            adapter = adapt_optimizer(optimizer)
+        except TfBridgeError:  # It is refused if the step does use it.
+            return
+        self._watch(
+            f"{label}.learning_rate", optimizer, "rate", functools.partial(_rate_kind, adapter)
+        )
+        self._pending.append((label, adapter.inner))
+
+    def _attribute(self, label: str, holder: Any, name: str) -> None:
+        state = getattr(holder, "__dict__", {})
+        kind = holder if isinstance(holder, type) else type(holder)
+        if name in _IGNORED and keras_generation(holder):
+            return
+        inherited = self._class_attribute(label, kind, name)
+        if isinstance(inherited, types.MemberDescriptorType) and holder is not kind:
+            self._watch(f"{label}.{name}", holder, name, lambda: getattr(holder, name, _MISSING))
+        elif holder is not kind and (name in state or inherited is not _MISSING):
+            self._entry(f"{label}.{name}", state, name)
+
+    def _class_attribute(self, label: str, kind: type, name: str) -> Any:
+        """Watch `name` in each of the user's classes that has it, and return the nearest."""
+        owners = [base for base in kind.__mro__ if name in vars(base) and is_user_defined(base)]
+        for base in owners:
+            read = functools.partial(vars(base).get, name, _MISSING)
+            self._watch(f"{label}.{name}", base, name, read)
+        return vars(owners[0])[name] if owners else _MISSING

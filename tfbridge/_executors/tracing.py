@@ -1,0 +1,212 @@
+"""Traces a function into a graph. The session and function executors both run the result."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from tfbridge._adapters.layers import is_layer
+from tfbridge._adapters.variables import new_variable, unwrap
+from tfbridge._environment import keras_generation, tf
+from tfbridge._executors import outputs, traps
+from tfbridge._executors.arguments import Arguments, Shape
+from tfbridge._executors.base import Body, Executor, ExecutorScope
+from tfbridge._executors.hooks import equality_by_value, observing_ops
+from tfbridge._executors.ordering import hold_back_writes
+from tfbridge._executors.survey import Survey
+from tfbridge._user_code import is_user_defined, not_converted
+from tfbridge.errors import TfBridgeWarning
+
+
+def _invoke(function, args, kwargs):  # type: ignore[no-untyped-def]
+    # AutoGraph rewrites this function, and would evaluate its annotations.
+    return function(*args, **kwargs)
+
+
+@functools.lru_cache(maxsize=None)
+def _converting_invoke() -> Any:
+    return tf.autograph.to_graph(_invoke, recursive=True)
+
+
+class TracingExecutor(Executor):
+    def __init__(self) -> None:
+        super().__init__()
+        self._host_numbers: dict[int, _HostNumber] = {}
+
+    def host_number(self, owner: object) -> _HostNumber:
+        if id(owner) not in self._host_numbers:
+            self._host_numbers[id(owner)] = _HostNumber(self, owner)
+        return self._host_numbers[id(owner)]
+
+    def while_tracing(self, survey: Survey) -> contextlib.AbstractContextManager[Any]:
+        """The context around one pass over the user's code."""
+        return contextlib.nullcontext()
+
+    def count_variables(self) -> int:
+        """How many variables exist that a variable creator in the trace would not hear of."""
+        return 0
+
+    def close(self) -> None:
+        super().close()
+        self._host_numbers.clear()
+
+
+class _HostNumber:
+    def __init__(self, executor: Executor, owner: object) -> None:
+        self.variable = new_variable(lambda: tf.zeros((), tf.float64), "host_number", local=True)
+        self._executor, self._owner = executor, owner
+        self._value: float | None = None
+
+    def follow(self, read: Callable[[], float]) -> None:
+        value = read()
+        if value != self._value:
+            self._executor.assign(self.variable, np.array(value, np.float64))
+            self._value = value
+
+
+class _TraceScope(ExecutorScope):
+    executor: TracingExecutor
+
+    def __init__(self, executor: TracingExecutor, survey: Survey) -> None:
+        super().__init__(executor, survey)
+        self.graph = tf.compat.v1.get_default_graph()
+        self.actions: list[Callable[[], None]] = []
+        self.gates: list[tuple[int, Any]] = []
+        self._numbers: set[int] = set()
+
+    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return _converting_invoke()(function, args, kwargs)
+
+    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+        # Not a tape: on 1.15 nested tapes through a loop give wrong derivatives.
+        return list(tf.gradients(y, [unwrap(source) for source in sources]))
+
+    @contextlib.contextmanager
+    def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
+        gate = tf.group(*needs)
+        yield
+        if gate.graph is self.graph:  # Inside a branch, the branch itself waits for the loss.
+            self.gates.append((len(self.graph.get_operations()), gate))
+
+    def host_number(self, owner: object, read: Callable[[], float]) -> Any:
+        number = self.executor.host_number(owner)
+        if id(owner) not in self._numbers:
+            self._numbers.add(id(owner))
+            self.actions.append(functools.partial(number.follow, read))
+        return number.variable.read_value()
+
+    def before_each_call(self, action: Callable[[], None]) -> None:
+        self.actions.append(action)
+
+
+@contextlib.contextmanager
+def _converting_keras_3_layers(scope: _TraceScope) -> Iterator[None]:
+    """Keras 3, unlike the others, does not run AutoGraph on the `call` of a user's layer."""
+    layers = [
+        layer
+        for layer in scope.survey.reached()
+        if keras_generation(layer) == 3 and is_layer(layer)
+        if is_user_defined(layer.call) and "call" not in vars(layer)
+    ]
+    for layer in layers:
+        vars(layer)["call"] = _converted(scope, layer.call)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del vars(layer)["call"]
+
+
+def _converted(scope: _TraceScope, method: Any) -> Any:
+    return not_converted(functools.wraps(method)(lambda *a, **k: scope.call(method, *a, **k)))
+
+
+class Trace:
+    """A concrete function of flat tensors, and what is needed to call it."""
+
+    pack: Callable[[Sequence[Any]], Any]
+    actions: list[Callable[[], None]]
+    survey: Survey
+
+    def __init__(
+        self,
+        executor: TracingExecutor,
+        body: Body,
+        arguments: Arguments,
+        shapes: Sequence[Shape],
+        **options: Any,
+    ) -> None:
+        self.specs = arguments.specs(shapes)
+        self._made_variables = False
+        self._passes = 0
+        # In a list that is emptied afterwards, or the function would keep the first batch alive.
+        work = [functools.partial(self._trace, executor, body, arguments, shapes)]
+
+        def traced(*tensors: Any) -> Any:
+            return work[0](tensors)
+
+        # Making variables is allowed once; only a pass that makes none can stand for every call.
+        while self._passes == 0 or self._made_variables:
+            # The concrete function refers to the variables weakly; this one keeps them.
+            self._function = tf.function(traced, self.specs, autograph=False, **options)
+            self.concrete = self._function.get_concrete_function()
+        work.clear()
+        executor.traces += 1
+
+    def _create(self, create: Callable[..., Any], **options: Any) -> Any:
+        self._made_variables = True
+        if getattr(
+            getattr(options.get("initial_value"), "graph", None), "building_function", False
+        ):
+            return create(**options)
+        # Made outside, it has its value even if this trace fails later on.
+        with tf.init_scope():
+            return create(**options)
+
+    def _trace(
+        self,
+        executor: TracingExecutor,
+        body: Body,
+        arguments: Arguments,
+        shapes: Sequence[Shape],
+        tensors: Sequence[Any],
+    ) -> list[Any]:
+        self._passes += 1
+        self._made_variables = False
+        known_variables = executor.count_variables()
+        before = body.survey()
+        generators, control_flow = traps.random_states(before), traps.ControlFlowTraps()
+        with contextlib.ExitStack() as stack:
+            scope = stack.enter_context(_TraceScope(executor, before))
+            stack.enter_context(executor.while_tracing(before))
+            stack.enter_context(_converting_keras_3_layers(scope))
+            stack.enter_context(equality_by_value())
+            stack.enter_context(observing_ops(control_flow.observe))
+            stack.enter_context(tf.variable_creator_scope(self._create))
+            try:
+                result = body.run(scope, *arguments.build(tensors, shapes))
+                results, self.pack = outputs.flatten(result)
+            finally:
+                control_flow.check()  # It names the cause of what TensorFlow may have raised.
+        self._made_variables |= executor.count_variables() > known_variables
+        if self._made_variables and self._passes > 1:
+            raise traps.new_variables_error(body.name)
+        # The last gate keeps the step's other results from failing after the update.
+        gates = [*scope.gates, (len(scope.graph.get_operations()), tf.group(*results))]
+        hold_back_writes(scope.graph, gates)
+        self.actions, self.survey = scope.actions, body.survey()
+        rewritten = self.survey.forget_own_writes(before)
+        if not self._made_variables:
+            traps.refuse_frozen_randomness(body.name, generators, before)
+            for label in rewritten:
+                executor.warn_once(
+                    (body.name, label),
+                    f"{body.name} changes the Python number {label}. That happens when it is "
+                    "traced, not at every call. Keep a counter in a loop.variable.",
+                    TfBridgeWarning,
+                )
+        # In a graph, a call without results would leave nothing to fetch.
+        return results or [tf.constant(0)]
