@@ -1,0 +1,5 @@
+import sys
+
+from tfbridge._cli import main
+
+sys.exit(main())

@@ -1,0 +1,201 @@
+"""`LoopSession`, the facade over the executors and the steps."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Callable, Iterable, Mapping, overload
+
+from tfbridge._adapters import models
+from tfbridge._environment import load_tensorflow
+from tfbridge._executors import make_executor
+from tfbridge._executors.base import Stats
+from tfbridge._executors.compiled import Compiled
+from tfbridge._steps import state
+from tfbridge._steps.model_steps import ModelSteps, resolve_settings
+from tfbridge._steps.result import StepResult
+from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
+from tfbridge._user_code import not_converted
+from tfbridge.errors import ConfigurationError
+
+_Function = Callable[..., Any]
+
+
+class LoopSession:
+    """A training loop that runs on TensorFlow 1.15 and 2, and gives its loss at every batch.
+
+    The loss, optimizer and metrics are names, Keras objects or functions; any that is left out is
+    taken from a compiled model. `mode` is "auto", "session", "function" or "eager". `session`,
+    `graph` and `config` say which session to use or open.
+    """
+
+    def __init__(
+        self,
+        model: Any = None,
+        loss: Any = None,
+        optimizer: Any = None,
+        metrics: Any = None,
+        *,
+        learning_rate: float | None = None,
+        loss_weights: Any = None,
+        weighted_metrics: Any = None,
+        mode: str = "auto",
+        jit: bool = False,
+        session: Any = None,
+        graph: Any = None,
+        config: Any = None,
+    ) -> None:
+        load_tensorflow()
+        given = models.Compiled(loss, loss_weights, optimizer, metrics, weighted_metrics)
+        settings = resolve_settings(model, given)
+        self._model, self._optimizer = model, settings.optimizer
+        self._executor = executor = make_executor(mode, model, jit, session, graph, config)
+        self._progress = Progress()
+        self._contexts = contextlib.ExitStack()
+        self._steps: ModelSteps | None = None
+        self._rate: state.LearningRate | None = None
+        try:
+            if model is not None:
+                self._steps = ModelSteps(executor, self._progress, model, settings)
+            if self._optimizer is not None:
+                self._rate = state.LearningRate(executor, self._optimizer)
+            if learning_rate is not None:
+                self.learning_rate = learning_rate
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> LoopSession:
+        self._executor.check_open()
+        self._contexts.enter_context(self._executor.as_default())
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._contexts.close()
+        self.close()
+
+    def close(self) -> None:
+        """Free what the loop built, and any session that it opened. Variables keep their values."""
+        with self._executor.lock:
+            self._executor.close()
+            self._progress.named_optimizers.clear()
+            self._model = self._optimizer = self._steps = self._rate = None
+
+    @property
+    def mode(self) -> str:
+        """The mode in use: "session", "function" or "eager"."""
+        return self._executor.mode
+
+    @property
+    def session(self) -> Any:
+        """The session in session mode, else None."""
+        return self._executor.session
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    @property
+    def optimizer(self) -> Any:
+        """The constructor's optimizer; a `tfbridge.Optimizer` if it was given by name."""
+        return self._optimizer
+
+    @property
+    def stats(self) -> Stats:
+        """The traces, graph ops and initializations so far."""
+        return self._executor.stats()
+
+    @not_converted
+    def train_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
+        """Update the model on one batch. The result has the loss from before the update."""
+        return self._model_steps("train_step").run(True, x, y, sample_weight)
+
+    @not_converted
+    def eval_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
+        """The loss and metrics of one batch, with no update."""
+        return self._model_steps("eval_step").run(False, x, y, sample_weight)
+
+    @not_converted
+    def predict(self, x: Any) -> Any:
+        """The model's output for one batch, as NumPy."""
+        return self._model_steps("predict").predict(x)
+
+    @overload
+    def step(self, fn: _Function, *, static: Iterable[str] = ()) -> StepFunction: ...
+    @overload
+    def step(self, *, static: Iterable[str] = ()) -> Callable[[_Function], StepFunction]: ...
+    def step(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
+        """Make `fn(step, ...)` a step with `train` and `eval`. `static` names Python arguments."""
+        self._executor.check_open()
+        if fn is None:
+            return functools.partial(self.step, static=static)
+        return StepFunction(self._executor, self._progress, fn, static=static)
+
+    @overload
+    def function(self, fn: _Function, *, static: Iterable[str] = ()) -> _Function: ...
+    @overload
+    def function(self, *, static: Iterable[str] = ()) -> Callable[[_Function], _Function]: ...
+    def function(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
+        """Compile `fn`: data in, NumPy out. `static` names the arguments that stay Python values."""
+        self._executor.check_open()
+        if fn is None:
+            return functools.partial(self.function, static=static)
+        return Compiled(self._executor, fn, static)
+
+    @not_converted
+    def variable(
+        self, value: Any, shape: Any = None, *, dtype: Any = None, name: str = "variable"
+    ) -> Any:
+        """A variable that is never trained. `shape=(None, 3)` lets its length change."""
+        refuse_inside_a_step("loop.variable", "Make the variable once, outside.")
+        with self._executor.lock:
+            self._executor.check_open()
+            return state.make_variable(self._executor, value, shape, dtype, name)
+
+    @not_converted
+    def assign(self, variable: Any, value: Any) -> None:
+        """Set any variable, with no new op and no new trace."""
+        with self._executor.lock:
+            self._executor.check_open()
+            state.assign(self._executor, variable, value)
+
+    @property
+    def learning_rate(self) -> float:
+        """The rate that the constructor's optimizer will use next. It can be set."""
+        with self._executor.lock:
+            return self._learning_rate().get()
+
+    @learning_rate.setter
+    def learning_rate(self, value: float) -> None:
+        with self._executor.lock:
+            self._learning_rate().set(value)
+
+    @not_converted
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: Any = None,
+        run_metadata: Any = None,
+    ) -> Any:
+        """What `Session.run` does, with no initializer needed. It reads eager values too."""
+        refuse_inside_a_step("loop.run", "Use the tensor itself there.")
+        self._executor.check_open()
+        return self._executor.run(fetches, feed_dict, options=options, run_metadata=run_metadata)
+
+    def _model_steps(self, call: str) -> ModelSteps:
+        self._executor.check_open()
+        if self._steps is None:
+            raise ConfigurationError(
+                f"{call} needs a model. Give one, as in LoopSession(model, ...), or use loop.step."
+            )
+        return self._steps
+
+    def _learning_rate(self) -> state.LearningRate:
+        refuse_inside_a_step("loop.learning_rate", "Give the rate as an argument.")
+        self._executor.check_open()
+        if self._rate is None:
+            raise ConfigurationError(
+                "This loop has no optimizer, so it has no learning rate. Give optimizer=."
+            )
+        return self._rate

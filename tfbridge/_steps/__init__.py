@@ -1,0 +1,1 @@
+"""Training steps, written once against the adapters and the executors."""

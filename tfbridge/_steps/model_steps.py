@@ -1,0 +1,132 @@
+"""`train_step`, `eval_step` and `predict`: an ordinary step and function over one model."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from tfbridge._adapters import models
+from tfbridge._adapters.batches import BatchReader, check_class_ids
+from tfbridge._adapters.layers import is_module, keras_class_names, layer_losses
+from tfbridge._adapters.named_optimizer import Optimizer
+from tfbridge._adapters.optimizers import adapt_optimizer
+from tfbridge._environment import tf
+from tfbridge._executors.base import Executor, active_scope
+from tfbridge._executors.compiled import Compiled
+from tfbridge._steps.objective import Objective, per_output
+from tfbridge._steps.result import StepResult
+from tfbridge._steps.step import Step
+from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
+from tfbridge._user_code import is_user_defined, not_converted
+from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
+
+
+def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
+    """The constructor's arguments, with those left out taken from `model.compile`."""
+    if model is None:
+        for name, value in given._asdict().items():
+            if value is not None and name != "optimizer":
+                raise ConfigurationError(f"{name}= needs a model. Give one, or use it in a step.")
+    elif not (is_module(model) and callable(model)):
+        raise ConfigurationError(
+            f"{model!r} is not a model. Give a tf.keras model or layer, or a callable tf.Module; "
+            "train anything else with loop.step."
+        )
+    compiled = models.compiled_settings(model)
+    settings = models.Compiled(*(c if g is None else g for g, c in zip(given, compiled)))
+    if isinstance(settings.optimizer, str):
+        return settings._replace(optimizer=Optimizer(settings.optimizer))
+    if settings.optimizer is None:
+        return settings
+    return settings._replace(optimizer=adapt_optimizer(settings.optimizer).optimizer)
+
+
+class ModelSteps:
+    def __init__(
+        self, executor: Executor, progress: Progress, model: Any, settings: models.Compiled
+    ) -> None:
+        self._executor, self._model, self._optimizer = executor, model, settings.optimizer
+        self._objective = Objective(settings, models.output_names(model))
+        self._reader = BatchReader(model, executor.run)
+        self._takes_training = models.takes_training(model)
+        self._labels: Any = None
+        reads = [("the model", model), ("the optimizer", settings.optimizer)]
+        reads += [("the loss or a metric", given) for given in self._objective.user_objects]
+        options: dict[str, Any] = {"may_keep_inputs": False}
+        self._step = StepFunction(
+            executor, progress, self._compute, name="The model's step", also_reads=reads, **options
+        )
+        self._predict = Compiled(
+            executor, self._forward, name="predict", also_reads=reads[:1], **options
+        )
+
+    def run(self, training: bool, x: Any, y: Any, weights: Any) -> StepResult:
+        call = "train_step" if training else "eval_step"
+        refuse_inside_a_step(f"loop.{call}", "Call the model there, and use step.minimize.")
+        if training and self._optimizer is None:
+            raise ConfigurationError(
+                "train_step needs an optimizer. Give one, as in LoopSession(model, loss='mse', "
+                "optimizer='adam'), or compile the model first."
+            )
+        if not self._objective.has_loss and (y is not None or weights is not None):
+            raise _missing_loss()
+        with self._executor.lock:
+            x, self._labels, weights = self._reader.read(x, y, weights)
+            try:
+                return (self._step.train if training else self._step.eval)(x, self._labels, weights)
+            finally:
+                self._labels = None
+
+    def predict(self, x: Any) -> Any:
+        refuse_inside_a_step("loop.predict", "Call the model there.")
+        return self._predict(self._reader.read(x)[0])
+
+    @not_converted
+    def _forward(self, x: Any, training: bool = False) -> Any:
+        scope: Any = active_scope()
+        return scope.call(
+            self._model, x, **({"training": training} if self._takes_training else {})
+        )
+
+    @not_converted
+    def _compute(self, step: Step, x: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+        scope: Any = active_scope()
+        self._warn_of_unused_overrides()
+        predictions = self._forward(x, step.training)
+        terms, report = self._objective.evaluate(
+            scope, predictions, y, sample_weight, self._check_classes
+        )
+        terms += [tf.reduce_sum(term) for term in layer_losses(self._model)]
+        if not terms:
+            raise _missing_loss()
+        dtype = tf.float64 if any(term.dtype == tf.float64 for term in terms) else tf.float32
+        loss = tf.add_n([tf.cast(term, dtype) for term in terms])
+        step.minimize(loss, self._optimizer, self._model)
+        return {"loss": loss, **report}
+
+    def _check_classes(
+        self, names: Sequence[str], index: int, classes: int | None, label: str
+    ) -> None:
+        def check() -> None:
+            check_class_ids(per_output(self._labels, names, "y", BatchError)[index], classes, label)
+
+        scope: Any = active_scope()
+        scope.before_each_call(check)
+
+    def _warn_of_unused_overrides(self) -> None:
+        if "Model" not in keras_class_names(self._model):
+            return
+        for name in ("train_step", "compute_loss"):
+            method = getattr(type(self._model), name, None)
+            if method is not None and is_user_defined(method):
+                message = (
+                    f"{type(self._model).__name__}.{name} is not used: the loop computes the loss "
+                    "and the update itself. Put that code in a loop.step."
+                )
+                self._executor.warn_once(message, message, TfBridgeWarning)
+
+
+def _missing_loss() -> ConfigurationError:
+    return ConfigurationError(
+        "This loop has no loss. Give one, as in LoopSession(model, loss='mse', optimizer='adam'), "
+        "or compile the model first."
+    )

@@ -1,0 +1,138 @@
+"""Pairs a model's outputs with their labels, losses and metrics."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Mapping, Sequence
+
+from tfbridge._adapters.losses import Loss, dimensions
+from tfbridge._adapters.metrics import Metric
+from tfbridge._adapters.models import Compiled
+from tfbridge._adapters.scope import Scope
+from tfbridge._environment import tf
+from tfbridge.errors import BatchError, ConfigurationError
+
+
+def _converted(convert: Callable[[Any], Any], given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {key: _converted(convert, item) for key, item in given.items()}
+    if isinstance(given, (list, tuple)):
+        return [_converted(convert, item) for item in given]
+    return None if given is None else convert(given)
+
+
+def _loss_weight(weight: Any) -> Any:
+    if isinstance(weight, str):
+        raise ConfigurationError(f"loss_weights must hold numbers; got {weight!r}.")
+    return weight
+
+
+def per_output(given: Any, names: Sequence[str], what: str, error: type[Exception]) -> list[Any]:
+    """One item for each output, from a dict by name, a sequence in order, or one item for all."""
+    if isinstance(given, Mapping):
+        if not set(given) <= set(names):
+            raise error(f"{what} has the keys {list(given)}, but the outputs are {list(names)}.")
+        return [given.get(name) for name in names]
+    if type(given) in (list, tuple) or hasattr(given, "_fields"):
+        if len(given) != len(names):
+            raise error(
+                f"{what} has {len(given)} items, but the model has {len(names)} outputs: "
+                f"{list(names)}. Give one for each."
+            )
+        return list(given)
+    return [given] * len(names)
+
+
+class Objective:
+    def __init__(self, settings: Compiled, declared_names: Sequence[str] | None) -> None:
+        self._declared_names = declared_names
+        self._losses = _converted(Loss, settings.loss)
+        self._loss_weights = _converted(_loss_weight, settings.loss_weights)
+        self._metrics = [
+            _converted(lambda metric: Metric(metric, weighted=False), settings.metrics),
+            _converted(lambda metric: Metric(metric, weighted=True), settings.weighted_metrics),
+        ]
+        self.has_loss = bool(tf.nest.flatten(self._losses) != [None] and self._losses)
+        # What the survey must follow; our own wrappers hide it.
+        parts = tf.nest.flatten([self._losses, self._metrics])
+        self.user_objects = [part.given for part in parts if part is not None]
+
+    def _outputs(self, predictions: Any) -> tuple[list[str], list[Any]]:
+        if isinstance(predictions, Mapping):
+            return list(predictions), list(predictions.values())
+        outputs = list(predictions) if isinstance(predictions, (list, tuple)) else [predictions]
+        if self._declared_names and len(self._declared_names) == len(outputs):
+            return list(self._declared_names), outputs
+        return [f"output_{number}" for number in range(1, len(outputs) + 1)], outputs
+
+    def _metrics_for(self, names: Sequence[str]) -> list[list[Metric]]:
+        found: list[list[Metric]] = [[] for _ in names]
+        for given in self._metrics:
+            is_flat = isinstance(given, list) and not any(isinstance(m, list) for m in given)
+            groups = (
+                [given] * len(names)
+                if is_flat
+                else per_output(given, names, "metrics", ConfigurationError)
+            )
+            for metrics, group in zip(found, groups):
+                metrics.extend(metric for metric in tf.nest.flatten(group) if metric is not None)
+        return found
+
+    def evaluate(
+        self,
+        scope: Scope,
+        predictions: Any,
+        y: Any,
+        weights: Any,
+        check_classes: Callable[[Sequence[str], int, int | None, str], None],
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The terms of the loss, and the other values to report.
+
+        `check_classes(names, index, classes, label)` is told of each output with class numbers.
+        """
+        names, outputs = self._outputs(predictions)
+        several = len(names) > 1
+        losses = per_output(self._losses, names, "loss", ConfigurationError)
+        if several and sum(loss is not None for loss in losses) > 1 and tf.is_tensor(y):
+            raise BatchError(
+                f"The model has the outputs {names}, but y is one array. Give a tuple in that "
+                "order, or a dict by name."
+            )
+        rows = zip(
+            names,
+            outputs,
+            losses,
+            per_output(self._loss_weights, names, "loss_weights", ConfigurationError),
+            self._metrics_for(names),
+            per_output(y, names, "y", BatchError),
+            per_output(weights, names, "sample_weight", BatchError),
+        )
+        terms, report = [], {}
+        for index, (name, output, loss, factor, metrics, labels, weight) in enumerate(rows):
+            label, prefix = (f"y[{name!r}]", f"{name}_") if several else ("y", "")
+            if labels is None:
+                if loss is None:
+                    continue
+                raise BatchError(f"{label} is missing, and the loss needs it. Give the labels.")
+            if isinstance(output, tf.Tensor) and output.dtype in (tf.float16, tf.bfloat16):
+                output = tf.cast(output, tf.float32)
+            if loss is not None:
+                value = loss(scope, labels, output, weight, label)
+                if loss.takes_class_ids:
+                    check_classes(names, index, (dimensions(output) or [None])[-1], label)
+                terms.append(value if factor is None else value * _like(factor, value))
+                if several:
+                    report[f"{name}_loss"] = value
+            for metric in metrics:
+                key = prefix + metric.name
+                while key in report or key == "loss":
+                    key = (
+                        f"{prefix}weighted_{metric.name}"
+                        if metric.weighted and "weighted_" not in key
+                        else f"{key}_"
+                    )
+                report[key] = metric(scope, labels, output, weight, label, loss and loss.kind)
+        return terms, report
+
+
+def _like(factor: Any, value: Any) -> Any:
+    return factor if isinstance(factor, (int, float)) else tf.cast(factor, value.dtype)

@@ -1,0 +1,53 @@
+"""What a step gives back."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping
+
+import numpy as np
+
+from tfbridge.errors import MissingResultError
+
+
+class StepResult(Mapping[str, Any]):
+    """A read-only mapping of what a step returned, with single values as Python numbers."""
+
+    __slots__ = ("_step", "_values")
+
+    def __init__(self, values: Mapping[str, Any], step: int) -> None:
+        self._values = {
+            key: value.item() if isinstance(value, np.generic) else value
+            for key, value in values.items()
+        }
+        self._step = step
+
+    @property
+    def loss(self) -> float:
+        """This batch's loss, from before the update; the mean, if it has several values."""
+        loss = self["loss"]
+        return loss if type(loss) is float else float(np.mean(loss))
+
+    @property
+    def step(self) -> int:
+        """How many training steps the loop has made, this one included."""
+        return self._step
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._values:
+            raise MissingResultError(f"The step returned {list(self._values)}, but no {key!r}.")
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __float__(self) -> float:
+        return self.loss
+
+    def __format__(self, spec: str) -> str:
+        return format(self.loss, spec) if spec or "loss" in self._values else repr(self)
+
+    def __repr__(self) -> str:
+        return f"StepResult({self._values!r}, step={self._step})"

@@ -1,0 +1,167 @@
+"""The `step` that a step function is given: its updates and its derivatives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfbridge._adapters import differences
+from tfbridge._adapters.layers import is_module, trainable_variables
+from tfbridge._adapters.named_optimizer import Optimizer
+from tfbridge._adapters.optimizers import adapt_optimizer
+from tfbridge._adapters.update_rules import as_dense
+from tfbridge._adapters.variables import is_variable, name_of, unique, unwrap
+from tfbridge._environment import tf
+from tfbridge._executors.base import ExecutorScope, active_scope
+from tfbridge._executors.python_number import PythonNumber
+from tfbridge._user_code import not_converted
+from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
+
+
+class Step:
+    """The first argument of a function given to `loop.step`."""
+
+    def __init__(self, training: bool, named_optimizers: dict[Any, Any]) -> None:
+        self._training = training
+        self._named_optimizers = named_optimizers
+
+    @property
+    def training(self) -> bool:
+        """True under `train`, False under `eval`."""
+        return self._training
+
+    @not_converted
+    def minimize(self, loss: Any, optimizer: Any, target: Any) -> None:
+        """Update `target` to lower the mean of `loss`. Under `eval` it does nothing.
+
+        `target` is a model, a module, a variable or a list of them. The update happens here:
+        later lines see the new weights.
+        """
+        scope = _scope("minimize")
+        if not self._training:
+            return
+        targets = _listed(target)
+        adapter = adapt_optimizer(self._resolve(optimizer, targets))
+        variables = _variables_to_train(scope, targets)
+        loss = _float_tensor(loss, "The loss given to minimize")
+        if loss.shape.ndims != 0:
+            loss = tf.reduce_mean(loss)
+        gradients = scope.gradients(adapter.scale_loss(loss), variables)
+        pairs = _pairs_with_gradients(scope, gradients, variables)
+        gradients = [gradient for gradient, _ in pairs]
+        differences.check_update(scope, adapter.inner, gradients)
+        needs = [loss, *(getattr(gradient, "values", gradient) for gradient in gradients)]
+        with scope.updating([*variables, *adapter.variables()], needs):
+            adapter.apply(scope, pairs)
+
+    @not_converted
+    def gradients(self, y: Any, x: Any, unconnected: str = "raise") -> Any:
+        """The derivative of the sum of `y` by `x`, which is a tensor, a variable or a nest of them.
+
+        It nests, and works under `eval`. If `y` was not computed from `x` it raises, or gives
+        zeros with `unconnected="zero"`.
+        """
+        scope = _scope("gradients")
+        if unconnected not in ("raise", "zero"):
+            raise ConfigurationError(f"unconnected must be 'raise' or 'zero'; got {unconnected!r}.")
+        may_be_zero = unconnected == "zero" or id(y) in scope.derivatives
+        y = _float_tensor(y, "The y given to gradients")
+        given = tf.nest.flatten(x)
+        sources = [_source(value) for value in given]
+        results = []
+        for value, source, gradient in zip(given, sources, scope.gradients(y, sources)):
+            if gradient is None and not may_be_zero:
+                raise StepError(
+                    "gradients(y, x) found no differentiable path from x to y. Give the very "
+                    "tensor that y was computed from, not a slice or copy of it made afterwards; "
+                    "or give unconnected='zero'."
+                )
+            gradient = tf.zeros_like(source) if gradient is None else as_dense(gradient)
+            if isinstance(value, PythonNumber):
+                gradient = tf.cast(gradient, y.dtype)
+            scope.derivatives[id(gradient)] = gradient
+            results.append(gradient)
+        return tf.nest.pack_sequence_as(x, results)
+
+    def _resolve(self, optimizer: Any, targets: list[Any]) -> Any:
+        """A name stands for one optimizer for each target."""
+        if not isinstance(optimizer, str):
+            return optimizer
+        key = (optimizer.lower(), *map(id, targets))
+        if key not in self._named_optimizers:
+            self._named_optimizers[key] = Optimizer(optimizer), targets
+        return self._named_optimizers[key][0]
+
+
+def _scope(call: str) -> ExecutorScope:
+    scope = active_scope()
+    if scope is None:
+        raise StepError(f"step.{call} works only inside a step, called through train or eval.")
+    return scope
+
+
+def _listed(target: Any) -> list[Any]:
+    if isinstance(target, dict):
+        target = list(target.values())
+    if isinstance(target, (list, tuple)):
+        return [item for part in target for item in _listed(part)]
+    return [target]
+
+
+def _float_tensor(value: Any, what: str) -> Any:
+    if is_variable(value) or tf.is_tensor(value):
+        tensor = tf.convert_to_tensor(unwrap(value))
+        if tensor.dtype.is_floating:
+            return tensor
+    raise StepError(f"{what} must be a floating-point tensor computed in the step; got {value!r}.")
+
+
+def _source(value: Any) -> Any:
+    if isinstance(value, PythonNumber):
+        return _float_tensor(value.exact, "The x given to gradients")
+    return unwrap(value) if is_variable(value) else _float_tensor(value, "The x given to gradients")
+
+
+def _variables_to_train(scope: ExecutorScope, targets: list[Any]) -> list[Any]:
+    variables: list[Any] = []
+    skipped: list[Any] = []
+    for target in targets:
+        if is_variable(target):
+            (variables if target.trainable else skipped).append(target)
+        elif is_module(target):
+            variables.extend(trainable_variables(target))
+        elif hasattr(target, "trainable_variables"):
+            variables.extend(target.trainable_variables)
+        else:
+            raise ConfigurationError(
+                f"minimize cannot train {target!r}. The target is a tf.keras model or layer, a "
+                "tf.Module, a variable or a list of them."
+            )
+    names = ", ".join(map(name_of, skipped))
+    if not variables:
+        frozen = f" (not trainable: {names})" if names else ""
+        raise ConfigurationError(
+            f"The target of minimize has no trainable variables{frozen}. "
+            "Unfreeze a layer, or call the model before minimize so that it is built."
+        )
+    if skipped:
+        message = f"minimize leaves {names} alone: not trainable."
+        scope.warn_once(message, message, TfBridgeWarning)
+    return unique(variables)
+
+
+def _pairs_with_gradients(scope: ExecutorScope, gradients: list[Any], variables: list[Any]) -> Any:
+    pairs = list(zip(gradients, variables))
+    names = ", ".join(name_of(variable) for gradient, variable in pairs if gradient is None)
+    pairs = [pair for pair in pairs if pair[0] is not None]
+    if not pairs:
+        raise StepError(
+            f"The loss has no gradient for any variable of the target ({names}). Compute the loss "
+            "from them inside the step, with differentiable TensorFlow ops."
+        )
+    if names:
+        message = (
+            f"The loss has no gradient for {names}, which will not be trained. Leave out of the "
+            "target whatever the loss does not use."
+        )
+        scope.warn_once(message, message, TfBridgeWarning)
+    return pairs

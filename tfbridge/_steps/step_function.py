@@ -1,0 +1,90 @@
+"""A function with a `train` and an `eval` form."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable, Mapping
+
+from tfbridge._adapters import differences
+from tfbridge._environment import tf
+from tfbridge._executors.base import Executor, ExecutorScope, active_scope
+from tfbridge._executors.compiled import Compiled
+from tfbridge._steps.result import StepResult
+from tfbridge._steps.step import Step
+from tfbridge._user_code import not_converted
+from tfbridge.errors import StepError, step_error
+
+
+class Progress:
+    """What the steps of one loop share."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.named_optimizers: dict[Any, Any] = {}
+
+
+def refuse_inside_a_step(call: str, instead: str) -> None:
+    if active_scope() is not None:
+        raise StepError(f"{call} cannot be called inside a step or a compiled function. {instead}")
+
+
+def _as_mapping(training: bool, scope: ExecutorScope, result: Any) -> Mapping[str, Any]:
+    differences.check_reached(scope, scope.survey.reached(), scope.survey.names, training)
+    if result is None:
+        return {}
+    if isinstance(result, (list, tuple)):
+        raise StepError(
+            f"A step returns its loss or a dict, not a {type(result).__name__}. "
+            "Name the values: return {'loss': loss, 'other': other}."
+        )
+    if not isinstance(result, Mapping):
+        result = {"loss": result}
+    if "loss" in result and (tf.nest.is_nested(result["loss"]) or result["loss"] is None):
+        raise StepError(f"A step's 'loss' must be one tensor; got {result['loss']!r}.")
+    return result
+
+
+class StepFunction:
+    """What `loop.step` returns."""
+
+    def __init__(
+        self, executor: Executor, progress: Progress, function: Callable[..., Any], **options: Any
+    ) -> None:
+        self._executor, self._progress = executor, progress
+        self._forms = {
+            training: (
+                Step(training, progress.named_optimizers),
+                Compiled(
+                    executor,
+                    function,
+                    finish=functools.partial(_as_mapping, training),
+                    takes_batches=True,
+                    **options,
+                ),
+            )
+            for training in (True, False)
+        }
+        self.__name__ = self._forms[True][1].__name__
+        self.__doc__ = getattr(function, "__doc__", None)
+
+    @not_converted
+    def train(self, *args: Any, **kwargs: Any) -> StepResult:
+        """Run the step with its updates."""
+        return self._run(True, args, kwargs)
+
+    @not_converted
+    def eval(self, *args: Any, **kwargs: Any) -> StepResult:
+        """Run the same code with `step.training` false, and `minimize` doing nothing."""
+        return self._run(False, args, kwargs)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> StepResult:
+        name = self.__name__
+        raise step_error(f"Call {name}.train(...) or {name}.eval(...), not {name}(...).", TypeError)
+
+    def _run(self, training: bool, args: Any, kwargs: Any) -> StepResult:
+        refuse_inside_a_step(self.__name__, "Share code as a plain function that takes `step`.")
+        step, compiled = self._forms[training]
+        with self._executor.lock:
+            values = compiled(step, *args, **kwargs)
+            self._progress.steps += training
+            return StepResult(values, self._progress.steps)
