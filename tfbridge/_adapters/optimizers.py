@@ -31,7 +31,8 @@ def adapt_optimizer(optimizer: Any) -> OptimizerAdapter:
     kinds = keras_class_names(optimizer)
     if isinstance(optimizer, Optimizer):
         return _Named(optimizer)
-    if "TFOptimizer" in kinds:  # What `compile` makes of a `tf.train` optimizer.
+    if "TFOptimizer" in kinds and keras_generation(optimizer) < 3:
+        # What `compile` makes of a `tf.train` optimizer. Keras 3 uses the name for its own base.
         return adapt_optimizer(optimizer.optimizer)
     if isinstance(optimizer, tf.compat.v1.train.Optimizer):
         return _Train(optimizer)
@@ -102,10 +103,14 @@ class OptimizerAdapter(abc.ABC):
         gradients = self.optimizer.get_unscaled_gradients([gradient for gradient, _ in pairs])
         return list(zip(gradients, (variable for _, variable in pairs)))
 
+    def has_python_rate(self) -> bool:
+        """Whether the rate is a Python number, or a function that gives one."""
+        rate = self.get_rate()
+        return not is_schedule(rate) and is_number(rate() if callable(rate) else rate)
+
     def rate_from_host(self, scope: Scope) -> Any:
         """A tensor for a rate that lives in Python, which a trace would freeze; else None."""
-        rate = self.get_rate()
-        if is_schedule(rate) or not is_number(rate() if callable(rate) else rate):
+        if not self.has_python_rate():
             return None
 
         def read() -> float:

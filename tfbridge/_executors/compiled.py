@@ -119,29 +119,31 @@ class Compiled:
         for trace in family:
             if _fits(arguments.shapes, trace.shapes) and trace.survey.holds():
                 return trace.run
-        if self._executor.mode != "eager":
-            self._note_retrace(cache, arguments, family)
+        causes = [] if self._executor.mode == "eager" else _causes(cache, arguments, family)
+        trace = self._trace(arguments, family)
+        cache.add(trace)
+        self._note_retrace(cache, causes)
+        return trace.run
+
+    def _trace(self, arguments: Arguments, family: Sequence[_Trace]) -> _Trace:
         roots = [*self.survey_roots, *arguments.objects]
         body = Body(self.__name__, self._run, lambda: Survey(roots))
+
+        def attempt(shapes: Sequence[Shape]) -> _Trace:
+            return _Trace(arguments.key, shapes, *self._executor.prepare(body, arguments, shapes))
+
         *open_shapes, exact = _candidates(arguments.shapes, family)
         for shapes in open_shapes:
             try:
-                return self._add_trace(cache, body, arguments, shapes)
+                return attempt(shapes)
             except Warning:  # One that the user has turned into an error.
                 raise
-            except Exception:
+            except Exception:  # If the shapes were not at fault, it fails again below.
                 continue
-        return self._add_trace(cache, body, arguments, exact)
+        return attempt(exact)
 
-    def _add_trace(
-        self, cache: _Cache, body: Body, arguments: Arguments, shapes: Sequence[Shape]
-    ) -> Runner:
-        run, survey = self._executor.prepare(body, arguments, shapes)
-        cache.add(_Trace(arguments.key, shapes, run, survey))
-        return run
-
-    def _note_retrace(self, cache: _Cache, arguments: Arguments, family: Sequence[_Trace]) -> None:
-        for cause in _causes(cache, arguments, family):
+    def _note_retrace(self, cache: _Cache, causes: Sequence[str]) -> None:
+        for cause in causes:
             cache.causes[cause] += 1
             if cache.causes[cause] >= RETRACES_BEFORE_WARNING:
                 message = (

@@ -125,20 +125,22 @@ class EagerExecutor(Executor):
     def prepare(
         self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
     ) -> tuple[Runner, Survey]:
-        made_variables_last_time = [False]
+        # How things stood after the last call, if it made variables.
+        settled: list[Survey] = []
 
         def run(arguments: Arguments) -> Any:
             with eager_values.eagerly(), _EagerScope(self, body.survey()) as scope:
                 variables = list(filter(is_variable, scope.survey.reached()))
                 scope.save(variables)
+                may_make_variables = not (settled and settled[0].holds())
                 try:
                     result = self._run(scope, body, arguments, variables)
-                    if scope.made_variables and made_variables_last_time[0]:
+                    if scope.made_variables and not may_make_variables:
                         raise new_variables_error(body.name)
                 except BaseException:
                     scope.roll_back()
                     raise
-                made_variables_last_time[0] = scope.made_variables
+                settled[:] = [body.survey()] if scope.made_variables else []
                 return result
 
         return run, Survey([])  # Nothing is built, so nothing can go stale.

@@ -17,9 +17,13 @@ def variables_of(graph: Any) -> list[Any]:
     return list({id(v): v for v in found if isinstance(v, tf.Variable)}.values())
 
 
+def _run(session: Any, fetches: list[Any]) -> list[Any]:
+    return session.run(fetches) if fetches else []  # An empty graph refuses even an empty run.
+
+
 def which_have_values(session: Any, variables: Sequence[Any]) -> list[bool]:
     checks = [_check_op(variable) for variable in variables]
-    answers = iter(session.run([check for check in checks if check is not None]))
+    answers = iter(_run(session, [check for check in checks if check is not None]))
     return [
         _is_readable(session, variable) if check is None else bool(next(answers))
         for variable, check in zip(variables, checks)
@@ -45,7 +49,7 @@ def _is_readable(session: Any, variable: Any) -> bool:
 def read_values(session: Any, variables: Sequence[Any]) -> list[tuple[Any, Any]]:
     """Each of these variables that has a value in the session, with that value."""
     ready = [v for v, has in zip(variables, which_have_values(session, variables)) if has]
-    return list(zip(ready, session.run(ready)))
+    return list(zip(ready, _run(session, ready)))
 
 
 def write_values(session: Any, values: Sequence[tuple[Any, Any]]) -> None:

@@ -25,7 +25,9 @@ MOST_ELEMENTS = 16384
 _MISSING = object()
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, frozenset)
 # Keras changes these for its own ends, or they are handled at each call.
-_IGNORED = frozenset({"built", "stop_training", "stop_evaluating", "stop_predicting", "lr"})
+_IGNORED = frozenset(
+    {"built", "stop_training", "stop_evaluating", "stop_predicting", "lr", "_lr", "_learning_rate"}
+)
 _HIDDEN_CALLS = (
     "call",
     "__call__",
@@ -85,6 +87,10 @@ def _names_in(code: types.CodeType) -> tuple[tuple[str, ...], frozenset[str]]:
     return tuple(global_names), frozenset(attributes)
 
 
+def _is_users(function: Any) -> bool:
+    return is_user_defined(function if hasattr(function, "__code__") else type(function))
+
+
 def _cell_value(cell: Any) -> Any:
     try:
         return cell.cell_contents
@@ -102,10 +108,10 @@ def _contents(array: Any) -> tuple[Any, ...]:
     return array.shape, array.flat[:: array.size // 1024].tobytes()
 
 
-def _rate_kind(adapter: Any) -> Any:
-    """Numbers all count as one, since a trace takes them afresh at each call."""
+def _rate_kind(adapter: Any, host_function: Any) -> Any:
+    """Python numbers all count as one, since a trace takes them afresh at each call."""
     rate = adapter.get_rate()
-    return float if is_number(rate) else rate
+    return float if is_number(rate) or rate is host_function else rate
 
 
 class Survey:
@@ -254,9 +260,9 @@ class Survey:
             return
         # The settings that the library's own code reads, such as a dropout rate.
         for name, setting in list(state.items()):
-            if (
-                isinstance(setting, _PLAIN) and not name.startswith("_") and name not in _IGNORED
-            ) or (isinstance(setting, types.FunctionType) and is_user_defined(setting)):
+            is_plain = isinstance(setting, _PLAIN) and not name.startswith("_")
+            is_code = callable(setting) and not is_module(setting) and _is_users(setting)
+            if (is_plain or is_code) and name not in _IGNORED:
                 self._entry(f"{label}.{name}", state, name)
 
     def _module(self, label: str, module: Any) -> None:
@@ -278,9 +284,9 @@ class Survey:
             adapter = adapt_optimizer(optimizer)
         except TfBridgeError:  # It is refused if the step does use it.
             return
-        self._watch(
-            f"{label}.learning_rate", optimizer, "rate", functools.partial(_rate_kind, adapter)
-        )
+        host_function = adapter.get_rate() if adapter.has_python_rate() else _MISSING
+        read = functools.partial(_rate_kind, adapter, host_function)
+        self._watch(f"{label}.learning_rate", optimizer, "rate", read)
         self._pending.append((label, adapter.inner))
 
     def _attribute(self, label: str, holder: Any, name: str) -> None:

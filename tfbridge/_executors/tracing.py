@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from tfbridge._adapters.layers import is_layer
+from tfbridge._adapters.update_rules import as_dense
 from tfbridge._adapters.variables import new_variable, unwrap
 from tfbridge._environment import keras_generation, tf
 from tfbridge._executors import outputs, traps
@@ -82,7 +84,23 @@ class _TraceScope(ExecutorScope):
 
     def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
         # Not a tape: on 1.15 nested tapes through a loop give wrong derivatives.
-        return list(tf.gradients(y, [unwrap(source) for source in sources]))
+        views = [self._views(unwrap(source)) for source in sources]
+        found = iter(tf.gradients(y, [view for group in views for view in group]))
+        parts = [[g for g in itertools.islice(found, len(v)) if g is not None] for v in views]
+        return [tf.add_n(list(map(as_dense, p))) if p[1:] else p[0] if p else None for p in parts]
+
+    def _views(self, source: Any) -> list[Any]:
+        """The tensors through which an eager source is used: one for each enclosing branch."""
+        tensor = source.handle if isinstance(source, tf.Variable) else source
+        graph = tf.compat.v1.get_default_graph()
+        if graph is self.graph or not hasattr(tensor, "numpy"):
+            return [source]
+        views = [graph.capture(tensor)]
+        while graph is not self.graph:
+            graph = graph.outer_graph
+            with graph.as_default():
+                views.append(graph.capture(tensor))
+        return views
 
     @contextlib.contextmanager
     def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
@@ -141,7 +159,7 @@ class Trace:
     ) -> None:
         self.specs = arguments.specs(shapes)
         self._made_variables = False
-        self._passes = 0
+        self._name, self._passes = body.name, 0
         # In a list that is emptied afterwards, or the function would keep the first batch alive.
         work = [functools.partial(self._trace, executor, body, arguments, shapes)]
 
@@ -156,8 +174,13 @@ class Trace:
         work.clear()
         executor.traces += 1
 
-    def _create(self, create: Callable[..., Any], **options: Any) -> Any:
+    def _note_new_variables(self) -> None:
         self._made_variables = True
+        if self._passes > 1:
+            raise traps.new_variables_error(self._name)
+
+    def _create(self, create: Callable[..., Any], **options: Any) -> Any:
+        self._note_new_variables()
         if getattr(
             getattr(options.get("initial_value"), "graph", None), "building_function", False
         ):
@@ -191,9 +214,8 @@ class Trace:
                 results, self.pack = outputs.flatten(result)
             finally:
                 control_flow.check()  # It names the cause of what TensorFlow may have raised.
-        self._made_variables |= executor.count_variables() > known_variables
-        if self._made_variables and self._passes > 1:
-            raise traps.new_variables_error(body.name)
+        if executor.count_variables() > known_variables:
+            self._note_new_variables()
         # The last gate keeps the step's other results from failing after the update.
         gates = [*scope.gates, (len(scope.graph.get_operations()), tf.group(*results))]
         hold_back_writes(scope.graph, gates)
