@@ -48,7 +48,10 @@ def unit_model(weight=1.0, **options):
 
 
 def weight_of(layer):
-    return layer.get_weights()[0].item()
+    # With eager execution on, Keras looks for a session only inside a graph.
+    graph = getattr(getattr(layer.weights[0], "initializer", None), "graph", None)
+    with graph.as_default() if graph and EAGER else contextlib.nullcontext():
+        return layer.get_weights()[0].item()
 
 
 def column(*values):

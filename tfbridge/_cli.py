@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import platform
 import sys
 from typing import Sequence
@@ -23,7 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         "env", help="show versions, the Keras flavour, the modes available and known bad pairings"
     )
     parser.parse_args(argv)
-    return _report_environment()
+    try:
+        return _report_environment()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
 
 
 def _own_version() -> str:

@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
@@ -148,9 +149,9 @@ def installed_version(distribution: str) -> str | None:
         except metadata.PackageNotFoundError:
             return None
     else:
-        pkg_resources = importlib.import_module("pkg_resources")
-        found = pkg_resources.working_set.by_key.get(distribution.replace("_", "-").lower())
-        return found.version if found else None
+        pattern = f"{distribution.replace('-', '_')}-*.*-info"
+        records = (record for folder in sys.path for record in Path(folder).glob(pattern))
+        return next((record.stem.split("-")[1] for record in records), None)
 
 
 def installed_versions() -> dict[str, str]:

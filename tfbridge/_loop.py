@@ -136,7 +136,7 @@ class LoopSession:
     @overload
     def function(self, *, static: Iterable[str] = ()) -> Callable[[_Function], _Function]: ...
     def function(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
-        """Compile `fn`: data in, NumPy out. `static` names the arguments that stay Python values."""
+        """Compile `fn`: data in, NumPy out. `static` names arguments that stay Python values."""
         self._executor.check_open()
         if fn is None:
             return functools.partial(self.function, static=static)

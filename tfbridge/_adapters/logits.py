@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-_TRACKED = frozenset({"Softmax", "Sigmoid", "Identity", "RealDiv", "Exp", "Sum"})
+from tfbridge._environment import tf
+
+_TRACKED = frozenset({"Softmax", "Sigmoid", "Identity", "ExpandDims", "RealDiv", "Exp", "Sum"})
 _ORIGIN = "_tfbridge_origin"
 
 
@@ -29,6 +31,10 @@ def logits_of(probabilities: Any, activation: str) -> Any:
     kind, inputs = _origin(probabilities)
     if kind == activation:
         return inputs[0]
+    if activation == "Sigmoid" and kind == "ExpandDims":
+        # An output of rank 1 is given a last axis on its way to the loss.
+        logits = logits_of(inputs[0], activation)
+        return None if logits is None else tf.expand_dims(logits, inputs[1])
     if activation == "Softmax" and kind == "RealDiv":
         # Older Keras spells out the softmax of a sequence as exp(x) / sum(exp(x)).
         (top, exponent), (bottom, summed) = _origin(inputs[0]), _origin(inputs[1])

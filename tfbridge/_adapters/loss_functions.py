@@ -68,7 +68,9 @@ def _binary_crossentropy(y: Any, p: Any) -> Any:
         # This form, unlike TensorFlow's own, has the right gradient where a logit is exactly 0.
         return _mean(y * tf.nn.softplus(-logits) + (1.0 - y) * tf.nn.softplus(logits))
     p = _clip(p)
-    return -_mean(y * tf.math.log(p + _EPSILON) + (1.0 - y) * tf.math.log(1.0 - p + _EPSILON))
+    # A graph's optimizer adds these two constants first. So must we, or eager mode would round
+    # differently where p is 1.
+    return -_mean(y * tf.math.log(p + _EPSILON) + (1.0 - y) * tf.math.log((1.0 + _EPSILON) - p))
 
 
 def _categorical_crossentropy(y: Any, p: Any) -> Any:

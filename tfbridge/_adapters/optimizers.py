@@ -244,6 +244,21 @@ class _KerasBuiltOnce(OptimizerAdapter):
         if "lr" in vars(self.optimizer):
             with tf.init_scope():
                 self.optimizer.learning_rate = vars(self.optimizer).pop("lr")
+        self._refuse_unrun_assignment()
+
+    def _refuse_unrun_assignment(self) -> None:
+        """In a graph, setting this optimizer's rate only makes an op, which nothing runs."""
+        rate = self.get_rate()
+        if not isinstance(rate, tf.Variable) or rate.initializer is None:
+            return
+        for op in rate.handle.consumers():
+            if op.type == "AssignVariableOp" and not hasattr(op, "tfbridge_checked"):
+                op.tfbridge_checked = True
+                if any(frame[2] == "learning_rate" for frame in op.traceback):
+                    raise UnsupportedError(
+                        "In a graph, setting the learning rate on this Keras optimizer has no "
+                        "effect. Set loop.learning_rate, or use tf.keras.optimizers.legacy."
+                    )
 
     def _admit(self, variables: list[Any]) -> None:
         """Give the optimizer state for variables that are new to it, such as unfrozen ones."""

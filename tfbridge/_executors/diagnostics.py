@@ -64,7 +64,8 @@ def source_line(filename: str, line: int) -> str:
 def _origin(error: BaseException, function: Any) -> tuple[str, int] | None:
     """The user's line that raised this, or that built the op which failed."""
     metadata = getattr(error, "ag_error_metadata", None)
-    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    # Older versions raise through a function of six's that has no file, and so looks like a user's.
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.name != "raise_from"]
     found = (
         getattr(error, "tfbridge_origin", None)
         or last_user_line(list(getattr(metadata, "translated_stack", ()))[::-1])

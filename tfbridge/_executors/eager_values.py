@@ -25,7 +25,8 @@ def graph_of(fetches: Any) -> Any:
         if isinstance(fetch, str):
             return tf.compat.v1.get_default_graph()
         if is_variable(fetch):
-            fetch = unwrap(fetch).initializer
+            fetch = unwrap(fetch)
+            fetch = fetch.initializer or fetch.handle
         elif isinstance(fetch, tf.RaggedTensor):
             fetch = fetch.flat_values
         graph = getattr(fetch, "graph", None)

@@ -6,7 +6,13 @@ from typing import Any, Iterable, Sequence
 
 from tfbridge._adapters.variables import is_reference_variable, name_of
 from tfbridge._environment import keras_2_modules, tf
+from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge.errors import ConfigurationError
+
+
+def has_own_storage(value: Any) -> bool:
+    """False for the result of `assign`, which passes for a variable but has no initializer."""
+    return isinstance(value, tf.Variable) and value.initializer is not None
 
 
 def variables_of(graph: Any) -> list[Any]:
@@ -14,7 +20,7 @@ def variables_of(graph: Any) -> list[Any]:
     found = graph.get_collection(keys.GLOBAL_VARIABLES) + graph.get_collection(keys.LOCAL_VARIABLES)
     for backend in keras_2_modules("backend"):  # Its metrics are in no collection.
         found.extend(getattr(backend, "_GRAPH_VARIABLES", {}).get(graph, ()))
-    return list({id(v): v for v in found if isinstance(v, tf.Variable)}.values())
+    return list({id(v): v for v in found if has_own_storage(v)}.values())
 
 
 def _run(session: Any, fetches: list[Any]) -> list[Any]:
@@ -87,17 +93,28 @@ def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
     return variable._tfbridge_setter
 
 
-def depends_on_a_feed(element: Any) -> bool:
+def _ops_behind(element: Any) -> set[Any]:
     pending = [getattr(element, "op", element)]
     seen = set(pending)
     while pending:
         op = pending.pop()
-        if op.type == "Placeholder":
-            return True
         fresh = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
         seen |= fresh
         pending.extend(fresh)
-    return False
+    return seen
+
+
+def depends_on_a_feed(element: Any) -> bool:
+    return any(op.type == "Placeholder" for op in _ops_behind(element))
+
+
+def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
+    """Groups to run in turn: a variable that starts from others comes after them."""
+    rounds: dict[int, list[Any]] = {}
+    for initializer in initializers:
+        uses = sum(op.type in ("VarHandleOp", "VariableV2") for op in _ops_behind(initializer))
+        rounds.setdefault(0 if uses <= 1 else initializer._id, []).append(initializer)
+    return [rounds[key] for key in sorted(rounds)]
 
 
 class Initializer:
@@ -112,7 +129,7 @@ class Initializer:
 
     def include(self, variables: Iterable[Any]) -> None:
         """Also look after these, which may be in no collection."""
-        new = [v for v in variables if id(v) not in self._seen]
+        new = [v for v in variables if id(v) not in self._seen and has_own_storage(v)]
         if new:
             self._uncollected.extend(new)
             self._version = -1
@@ -138,15 +155,18 @@ class Initializer:
         return True
 
     def catch_up(self) -> None:
-        if not self.is_behind():
-            return
+        if self.is_behind():
+            with BUILD_LOCK:
+                self._initialize_new()
+
+    def _initialize_new(self) -> None:
         found = {id(v): v for v in (*variables_of(self._graph), *self._uncollected)}
         new = [variable for key, variable in found.items() if key not in self._seen]
         empty = [v for v, has in zip(new, which_have_values(self._session, new)) if not has]
         _refuse_lost_values(empty)
         ops = [v.initializer for v in empty if not depends_on_a_feed(v.initializer)]
-        if ops:
-            self._session.run(ops)
+        for group in _in_rounds(ops):
+            self._session.run(group)
         self.count += len(ops)
         self._seen.update(found)
         self._uncollected.clear()

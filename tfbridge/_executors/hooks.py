@@ -12,14 +12,15 @@ from tfbridge._environment import eager_is_on, is_tf1, tf
 from tfbridge._executors.base import active_scope
 from tfbridge._user_code import is_user_file, not_converted
 
-_replacing = threading.RLock()
+# Held while TensorFlow is hooked or a shared graph is built on: neither suits two threads.
+BUILD_LOCK = threading.RLock()
 
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
     """Send calls of a method to `wrap(original, ...)`, on this thread and inside a step only."""
     thread = threading.get_ident()
-    with _replacing:
+    with BUILD_LOCK:
         original, own = getattr(owner, name), vars(owner).get(name)
 
         def method(*args: Any, **kwargs: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import operator
+import sys
 from typing import Any, Callable
 
 from tfbridge._environment import is_tf1, tf
@@ -30,7 +31,7 @@ class PythonNumber:
     def get_shape(self) -> Any:
         return self.exact.shape
 
-    def __tf_tensor__(self, dtype: Any = None, name: Any = None, as_ref: bool = False) -> Any:
+    def as_tensor(self, dtype: Any = None, name: Any = None, as_ref: bool = False) -> Any:
         dtype = self.dtype if dtype is None else tf.as_dtype(dtype).base_dtype
         if not (
             dtype.is_floating or dtype.is_complex or (dtype.is_integer and self.dtype.is_integer)
@@ -43,7 +44,7 @@ class PythonNumber:
     def __getattr__(self, name: str) -> Any:
         if name not in ("numpy", "graph", "op", "name", "device", "ndim"):
             raise AttributeError(f"A number has no attribute {name!r}.")
-        return getattr(self.__tf_tensor__(), name)
+        return getattr(self.as_tensor(), name)
 
     def __repr__(self) -> str:
         return f"<number {self.exact!r}>"
@@ -74,7 +75,8 @@ class PythonNumber:
 
 
 def _combine(apply: Callable[[Any, Any], Any], number: PythonNumber, other: Any) -> Any:
-    if other is None or isinstance(other, str):
+    # Slicing on 1.15 asks whether a bound is sys.maxsize, and needs a plain answer.
+    if other is None or isinstance(other, str) or (type(other) is int and other == sys.maxsize):
         return NotImplemented
     if type(other) in (int, float, bool):
         wide = tf.float64 if isinstance(other, float) else tf.int64
@@ -82,7 +84,7 @@ def _combine(apply: Callable[[Any, Any], Any], number: PythonNumber, other: Any)
         other = type(number)(tf.constant(other + 0, wide), narrow)
     if not isinstance(other, PythonNumber):
         other = tf.convert_to_tensor(other)
-        return apply(number.__tf_tensor__(other.dtype), other)
+        return apply(number.as_tensor(other.dtype), other)
     pair = [number.exact, other.exact]
     if pair[0].dtype != pair[1].dtype:
         pair = [tf.cast(value, tf.float64) for value in pair]
@@ -118,5 +120,5 @@ def number_class() -> type[PythonNumber]:
     else:
         core = importlib.import_module("tensorflow.python.types.core")
         kind = type("PythonNumber", (PythonNumber, core.Tensor), {})
-    tf.register_tensor_conversion_function(kind, PythonNumber.__tf_tensor__)
+    tf.register_tensor_conversion_function(kind, PythonNumber.as_tensor)
     return kind

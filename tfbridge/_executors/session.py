@@ -13,6 +13,7 @@ from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Runner, Stats
 from tfbridge._executors.diagnostics import locate_failed_op
 from tfbridge._executors.graph_keras import keras_as_in_tf2
+from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge._executors.shared_session import Lease
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
@@ -39,7 +40,7 @@ class SessionExecutor(TracingExecutor):
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
-        with self._graph.as_default(), tf.control_dependencies(None):
+        with BUILD_LOCK, self._graph.as_default(), tf.control_dependencies(None):
             yield
 
     @contextlib.contextmanager

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
+import inspect
 import itertools
 from typing import Any, Callable, Iterator, Sequence
 
@@ -104,9 +106,10 @@ class _TraceScope(ExecutorScope):
 
     @contextlib.contextmanager
     def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
-        gate = tf.group(*needs)
+        # An update inside a branch or loop is held back as a part of it, by the last gate.
+        gate = tf.group(*needs) if tf.compat.v1.get_default_graph() is self.graph else None
         yield
-        if gate.graph is self.graph:  # Inside a branch, the branch itself waits for the loss.
+        if gate is not None:
             self.gates.append((len(self.graph.get_operations()), gate))
 
     def host_number(self, owner: object, read: Callable[[], float]) -> Any:
@@ -185,9 +188,11 @@ class Trace:
             getattr(options.get("initial_value"), "graph", None), "building_function", False
         ):
             return create(**options)
-        # Made outside, it has its value even if this trace fails later on.
+        # `tf.function` would put off its initialization, and forget that if the trace then failed.
+        resources = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
+        accepted = inspect.signature(resources.ResourceVariable.__init__).parameters
         with tf.init_scope():
-            return create(**options)
+            return resources.ResourceVariable(**{k: v for k, v in options.items() if k in accepted})
 
     def _trace(
         self,

@@ -116,9 +116,9 @@ class Objective:
             if isinstance(output, tf.Tensor) and output.dtype in (tf.float16, tf.bfloat16):
                 output = tf.cast(output, tf.float32)
             if loss is not None:
-                value = loss(scope, labels, output, weight, label)
                 if loss.takes_class_ids:
                     check_classes(names, index, (dimensions(output) or [None])[-1], label)
+                value = loss(scope, labels, output, weight, label)
                 terms.append(value if factor is None else value * _like(factor, value))
                 if several:
                     report[f"{name}_loss"] = value

@@ -1,0 +1,173 @@
+"""A Python value that a step reads takes effect when it changes."""
+
+import functools
+import types
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from support import close_to, column, layers, model_of, sgd, unit_layer, warnings_seen, weight_of
+
+GLOBAL_WEIGHT = 1.0
+
+
+def read_global():
+    return GLOBAL_WEIGHT
+
+
+class Settings:
+    shared = 1.0
+
+    def __init__(self):
+        self.own = 1.0
+
+    @property
+    def derived(self):
+        return self.own
+
+    def read(self):
+        return self.own
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+
+def test_a_closure_value(loop):
+    weight = 1.0
+    scaled = loop.step(lambda step, x: weight * x)
+    first = scaled.train(1.0).loss
+    weight = 5.0
+    assert [first, scaled.train(1.0).loss] == [1, 5]
+
+
+def test_a_global_read_by_a_helper(loop, monkeypatch):
+    scaled = loop.function(lambda x: read_global() * x)
+    first = scaled(1.0)
+    monkeypatch.setitem(globals(), "GLOBAL_WEIGHT", 5.0)
+    assert [first, scaled(1.0)] == [1, 5]
+
+
+def test_values_inside_containers_objects_and_arrays(loop):
+    nested, items, array = {"a": {"b": [1.0]}}, [1.0], np.ones(3)
+    settings, other, slotted = Settings(), Settings(), Slotted()
+    slotted.value = 1.0
+    space, bound = types.SimpleNamespace(value=1.0), functools.partial(Settings.read, other)
+    tensor = tf.constant(1.0)
+
+    @loop.function
+    def read(argument):
+        values = [nested["a"]["b"][0], sum(items), array[1], settings.derived, settings.shared]
+        return [*values, bound(), slotted.value, space.value, argument.value, tensor]
+
+    argument = types.SimpleNamespace(value=1.0)
+
+    def replace_tensor():
+        nonlocal tensor
+        tensor = tf.constant(5.0)
+
+    changes = [
+        lambda: nested["a"]["b"].__setitem__(0, 5.0),
+        lambda: items.append(4.0),
+        lambda: array.fill(5),
+        *(
+            functools.partial(setattr, holder, name, 5.0)
+            for holder, name in [(settings, "own"), (settings, "shared"), (other, "own")]
+        ),
+        *(
+            functools.partial(setattr, holder, "value", 5.0)
+            for holder in (slotted, space, argument)
+        ),
+        replace_tensor,
+    ]
+    assert read(argument) == [1] * 10
+    for done, change in enumerate(changes, 1):
+        change()
+        assert read(argument) == [5] * done + [1] * (10 - done)
+
+
+def test_an_unread_or_equal_value_costs_no_trace(loop):
+    settings = Settings()
+    read = loop.function(lambda: settings.own)
+    read()
+    built = loop.stats
+    settings.unread, settings.own = 3, float("1")
+    assert (read(), loop.stats) == (1, built)
+
+
+def test_a_value_that_keeps_changing_is_right_and_named_once(loop):
+    epoch = 0
+    read = loop.function(lambda: epoch)
+    with warnings_seen() as seen:
+        for epoch in range(8):
+            assert read() == epoch
+    assert ["reads epoch" in message for message in seen] == [True] * (loop.mode != "eager")
+
+
+def test_a_python_counter_inside_a_step_gets_a_warning(loop):
+    @loop.function
+    def count():
+        state["calls"] += 1
+
+    state = {"calls": 0}
+    with warnings_seen() as seen:
+        count()
+        count()
+    assert ["['calls']" in message for message in seen] == [True] * (loop.mode != "eager")
+
+
+def test_settings_of_layers_and_of_a_loss_function(make_loop):
+    class Scale(layers.Layer):
+        factor = 1.0
+
+        def call(self, x):
+            return self.factor * x
+
+    scale, dropout, weight = Scale(), layers.Dropout(1e-9), 1.0
+    model = model_of(scale, dropout, unit_layer())
+    loop = make_loop(model, lambda y, p: weight * p, sgd(0))
+    ones = np.ones((1000, 1))
+    assert loop.train_step(ones, ones).loss == 1
+    scale.factor = 2.0
+    assert loop.train_step(ones, ones).loss == 2
+    weight = 3.0
+    assert loop.train_step(ones, ones).loss == 6
+    dropout.rate = 0.999999
+    assert loop.train_step(ones[:1], ones[:1]).loss == 0
+
+
+OPTIMIZERS = {
+    "named": sgd,
+    "keras": lambda: tf.keras.optimizers.SGD(0.1),
+    "train": lambda: tf.compat.v1.train.GradientDescentOptimizer(0.1),
+}
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize(("trainable", "expected"), [((True, False), 0.9), ((False, True), 0.91)])
+def test_freezing_and_unfreezing(make_loop, optimizer, trainable, expected):
+    first = unit_layer(trainable=trainable[0])
+    model = model_of(model_of(first), unit_layer())
+    loop = make_loop(model, lambda y, p: p, OPTIMIZERS[optimizer]())
+    for first.trainable in trainable:
+        loop.train_step(column(1), column(0))
+    assert weight_of(first) == close_to(expected)
+
+
+def test_unfreezing_keeps_the_state_of_what_was_training(make_loop):
+    old, new = unit_layer(0.0), unit_layer(0.0, trainable=False)
+    x = tf.keras.Input((1,))
+    model = tf.keras.Model(x, layers.Add()([old(x), new(x)]))
+    loop = make_loop(model, lambda y, p: p, tf.keras.optimizers.SGD(1.0, momentum=0.5))
+    for new.trainable in (False, True, False, True):
+        loop.train_step(column(1), column(0))
+    assert [weight_of(old), weight_of(new)] == close_to([-(1 + 1.5 + 1.75 + 1.875), -(1 + 1.5)])
+
+
+def test_switching_back_and_forth_reuses_traces(make_loop):
+    first = unit_layer()
+    loop = make_loop(model_of(first, unit_layer()), "mse", "adam")
+    for first.trainable in (True, False) * 10:
+        loop.train_step(column(1), column(0))
+    assert loop.stats.traces == (0 if loop.mode == "eager" else 2)
