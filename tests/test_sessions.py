@@ -92,9 +92,10 @@ def test_an_opened_session_gets_the_config_and_is_closed_by_its_last_loop(graph)
     first.assign(weight, 7.0)
     first.close()
     assert second.run(weight) == 7
+    session = second.session
     second.close()
     with pytest.raises(RuntimeError, match="closed"):
-        second.session.run(weight)
+        session.run(weight)
     with LoopSession() as later:
         assert later.run(weight) == 7
 

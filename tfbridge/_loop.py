@@ -15,7 +15,6 @@ from tfbridge._steps import state
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
-from tfbridge._user_code import not_converted
 from tfbridge.errors import ConfigurationError
 
 _Function = Callable[..., Any]
@@ -88,7 +87,7 @@ class LoopSession:
 
     @property
     def session(self) -> Any:
-        """The session in session mode, else None."""
+        """The session of an open loop in session mode, else None."""
         return self._executor.session
 
     @property
@@ -105,17 +104,14 @@ class LoopSession:
         """The traces, graph ops and initializations so far."""
         return self._executor.stats()
 
-    @not_converted
     def train_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """Update the model on one batch. The result has the loss from before the update."""
         return self._model_steps("train_step").run(True, x, y, sample_weight)
 
-    @not_converted
     def eval_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """The loss and metrics of one batch, with no update."""
         return self._model_steps("eval_step").run(False, x, y, sample_weight)
 
-    @not_converted
     def predict(self, x: Any) -> Any:
         """The model's output for one batch, as NumPy."""
         return self._model_steps("predict").predict(x)
@@ -142,7 +138,6 @@ class LoopSession:
             return functools.partial(self.function, static=static)
         return Compiled(self._executor, fn, static)
 
-    @not_converted
     def variable(
         self, value: Any, shape: Any = None, *, dtype: Any = None, name: str = "variable"
     ) -> Any:
@@ -152,7 +147,6 @@ class LoopSession:
             self._executor.check_open()
             return state.make_variable(self._executor, value, shape, dtype, name)
 
-    @not_converted
     def assign(self, variable: Any, value: Any) -> None:
         """Set any variable, with no new op and no new trace."""
         with self._executor.lock:
@@ -170,7 +164,6 @@ class LoopSession:
         with self._executor.lock:
             self._learning_rate().set(value)
 
-    @not_converted
     def run(
         self,
         fetches: Any,

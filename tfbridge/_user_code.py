@@ -8,9 +8,7 @@ import sys
 import sysconfig
 import warnings
 from types import FrameType
-from typing import Any, Iterable, TypeVar
-
-_Function = TypeVar("_Function")
+from typing import Any, Iterable
 
 _OWN_FOLDER = os.path.dirname(os.path.realpath(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.path.realpath(sysconfig.__file__)) + os.sep
@@ -70,10 +68,3 @@ def warn(message: str, category: type[Warning]) -> None:
     while frame is not None and not last_user_line([(frame.f_code.co_filename, 0)]):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
-
-
-def not_converted(function: _Function) -> _Function:
-    """Keep AutoGraph out of a function of ours that the user's converted code calls."""
-    # These are the marks of `do_not_convert` on TF2 and on 1.15, which would need TensorFlow.
-    vars(function).update({"autograph_info__": None, "__ag_compiled": True})
-    return function

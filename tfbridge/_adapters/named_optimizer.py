@@ -79,7 +79,10 @@ class Optimizer:
 
     def _apply(self, scope: Scope, rate: Any, pairs: Sequence[tuple[Any, Any]]) -> None:
         iterations = self._counter("iterations", 0)
-        gradients = clipped([gradient for gradient, _ in pairs], self._settings)
+        gradients = [gradient for gradient, _ in pairs]
+        if any(self._settings[name] for name in _CLIPPING):
+            # A norm over repeated rows would not be the norm of the gradient.
+            gradients = clipped([summed_rows(gradient) for gradient in gradients], self._settings)
         update = Update(self._settings, rate, iterations + 1, self._slot, self._counter)
         for gradient, (_, variable) in zip(gradients, pairs):
             self._rule.apply(update, unwrap(variable), gradient)
@@ -122,8 +125,6 @@ def clipped(gradients: Sequence[Any], limits: dict[str, Any]) -> list[Any]:
     """Gradients clipped by `global_clipnorm`, `clipnorm` and `clipvalue`, in that order."""
     if not any(limits.get(name) for name in _CLIPPING):
         return list(gradients)
-    # A norm over repeated rows would not be the norm of the gradient.
-    gradients = [summed_rows(gradient) for gradient in gradients]
     values = [g.values if isinstance(g, tf.IndexedSlices) else as_dense(g) for g in gradients]
     if limits.get("global_clipnorm"):
         values, _ = tf.clip_by_global_norm(values, limits["global_clipnorm"])

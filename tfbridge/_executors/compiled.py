@@ -10,7 +10,6 @@ from tfbridge._executors.arguments import Arguments, Parameters, Shape
 from tfbridge._executors.base import Body, Executor, Runner, active_scope
 from tfbridge._executors.diagnostics import explained
 from tfbridge._executors.survey import Survey
-from tfbridge._user_code import not_converted
 from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
 
 MOST_TRACES = 64
@@ -86,7 +85,6 @@ class Compiled:
         self._takes_batches, self._may_keep_inputs = takes_batches, may_keep_inputs
         weakref.finalize(self, _forget, weakref.ref(executor), id(self))
 
-    @not_converted
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         scope = active_scope()
         if scope is not None:  # Called by another compiled function, it becomes a part of it.

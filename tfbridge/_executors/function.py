@@ -71,4 +71,5 @@ class FunctionExecutor(TracingExecutor):
     def close(self) -> None:
         for session in self._sessions.values():
             session.close()
+        self._sessions = dict(enumerate(self._sessions.values()))  # Lets go of the graphs.
         super().close()

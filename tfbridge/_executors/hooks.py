@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator
 
 from tfbridge._environment import eager_is_on, is_tf1, tf
 from tfbridge._executors.base import active_scope
-from tfbridge._user_code import is_user_file, not_converted
+from tfbridge._user_code import is_user_file
 
 # Held while TensorFlow is hooked or a shared graph is built on: neither suits two threads.
 BUILD_LOCK = threading.RLock()
@@ -28,7 +28,7 @@ def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
                 return wrap(original, *args, **kwargs)
             return original(*args, **kwargs)
 
-        setattr(owner, name, not_converted(method))
+        setattr(owner, name, method)
         try:
             yield
         finally:

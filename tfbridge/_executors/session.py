@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 from typing import Any, Iterator, Sequence
 
 from tfbridge._adapters.layers import is_layer
@@ -30,6 +31,7 @@ def refuse_keras_3(values: Sequence[Any]) -> None:
 
 class SessionExecutor(TracingExecutor):
     mode = "session"
+    _last_stats: Stats
 
     def __init__(self, graph: Any, session: Any, config: Any) -> None:
         super().__init__()
@@ -80,7 +82,7 @@ class SessionExecutor(TracingExecutor):
             _refuse_placeholders(body.name, trace.concrete.captured_inputs)
             inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in trace.specs]
             fetches = references.call_with_copies(
-                self._graph, trace.concrete.captured_inputs, lambda: trace.concrete(*inputs)
+                self._graph, trace.concrete.captured_inputs, lambda: _call(trace.concrete, inputs)
             )
         used = [*trace.concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
         self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
@@ -119,12 +121,29 @@ class SessionExecutor(TracingExecutor):
         graph_variables.setter(variable)
 
     def stats(self) -> Stats:
+        if self.closed:
+            return self._last_stats
         return Stats(self.traces, len(self._graph.get_operations()), self._initializer.count)
 
     def close(self) -> None:
         if not self.closed:
+            self._last_stats = self.stats()
             super().close()
             self._lease.release()
+            # A closed loop that is still referred to must not keep the graph alive.
+            del self._graph, self._lease, self._initializer
+            self.session = None
+
+
+def _call(function: Any, inputs: Sequence[Any]) -> list[Any]:
+    """Add the call to the graph, without the global gradient entry that would pin the graph."""
+    registry = importlib.import_module("tensorflow.python.framework.ops")._gradient_registry
+    before = set(registry._registry)
+    results = function(*inputs)
+    for name in set(registry._registry) - before:
+        if name.startswith("PartitionedCall-"):
+            del registry._registry[name]
+    return results
 
 
 def _refuse_placeholders(name: str, captured: Sequence[Any]) -> None:

@@ -21,7 +21,7 @@ from tfbridge._executors.base import Body, Executor, ExecutorScope
 from tfbridge._executors.hooks import equality_by_value, observing_ops
 from tfbridge._executors.ordering import hold_back_writes
 from tfbridge._executors.survey import Survey
-from tfbridge._user_code import is_user_defined, not_converted
+from tfbridge._user_code import is_user_defined
 from tfbridge.errors import TfBridgeWarning
 
 
@@ -32,6 +32,9 @@ def _invoke(function, args, kwargs):  # type: ignore[no-untyped-def]
 
 @functools.lru_cache(maxsize=None)
 def _converting_invoke() -> Any:
+    # AutoGraph follows calls, and would otherwise follow the user's into this package.
+    config = importlib.import_module("tensorflow.python.autograph.core.config")
+    config.CONVERSION_RULES += (config.DoNotConvert("tfbridge"),)  # type: ignore[attr-defined]
     return tf.autograph.to_graph(_invoke, recursive=True)
 
 
@@ -133,16 +136,12 @@ def _converting_keras_3_layers(scope: _TraceScope) -> Iterator[None]:
         if is_user_defined(layer.call) and "call" not in vars(layer)
     ]
     for layer in layers:
-        vars(layer)["call"] = _converted(scope, layer.call)
+        vars(layer)["call"] = functools.partial(scope.call, layer.call)
     try:
         yield
     finally:
         for layer in layers:
             del vars(layer)["call"]
-
-
-def _converted(scope: _TraceScope, method: Any) -> Any:
-    return not_converted(functools.wraps(method)(lambda *a, **k: scope.call(method, *a, **k)))
 
 
 class Trace:

@@ -16,7 +16,7 @@ from tfbridge._steps.objective import Objective, per_output
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
-from tfbridge._user_code import is_user_defined, not_converted
+from tfbridge._user_code import is_user_defined
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 
@@ -80,14 +80,12 @@ class ModelSteps:
         refuse_inside_a_step("loop.predict", "Call the model there.")
         return self._predict(self._reader.read(x)[0])
 
-    @not_converted
     def _forward(self, x: Any, training: bool = False) -> Any:
         scope: Any = active_scope()
         return scope.call(
             self._model, x, **({"training": training} if self._takes_training else {})
         )
 
-    @not_converted
     def _compute(self, step: Step, x: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
         scope: Any = active_scope()
         self._warn_of_unused_overrides()

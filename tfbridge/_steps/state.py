@@ -13,7 +13,6 @@ from tfbridge._adapters.variables import is_variable, name_of, new_variable, unw
 from tfbridge._environment import eager_is_on, tf
 from tfbridge._executors.base import Executor, active_scope
 from tfbridge._executors.compiled import Compiled
-from tfbridge._user_code import not_converted
 from tfbridge.errors import BatchError, ConfigurationError
 
 
@@ -69,7 +68,6 @@ class LearningRate:
             also_reads=[("optimizer", optimizer)],
         )
 
-    @not_converted
     def _evaluate(self) -> Any:
         scope: Any = active_scope()
         rate = self._adapter.get_rate()

@@ -13,7 +13,6 @@ from tfbridge._adapters.variables import is_variable, name_of, unique, unwrap
 from tfbridge._environment import tf
 from tfbridge._executors.base import ExecutorScope, active_scope
 from tfbridge._executors.python_number import PythonNumber
-from tfbridge._user_code import not_converted
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 
@@ -29,7 +28,6 @@ class Step:
         """True under `train`, False under `eval`."""
         return self._training
 
-    @not_converted
     def minimize(self, loss: Any, optimizer: Any, target: Any) -> None:
         """Update `target` to lower the mean of `loss`. Under `eval` it does nothing.
 
@@ -53,7 +51,6 @@ class Step:
         with scope.updating([*variables, *adapter.variables()], needs):
             adapter.apply(scope, pairs)
 
-    @not_converted
     def gradients(self, y: Any, x: Any, unconnected: str = "raise") -> Any:
         """The derivative of the sum of `y` by `x`, which is a tensor, a variable or a nest of them.
 

@@ -11,7 +11,6 @@ from tfbridge._executors.base import Executor, ExecutorScope, active_scope
 from tfbridge._executors.compiled import Compiled
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
-from tfbridge._user_code import not_converted
 from tfbridge.errors import StepError, step_error
 
 
@@ -67,12 +66,10 @@ class StepFunction:
         self.__name__ = self._forms[True][1].__name__
         self.__doc__ = getattr(function, "__doc__", None)
 
-    @not_converted
     def train(self, *args: Any, **kwargs: Any) -> StepResult:
         """Run the step with its updates."""
         return self._run(True, args, kwargs)
 
-    @not_converted
     def eval(self, *args: Any, **kwargs: Any) -> StepResult:
         """Run the same code with `step.training` false, and `minimize` doing nothing."""
         return self._run(False, args, kwargs)
