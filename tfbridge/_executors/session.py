@@ -76,13 +76,13 @@ class SessionExecutor(TracingExecutor):
                 f"{body.name} must be traced for these arguments, but the graph is finalized. "
                 "Call it once with each kind of arguments before graph.finalize()."
             )
-        with self.building():
+        with self.building(), _without_registered_gradients():
             references.prepare_stand_ins(self._graph)
             trace = Trace(self, body, arguments, shapes)
             _refuse_placeholders(body.name, trace.concrete.captured_inputs)
             inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in trace.specs]
             fetches = references.call_with_copies(
-                self._graph, trace.concrete.captured_inputs, lambda: _call(trace.concrete, inputs)
+                self._graph, trace.concrete.captured_inputs, lambda: trace.concrete(*inputs)
             )
         used = [*trace.concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
         self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
@@ -135,15 +135,21 @@ class SessionExecutor(TracingExecutor):
             self.session = None
 
 
-def _call(function: Any, inputs: Sequence[Any]) -> list[Any]:
-    """Add the call to the graph, without the global gradient entry that would pin the graph."""
-    registry = importlib.import_module("tensorflow.python.framework.ops")._gradient_registry
-    before = set(registry._registry)
-    results = function(*inputs)
-    for name in set(registry._registry) - before:
-        if name.startswith("PartitionedCall-"):
-            del registry._registry[name]
-    return results
+@contextlib.contextmanager
+def _without_registered_gradients() -> Iterator[None]:
+    """1.15 lists each called function's gradient globally, which keeps the graph alive for good."""
+    ops = importlib.import_module("tensorflow.python.framework.ops")
+    registry = ops._gradient_registry._registry
+    before = set(registry)
+    try:
+        yield
+    finally:
+        for name in set(registry) - before:
+            if name.startswith("PartitionedCall-"):
+                called = registry[name]["type"].__closure__[0].cell_contents._func_graph
+                # The user's own functions may be differentiated again later; these never are.
+                if called.name in ("traced", "initialize_variables"):
+                    del registry[name]
 
 
 def _refuse_placeholders(name: str, captured: Sequence[Any]) -> None:
