@@ -14,6 +14,9 @@ if os.environ.get("TFBRIDGE_TEST_EAGER"):
 
 from support import ALL_MODES, KERAS_MODES, mode_context
 
+# tfbridge.v1 puts the whole process in graph mode, so its tests get a pytest run of their own.
+collect_ignore = ["v1"]
+
 
 @pytest.fixture(params=KERAS_MODES)
 def mode(request):

@@ -12,6 +12,8 @@ ROWS = [
     {"_executors"},
     {"_steps"},
     {"_loop"},
+    {"_v1", "v1"},
+    {"_tools"},
     {"_cli"},
     {"__init__", "__main__"},
 ]

@@ -13,7 +13,12 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from tfbridge.errors import MissingTensorFlowError, TfBridgeWarning, UnsupportedError
+from tfbridge.errors import (
+    MissingKerasError,
+    MissingTensorFlowError,
+    TfBridgeWarning,
+    UnsupportedError,
+)
 
 _SUPPORTED = "tfbridge supports TensorFlow 1.15, and 2.4 onward"
 
@@ -200,3 +205,18 @@ def bad_pairings(versions: dict[str, str], legacy_keras: bool) -> list[str]:
 
 def legacy_keras_requested() -> bool:
     return os.environ.get("TF_USE_LEGACY_KERAS") in ("1", "true", "True")
+
+
+def legacy_keras_package(needed_for: str) -> str | None:
+    """The package with Keras 2's API for 1.x code; None where TensorFlow still has it built in."""
+    release = release_of(tensorflow_version())
+    if release < (2, 16):
+        return None
+    installed = installed_version("tf_keras")
+    if installed is None or release_of(installed) != release:
+        problem = "is not installed" if installed is None else f"{installed} does not match"
+        raise MissingKerasError(
+            f"{needed_for} on TensorFlow {tensorflow_version()} comes from tf-keras, and tf-keras "
+            f"{problem}. Run: pip install 'tf-keras=={release[0]}.{release[1]}.*'"
+        )
+    return "tf_keras.api._v1.keras"

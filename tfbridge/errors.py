@@ -14,6 +14,22 @@ class MissingTensorFlowError(TfBridgeError, ImportError):
     """TensorFlow is not installed, or cannot be imported."""
 
 
+class MissingKerasError(TfBridgeError, ImportError):
+    """1.x code needs tf-keras, which is absent or of another version than TensorFlow."""
+
+
+class MissingNameError(TfBridgeError, AttributeError):
+    """A 1.x name is neither in this TensorFlow nor supplied."""
+
+
+class MissingModuleError(TfBridgeError, ModuleNotFoundError):
+    """A 1.x module is neither in this TensorFlow nor supplied."""
+
+
+class UnsupportedArgumentError(TfBridgeError, NotImplementedError):
+    """A supplied 1.x function was given an argument that it does not implement."""
+
+
 class UnsupportedError(TfBridgeError, RuntimeError):
     """The request cannot work with this TensorFlow or in this mode."""
 

@@ -1,0 +1,1 @@
+"""The 1.15 namespace, laid over `tf.compat.v1`."""

@@ -1,0 +1,92 @@
+"""Which 1.15 names tfbridge supplies, and what to use for the others. It needs no TensorFlow."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from pathlib import Path
+
+_SUPPLIED = Path(__file__).parent / "supplied"
+
+# Modules that 1.15 offers under more than one name.
+ALIASES = {
+    "compat.v1": "",
+    "contrib.keras": "keras",
+    "python.keras": "keras",
+    "python.ops.rnn_cell": "nn.rnn_cell",
+    "python.layers.base": "layers",
+    "python.layers.core": "layers",
+    "python.layers.convolutional": "layers",
+    "python.layers.normalization": "layers",
+    "python.layers.pooling": "layers",
+}
+
+_ESTIMATOR = (
+    "Estimator was removed in TensorFlow 2.16. Run on TensorFlow 2.15, or build the model "
+    "function's graph yourself and train it with tfbridge.LoopSession."
+)
+_TREES = "Use the ydf package, TensorFlow Decision Forests' successor, or scikit-learn."
+_TPU = "1.x TPU code has no stand-in. Port it to tf.distribute.TPUStrategy."
+
+# The longest prefix of a missing name decides.
+ADVICE = {
+    "estimator": _ESTIMATOR,
+    "estimator.BoostedTreesClassifier": _TREES,
+    "estimator.BoostedTreesRegressor": _TREES,
+    "estimator.tpu": _TPU,
+    "python.estimator": _ESTIMATOR,
+    "contrib": "TensorFlow 2 removed tf.contrib; docs/v1-names.md lists the parts that are supplied.",
+    "contrib.boosted_trees": _TREES,
+    "contrib.cluster_resolver": _TPU,
+    "contrib.cudnn_rnn": "Use tf.keras.layers.CuDNNLSTM or CuDNNGRU.",
+    "contrib.distribute": "Use tf.distribute.",
+    "contrib.distributions": "Use the tensorflow-probability package.",
+    "contrib.estimator": _ESTIMATOR,
+    "contrib.factorization": "Use sklearn.cluster.",
+    "contrib.learn": _ESTIMATOR,
+    "contrib.lite": "Use tf.lite.",
+    "contrib.metrics": "Use tf.metrics.",
+    "contrib.tensor_forest": _TREES,
+    "contrib.tpu": _TPU,
+    "examples": "Of TensorFlow's examples, only the MNIST reader is supplied.",
+}
+
+
+def join(parent: str, name: str) -> str:
+    return f"{parent}.{name}" if parent else name
+
+
+@functools.lru_cache(maxsize=None)
+def supplied_modules() -> dict[str, Path]:
+    """The source file of each supplied module, by its path below `tf`."""
+    modules = {}
+    for file in sorted(_SUPPLIED.rglob("*.py")):
+        parts = file.relative_to(_SUPPLIED).with_suffix("").parts
+        parts = parts[:-1] if parts[-1] == "__init__" else parts
+        if not any(part.startswith("_") for part in parts):
+            modules[".".join(parts)] = file
+    return modules
+
+
+@functools.lru_cache(maxsize=None)
+def supplied_names(module: str) -> tuple[str, ...]:
+    """The `__all__` of a supplied module."""
+    file = supplied_modules().get(module)
+    for statement in ast.parse(file.read_bytes()).body if file else ():
+        if (
+            isinstance(statement, ast.Assign)
+            and getattr(statement.targets[0], "id", "") == "__all__"
+        ):
+            return tuple(ast.literal_eval(statement.value))
+    return ()
+
+
+def why_missing(path: str) -> str:
+    """The message for a name that neither TensorFlow nor tfbridge has."""
+    prefixes = [prefix for prefix in ADVICE if f"{path}.".startswith(f"{prefix}.")]
+    advice = (
+        ADVICE[max(prefixes, key=len)]
+        if prefixes
+        else "Check the spelling; a name that 1.15 itself had dropped is not brought back."
+    )
+    return f"tf.{path} is not in this TensorFlow, and tfbridge does not supply it. {advice}"

@@ -1,0 +1,168 @@
+"""Modules that look each name up on first use: in what tfbridge supplies, then in TensorFlow."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.machinery
+import sys
+from types import ModuleType
+from typing import Any
+
+from tfbridge._environment import is_tf1, load_tensorflow
+from tfbridge._v1.catalog import ALIASES, join, supplied_modules, supplied_names, why_missing
+from tfbridge._v1.upstream import upstream
+from tfbridge.errors import MissingModuleError, MissingNameError
+
+ROOT = "tfbridge.v1"
+# 1.x-era `import keras`. It is no part of `tf`, and so is supplied on 1.15 too.
+STANDALONE_KERAS = "standalone_keras"
+
+
+def _is_supplied_here(path: str) -> bool:
+    return not is_tf1() or path.partition(".")[0] == STANDALONE_KERAS
+
+
+def _underlying(path: str) -> str:
+    """The path of the module whose names show through at `path`."""
+    head, dot, rest = path.partition(".")
+    return f"keras{dot}{rest}" if head == STANDALONE_KERAS else path
+
+
+class Overlay(ModuleType):
+    """It never changes the modules under it, unless the user assigns to one of its names."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(join(ROOT, path) if path else ROOT)
+        spec = importlib.machinery.ModuleSpec(self.__name__, None, is_package=True)
+        vars(self).update(_tfbridge_path=path, __path__=[], __spec__=spec)
+
+    def __getattr__(self, name: str) -> Any:
+        path = vars(self)["_tfbridge_path"]
+        if name == "__all__":
+            return [name for name in dir(self) if not name.startswith("_") and _works(self, name)]
+        value = look_up(path, name)
+        vars(self)[name] = value
+        return value
+
+    def __dir__(self) -> list[str]:
+        path = vars(self)["_tfbridge_path"]
+        names = set(dir(upstream(_underlying(path)) or ()))
+        for own in {path, _underlying(path)}:
+            if _is_supplied_here(own):
+                names.update(supplied_names(own))
+                parts = (module.rpartition(".") for module in supplied_modules() if module)
+                names.update(name for parent, _, name in parts if parent == own)
+        return sorted(names - {STANDALONE_KERAS})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Scripts configure TensorFlow's private modules by assignment, and expect it to be seen.
+        path = vars(self)["_tfbridge_path"]
+        if path.startswith("python.") and not isinstance(value, ModuleType) and name[:2] != "__":
+            setattr(upstream(path), name, value)
+        vars(self)[name] = value
+
+
+def _works(module: Overlay, name: str) -> bool:
+    """`import *` must not fail over a part that needs an extra."""
+    try:
+        getattr(module, name)
+    except (AttributeError, ImportError):
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=None)
+def _overlay(path: str) -> Overlay:
+    return Overlay(path)
+
+
+def look_up(parent: str, name: str) -> Any:
+    path = join(parent, name)
+    if _is_supplied_here(path):
+        if name in supplied_names(parent):
+            return getattr(
+                importlib.import_module(join("tfbridge._v1.supplied", parent).rstrip(".")), name
+            )
+        if path in supplied_modules():
+            return _overlay(path)
+        if path in ALIASES:
+            return module_at(ALIASES[path])
+    if _underlying(parent) != parent:
+        return getattr(module_at(_underlying(parent)), name)
+    value = upstream(path)
+    if value is None and not parent and name.startswith("__"):
+        value = getattr(load_tensorflow(), name, None)
+    leads_to_alias = not is_tf1() and any(alias.startswith(f"{path}.") for alias in ALIASES)
+    if value is None and not leads_to_alias:
+        if name in vars(upstream(parent) or object):  # Its value really is None.
+            return None
+        raise MissingNameError(why_missing(path))
+    is_layered = not is_tf1() and path != "compat.v2" and _is_tensorflows(value)
+    return _overlay(path) if is_layered or leads_to_alias else value
+
+
+def _is_tensorflows(value: Any) -> bool:
+    """Whether it is a module of TensorFlow or Keras, rather than one that they only import."""
+    if not isinstance(value, ModuleType):
+        return False
+    return type(value) is not ModuleType or value.__name__.startswith(
+        ("tensorflow", "tf_keras", "keras")
+    )
+
+
+def module_at(path: str) -> Any:
+    """What `import tensorflow.<path>` gives."""
+    module: Any = _overlay("")
+    walked = ""
+    for name in filter(None, path.split(".")):
+        walked = join(walked, name)
+        try:
+            if isinstance(module, Overlay):
+                module = getattr(module, name)
+            else:  # A real module, whose submodule may not be loaded yet.
+                module = upstream(walked) or getattr(module, name)
+        except AttributeError:
+            raise MissingModuleError(why_missing(path), name=f"tensorflow.{walked}") from None
+    if not isinstance(module, ModuleType):
+        raise MissingModuleError(f"tf.{path} is not a module. Import it with `from`.")
+    return module
+
+
+class _Finder:
+    """Makes `import tfbridge.v1.contrib.rnn`, and its other spellings, work."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if not name.startswith(f"{ROOT}."):
+            return None
+        try:
+            module = module_at(name[len(ROOT) + 1 :])
+        except MissingModuleError as error:
+            # With this name on it, `from ... import` would swallow the error and its advice.
+            raise MissingModuleError(str(error)) from None
+        return importlib.machinery.ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, placeholder: Any) -> None:
+        # Swapped in only now, so that the import system sets nothing on a real module.
+        spec = placeholder.__spec__
+        sys.modules[spec.name] = spec.loader_state
+
+
+@functools.lru_cache(maxsize=None)
+def activate() -> ModuleType:
+    """Switch TensorFlow to 1.x behaviour, and give the root of the namespace."""
+    tensorflow = load_tensorflow()
+    if not is_tf1():
+        # The deprecation notice of the very thing that was asked for helps nobody.
+        logger = tensorflow.get_logger()
+        level = logger.level
+        logger.setLevel("ERROR")
+        try:
+            tensorflow.compat.v1.disable_v2_behavior()
+        finally:
+            logger.setLevel(level)
+    sys.meta_path.insert(0, _Finder())
+    return _overlay("")

@@ -1,0 +1,55 @@
+"""The real modules under the overlay: TensorFlow's own, and Keras 2's for the parts that moved."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from tfbridge._environment import is_tf1, legacy_keras_package, load_tensorflow
+
+# Where these live in Keras 2, below its 1.x API.
+_IN_KERAS = {
+    "keras": "",
+    "layers": ".__internal__.legacy.layers",
+    "nn.rnn_cell": ".__internal__.legacy.rnn_cell",
+}
+# These belong to the package itself, not to its API.
+_INTERNAL = ("python", "core", "compiler", "tools", "compat.v2")
+
+
+def upstream(path: str) -> Any:
+    """The real object that `tf.<path>` is without tfbridge; None if there is none."""
+    tensorflow = load_tensorflow()
+    if not path:
+        return tensorflow if is_tf1() else tensorflow.compat.v1
+    if path in _IN_KERAS:
+        package = legacy_keras_package(needed_for=f"tf.{path}")
+        if package is not None:
+            return importlib.import_module(package + _IN_KERAS[path])
+    parent_path, _, name = path.rpartition(".")
+    if path in _INTERNAL:
+        return _imported(f"tensorflow.{path}")
+    parent = upstream(parent_path)
+    if parent is None:
+        return None
+    # A private package may hold an unrelated object under a submodule's name, or nothing yet.
+    if parent_path.startswith(_INTERNAL[:-1]) and hasattr(parent, "__path__"):
+        module = _imported(f"tensorflow.{path}")
+        if module is not None:
+            return module
+    try:
+        return getattr(parent, name)
+    except AttributeError:
+        is_importable = is_tf1() and hasattr(parent, "__path__")
+        return _imported(f"tensorflow.{path}") if is_importable else None
+    except ImportError:  # A lazy loader of something that is not installed, such as Estimator.
+        return None
+
+
+def _imported(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name and f"{name}.".startswith(f"{error.name.replace('_core', '')}."):
+            return None
+        raise
