@@ -12,6 +12,11 @@ _SUPPLIED = Path(__file__).parent / "supplied"
 ALIASES = {
     "compat.v1": "",
     "contrib.keras": "keras",
+    "contrib.learn.python.learn": "contrib.learn",
+    "contrib.legacy_seq2seq.python.ops.seq2seq": "contrib.legacy_seq2seq",
+    "contrib.rnn.python.ops.core_rnn_cell": "contrib.rnn",
+    "contrib.rnn.python.ops.rnn": "contrib.rnn",
+    "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
     "python.keras": "keras",
     "python.ops.rnn_cell": "nn.rnn_cell",
     "python.layers.base": "layers",
