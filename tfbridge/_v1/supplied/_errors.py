@@ -1,0 +1,15 @@
+"""Errors of supplied names, each also the built-in that 1.x scripts would catch."""
+
+from tfbridge.errors import TfBridgeError
+
+
+class MissingFileError(TfBridgeError, FileNotFoundError):
+    """A data file is not where it was looked for."""
+
+
+class FileFormatError(TfBridgeError, ValueError):
+    """A file is damaged, or is not of the expected kind."""
+
+
+class ArgumentTypeError(TfBridgeError, TypeError):
+    """An argument is of a type that the function does not take."""

@@ -1,0 +1,62 @@
+"""What the cells of `tf.contrib.rnn` are built from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfbridge._v1.overlay import module_at
+from tfbridge._v1.supplied._errors import ArgumentTypeError
+from tfbridge.errors import ConfigurationError
+
+tf = module_at("")
+RNNCell: Any = tf.nn.rnn_cell.RNNCell
+LSTMStateTuple: Any = tf.nn.rnn_cell.LSTMStateTuple
+# It is not exported, and lives in another package on each version.
+LayerRNNCell: Any = next(
+    base for base in tf.nn.rnn_cell.GRUCell.__mro__ if base.__name__ == "LayerRNNCell"
+)
+
+
+def width(shape: Any) -> int:
+    """The number of features in a batch of vectors."""
+    shape = tf.TensorShape(shape)
+    if shape.ndims != 2 or shape.as_list()[1] is None:
+        raise ConfigurationError(
+            f"A cell needs inputs of the shape (batch, features) with the features known, not "
+            f"{shape}. Set the shape with tf.reshape or set_shape."
+        )
+    return shape.as_list()[1]
+
+
+def require_positive(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size < 1:
+            raise ConfigurationError(f"{name} is {size}. It must be at least 1.")
+
+
+def require_cell(cell: Any) -> None:
+    # Looking at the class first keeps properties from being evaluated.
+    lacking = [
+        name
+        for name in ("state_size", "output_size", "__call__")
+        if not (hasattr(type(cell), name) or hasattr(cell, name))
+    ]
+    if lacking:
+        raise ArgumentTypeError(f"{cell!r} has no {lacking[0]}. Pass an RNNCell.")
+
+
+class Affine:
+    """A `kernel` and a `bias`, made in the variable scope of the first call."""
+
+    def __init__(self) -> None:
+        self._kernel = self._bias = None
+
+    def __call__(self, inputs: Any, units: int) -> Any:
+        parts = tf.nest.flatten(inputs)
+        joined = parts[0] if len(parts) == 1 else tf.concat(parts, 1)
+        if self._kernel is None:
+            self._kernel = tf.get_variable("kernel", [width(joined.shape), units], joined.dtype)
+            with tf.variable_scope(tf.get_variable_scope()) as unpartitioned:
+                unpartitioned.set_partitioner(None)
+                self._bias = tf.get_variable("bias", [units], joined.dtype, tf.zeros_initializer())
+        return tf.nn.bias_add(tf.matmul(joined, self._kernel), self._bias)
