@@ -11,13 +11,46 @@ _SUPPLIED = Path(__file__).parent / "supplied"
 # Modules that 1.15 offers under more than one name.
 ALIASES = {
     "compat.v1": "",
+    "contrib.framework.python.framework.checkpoint_utils": "contrib.framework",
+    "contrib.framework.python.ops": "contrib.framework",
+    "contrib.framework.variables": "contrib.framework",
     "contrib.keras": "keras",
+    "contrib.layers.initializers": "contrib.layers",
+    "contrib.layers.layers": "contrib.layers",
+    "contrib.layers.normalization": "contrib.layers",
+    "contrib.layers.optimizers": "contrib.layers",
+    "contrib.layers.python.layers": "contrib.layers",
+    "contrib.layers.regularizers": "contrib.layers",
+    "contrib.losses.python.losses.loss_ops": "contrib.losses",
+    "contrib.slim.initializers": "contrib.layers",
+    "contrib.slim.layers": "contrib.layers",
+    "contrib.slim.losses": "contrib.losses",
+    "contrib.slim.python.slim": "contrib.slim",
+    "contrib.slim.regularizers": "contrib.layers",
+    "contrib.slim.utils": "contrib.layers.utils",
     "contrib.learn.python.learn": "contrib.learn",
     "contrib.legacy_seq2seq.python.ops.seq2seq": "contrib.legacy_seq2seq",
     "contrib.rnn.python.ops.core_rnn_cell": "contrib.rnn",
     "contrib.rnn.python.ops.rnn": "contrib.rnn",
     "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
     "python.keras": "keras",
+    **{
+        f"{keras}.{old}": f"{keras}.{new}"
+        for keras in ("keras", "standalone_keras")
+        for new, olds in {
+            "backend": "backend.common backend.tensorflow_backend",
+            "engine": "engine.base_layer engine.input_layer engine.network engine.sequential "
+            "engine.topology engine.training",
+            "layers": "layers.advanced_activations layers.convolutional layers.core "
+            "layers.convolutional_recurrent layers.cudnn_recurrent layers.embeddings layers.local "
+            "layers.merge layers.noise layers.normalization layers.pooling layers.recurrent "
+            "layers.wrappers",
+            "losses": "objectives",
+            "utils": "utils.data_utils utils.generic_utils utils.io_utils utils.layer_utils "
+            "utils.np_utils utils.vis_utils",
+        }.items()
+        for old in olds.split()
+    },
     "python.ops.rnn_cell": "nn.rnn_cell",
     "python.layers.base": "layers",
     "python.layers.core": "layers",
@@ -53,6 +86,12 @@ ADVICE = {
     "contrib.metrics": "Use tf.metrics.",
     "contrib.tensor_forest": _TREES,
     "contrib.tpu": _TPU,
+    "keras.experimental": "Use tf.train's schedules and tf.saved_model.",
+    "keras.mixed_precision.experimental": "Use tf.keras.mixed_precision.",
+    "keras.utils.HDF5Matrix": "Give `fit` an h5py dataset or a keras.utils.Sequence.",
+    "keras.utils.multi_gpu_model": "Use tf.distribute.MirroredStrategy.",
+    "keras.wrappers": "Use the scikeras package.",
+    "tpu": _TPU,
     "examples": "Of TensorFlow's examples, only the MNIST reader is supplied.",
 }
 
