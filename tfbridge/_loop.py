@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from typing import Any, Callable, Iterable, Mapping, overload
 
 from tfbridge._adapters import models
@@ -11,6 +12,7 @@ from tfbridge._environment import load_tensorflow
 from tfbridge._executors import make_executor
 from tfbridge._executors.base import Stats
 from tfbridge._executors.compiled import Compiled
+from tfbridge._executors.session_calls import SessionCalls, pass_for_a_session
 from tfbridge._steps import state
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
@@ -20,7 +22,7 @@ from tfbridge.errors import ConfigurationError
 _Function = Callable[..., Any]
 
 
-class LoopSession:
+class LoopSession(SessionCalls):
     """A training loop that runs on TensorFlow 1.15 and 2, and gives its loss at every batch.
 
     The loss, optimizer and metrics are names, Keras objects or functions; any that is left out is
@@ -45,6 +47,7 @@ class LoopSession:
         config: Any = None,
     ) -> None:
         load_tensorflow()
+        pass_for_a_session(LoopSession)
         given = models.Compiled(loss, loss_weights, optimizer, metrics, weighted_metrics)
         settings = resolve_settings(model, given)
         self._model, self._optimizer = model, settings.optimizer
@@ -66,7 +69,7 @@ class LoopSession:
 
     def __enter__(self) -> LoopSession:
         self._executor.check_open()
-        self._contexts.enter_context(self._executor.as_default())
+        self._contexts.enter_context(self._executor.as_default(self))
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -175,6 +178,12 @@ class LoopSession:
         refuse_inside_a_step("loop.run", "Use the tensor itself there.")
         self._executor.check_open()
         return self._executor.run(fetches, feed_dict, options=options, run_metadata=run_metadata)
+
+    def export(self, path: str | os.PathLike[str], inputs: Any, outputs: Any) -> None:
+        """Write what computes `outputs` from `inputs`, with today's values, as a SavedModel."""
+        refuse_inside_a_step("loop.export", "Export outside it.")
+        self._executor.check_open()
+        self._executor.export(path, inputs, outputs)
 
     def _model_steps(self, call: str) -> ModelSteps:
         self._executor.check_open()

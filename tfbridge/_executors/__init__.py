@@ -9,8 +9,9 @@ from tfbridge._adapters.variables import is_variable, unwrap
 from tfbridge._environment import eager_is_on, is_tf1, tf
 from tfbridge._executors.base import Executor
 from tfbridge._executors.eager import EagerExecutor
-from tfbridge._executors.function import FunctionExecutor
+from tfbridge._executors.function import FunctionExecutor, graph_function_executor
 from tfbridge._executors.session import SessionExecutor, refuse_keras_3
+from tfbridge._executors.session_calls import SessionCalls
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
 MODES = ("session", "function", "eager")
@@ -47,6 +48,8 @@ def make_executor(
     for name, value, kind in (("graph", graph, tf.Graph), ("config", config, v1.ConfigProto)):
         if value is not None and not isinstance(value, kind):
             raise ConfigurationError(f"{name}= must be a {kind.__name__}; got {value!r}.")
+    if isinstance(session, SessionCalls):
+        session = session._executor.graph_runner()
     if session is not None:
         if not isinstance(session, (v1.Session, v1.InteractiveSession)):
             raise ConfigurationError(f"session= must be a tf.compat.v1.Session; got {session!r}.")
@@ -63,6 +66,10 @@ def make_executor(
             "`with graph.as_default():`, or make the loop where the model was made."
         )
     chosen = mode if mode != "auto" else "function" if graph is None else "session"
+    if config is not None and mode in ("function", "eager"):
+        raise ConfigurationError(f"config= sets up a session, and mode={mode!r} has none.")
+    if chosen == "function" and graph is not None and model is None and session is None:
+        return graph_function_executor(graph, jit)
     reason = why_unavailable(chosen, eager=graph is None)
     if reason:
         raise UnsupportedError(f"mode={mode!r} cannot work here. {reason}")
@@ -74,8 +81,6 @@ def make_executor(
     if chosen == "session":
         refuse_keras_3(modules_in(model))
         return SessionExecutor(graph, session, config)
-    if config is not None and mode != "auto":
-        raise ConfigurationError(f"config= sets up a session, and mode={mode!r} has none.")
     if chosen == "eager":
         return EagerExecutor()
-    return FunctionExecutor(jit, runs_graphs=mode == "auto", config=config)
+    return FunctionExecutor(jit, opens_sessions=mode == "auto", config=config)

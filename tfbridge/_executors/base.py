@@ -8,8 +8,9 @@ import threading
 from typing import TYPE_CHECKING, Any, Callable, ContextManager, Hashable, NamedTuple, Sequence
 
 from tfbridge._adapters.scope import Scope
+from tfbridge._environment import tf
 from tfbridge._user_code import warn
-from tfbridge.errors import ClosedLoopError
+from tfbridge.errors import ClosedLoopError, UnsupportedError
 
 if TYPE_CHECKING:
     from tfbridge._executors.arguments import Arguments, Shape
@@ -93,9 +94,24 @@ class Executor(abc.ABC):
         """The context in which to make variables and ops for this executor."""
         return contextlib.nullcontext()
 
-    def as_default(self) -> ContextManager[Any]:
+    def as_default(self, loop: Any) -> ContextManager[Any]:
         """The context that `with loop:` enters."""
         return contextlib.nullcontext()
+
+    @property
+    def graph(self) -> Any:
+        return tf.compat.v1.get_default_graph()
+
+    def graph_runner(self, initialized: bool = False) -> Any:
+        """The session, or what does its job, that runs `graph`."""
+        raise self._runs_no_graph()
+
+    def export(self, path: Any, inputs: Any, outputs: Any) -> None:
+        """Write what computes `outputs` from `inputs` as a SavedModel."""
+        raise self._runs_no_graph()
+
+    def _runs_no_graph(self) -> UnsupportedError:
+        return UnsupportedError(f"mode={self.mode!r} runs no graph. Use mode='auto'.")
 
     def adopt_variable(self, variable: Any) -> None:  # noqa: B027
         """Get ready to assign a variable that the loop has just made."""

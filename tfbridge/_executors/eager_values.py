@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-from typing import Any, ContextManager
+from typing import Any, ContextManager, Iterator, Mapping
 
 from tfbridge._adapters.variables import is_variable, unwrap
 from tfbridge._environment import tf
@@ -19,11 +19,21 @@ def eagerly() -> ContextManager[Any]:
     return importlib.import_module("tensorflow.python.eager.context").eager_mode()
 
 
-def graph_of(fetches: Any) -> Any:
+def leaves(fetches: Any) -> Iterator[Any]:
+    """Unlike `tf.nest.flatten`, and like a session, this needs no keys that can be sorted."""
+    if isinstance(fetches, (list, tuple, Mapping)):
+        for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
+            yield from leaves(item)
+    else:
+        yield from tf.nest.flatten(fetches)
+
+
+def graph_of(fetches: Any, of_names: Any = None) -> Any:
     """The graph that these fetches belong to; None if they are eager."""
-    for fetch in tf.nest.flatten(fetches):
-        if isinstance(fetch, str):
-            return tf.compat.v1.get_default_graph()
+    by_name = None
+    for fetch in leaves(fetches):
+        if isinstance(fetch, (str, bytes)):
+            by_name = of_names or tf.compat.v1.get_default_graph()
         if is_variable(fetch):
             fetch = unwrap(fetch)
             fetch = fetch.initializer or fetch.handle
@@ -32,7 +42,7 @@ def graph_of(fetches: Any) -> Any:
         graph = getattr(fetch, "graph", None)
         if isinstance(graph, tf.Graph):
             return graph
-    return None
+    return by_name
 
 
 def read(mode: str, fetches: Any, feed_dict: Any) -> Any:

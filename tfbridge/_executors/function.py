@@ -4,26 +4,40 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from tfbridge._environment import tf, xla_option
+from tfbridge._environment import is_tf1, tf, xla_option
 from tfbridge._executors import eager_values
 from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Runner, Stats
 from tfbridge._executors.diagnostics import locate_failed_op
 from tfbridge._executors.outputs import to_numpy
-from tfbridge._executors.session import SessionExecutor
+from tfbridge._executors.session import GraphFunctionExecutor, SessionExecutor
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
+from tfbridge.errors import ConfigurationError, UnsupportedError
+
+
+def graph_function_executor(graph: Any, jit: bool) -> SessionExecutor:
+    if is_tf1():
+        raise UnsupportedError(
+            "mode='function' cannot work here. It runs a graph on TensorFlow 2 only, so use "
+            "mode='auto' or mode='session'. For steps, call "
+            "tf.compat.v1.enable_eager_execution() at start-up, and work outside any tf.Graph."
+        )
+    if jit:
+        raise UnsupportedError("jit=True cannot compile a placeholder graph. Leave jit out.")
+    return GraphFunctionExecutor(graph)
 
 
 class FunctionExecutor(TracingExecutor):
     mode = "function"
 
-    def __init__(self, jit: bool, runs_graphs: bool, config: Any) -> None:
-        """With `runs_graphs`, fetches that belong to a graph get a session with `config`."""
+    def __init__(self, jit: bool, opens_sessions: bool, config: Any) -> None:
+        """With `opens_sessions`, fetches that belong to a graph get a session with `config`."""
         super().__init__()
         self._options = {xla_option(): True} if jit else {}
-        self._runs_graphs, self._config = runs_graphs, config
+        self._opens_sessions, self._config = opens_sessions, config
         self._sessions: dict[Any, SessionExecutor] = {}
+        self._last: SessionExecutor | None = None
         self._ops = 0
 
     def prepare(
@@ -47,12 +61,39 @@ class FunctionExecutor(TracingExecutor):
 
         return run, trace.survey
 
-    def _session_for(self, fetches: Any) -> SessionExecutor | None:
-        graph = eager_values.graph_of(fetches) if self._runs_graphs else None
+    @property
+    def graph(self) -> Any:
+        """The default graph if one has been entered, else the one that was run last."""
+        if self._last is not None and tf.executing_eagerly():
+            return self._last.graph
+        return super().graph
+
+    def _executor_of(self, graph: Any) -> SessionExecutor:
         with self.lock:
-            if graph is not None and graph not in self._sessions:
-                self._sessions[graph] = SessionExecutor(graph, None, self._config)
-            return self._sessions.get(graph)
+            self.check_open()
+            if graph not in self._sessions:
+                if self._opens_sessions:
+                    self._sessions[graph] = SessionExecutor(graph, None, self._config)
+                else:
+                    self._sessions[graph] = graph_function_executor(graph, bool(self._options))
+            self._last = self._sessions[graph]
+            return self._last
+
+    def _session_for(self, fetches: Any) -> SessionExecutor | None:
+        graph = eager_values.graph_of(fetches, of_names=self.graph)
+        return None if graph is None else self._executor_of(graph)
+
+    def graph_runner(self, initialized: bool = False) -> Any:
+        return self._executor_of(self.graph).graph_runner(initialized)
+
+    def export(self, path: Any, inputs: Any, outputs: Any) -> None:
+        executor = self._session_for([inputs, outputs])
+        if executor is None:
+            raise ConfigurationError(
+                "export takes tensors of a placeholder graph. For eager objects, use "
+                "tf.saved_model.save."
+            )
+        executor.export(path, inputs, outputs)
 
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
         session = self._session_for(fetches)

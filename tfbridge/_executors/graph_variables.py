@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any, Iterable, Sequence
 
 from tfbridge._adapters.variables import is_reference_variable, name_of
 from tfbridge._environment import keras_2_modules, tf
 from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge.errors import ConfigurationError
+
+_HOLDERS = ("Variable", "VarHandleOp", "HashTable", "Mutable")
 
 
 def has_own_storage(value: Any) -> bool:
@@ -108,6 +111,15 @@ def depends_on_a_feed(element: Any) -> bool:
     return any(op.type == "Placeholder" for op in _ops_behind(element))
 
 
+def _restores(op: Any) -> bool:
+    if op.type not in ("Assign", "AssignVariableOp"):
+        return False
+    source = op.inputs[1].op
+    while source.type == "Identity":
+        source = source.inputs[0].op
+    return bool(source.type == "RestoreV2")
+
+
 def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
     """Groups to run in turn: a variable that starts from others comes after them."""
     rounds: dict[int, list[Any]] = {}
@@ -126,6 +138,7 @@ class Initializer:
         self._version = -1
         self._seen: dict[int, Any] = {}
         self._uncollected: list[Any] = []
+        self._need_no_values: set[frozenset[Any]] = set()
 
     def include(self, variables: Iterable[Any]) -> None:
         """Also look after these, which may be in no collection."""
@@ -140,19 +153,32 @@ class Initializer:
     def _tables(self) -> list[Any]:
         return list(self._graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS))
 
-    def only_initializes(self, fetches: Sequence[Any]) -> bool:
-        """Whether these fetches are initializers, which ours must not run ahead of."""
-        if not all(isinstance(fetch, tf.Operation) for fetch in fetches):
-            return False
-        initializers = {v.initializer for v in variables_of(self._graph)}.union(self._tables())
-        pending = list(fetches)
+    def catch_up_for(self, fetches: Any) -> None:
+        """Catch up if these fetches use a value. Ours must not run ahead of the user's own."""
+        if not self.is_behind():
+            return
+        mapper = importlib.import_module("tensorflow.python.client.session")._FetchMapper
+        with self._graph.as_default():
+            elements = mapper.for_fetch(fetches).unique_fetches()
+        ops = frozenset(getattr(element, "op", element) for element in elements)
+        if ops not in self._need_no_values:
+            if self._use_values(ops):
+                self.catch_up()
+            else:
+                self._need_no_values.add(ops)
+
+    def _use_values(self, ops: Iterable[Any]) -> bool:
+        seen = {v.initializer for v in variables_of(self._graph)}
+        seen.update(getattr(table, "op", table) for table in self._tables())
+        pending = list(ops)
         while pending:
             op = pending.pop()
-            if op not in initializers:
-                if op.type != "NoOp":
-                    return False
-                pending.extend(op.control_inputs)
-        return True
+            if op not in seen and not _restores(op):
+                if op.type.startswith(_HOLDERS):
+                    return True
+                seen.add(op)
+                pending.extend((*(tensor.op for tensor in op.inputs), *op.control_inputs))
+        return False
 
     def catch_up(self) -> None:
         if self.is_behind():

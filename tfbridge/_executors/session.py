@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import weakref
 from typing import Any, Iterator, Sequence
 
 from tfbridge._adapters.layers import is_layer
 from tfbridge._adapters.variables import is_variable, name_of, unwrap
 from tfbridge._environment import keras_generation, tf
-from tfbridge._executors import graph_variables, references
+from tfbridge._executors import eager_values, graph_variables, references
 from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Runner, Stats
 from tfbridge._executors.diagnostics import locate_failed_op
+from tfbridge._executors.export import write_saved_model
+from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._executors.graph_keras import keras_as_in_tf2
 from tfbridge._executors.hooks import BUILD_LOCK
-from tfbridge._executors.shared_session import Lease
+from tfbridge._executors.shared_session import Lease, route_keras
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
 from tfbridge.errors import ConfigurationError, StepError, UnsupportedError
@@ -36,9 +39,34 @@ class SessionExecutor(TracingExecutor):
     def __init__(self, graph: Any, session: Any, config: Any) -> None:
         super().__init__()
         self._graph = graph
-        self._lease = Lease(graph, session, config)
-        self.session = self._lease.session
-        self._initializer = graph_variables.Initializer(self.session)
+        self._weak_graph = weakref.ref(graph)
+        self._lease = self._take_lease(session, config)
+        self._runner = self._lease.session
+        self._initializer = graph_variables.Initializer(self._runner)
+
+    def _take_lease(self, session: Any, config: Any) -> Lease:
+        lease = Lease(self._graph, session, config)
+        self.session = lease.session
+        return lease
+
+    def _open_runner(self, graph: Any) -> Any:
+        return tf.compat.v1.Session(graph=graph)
+
+    @property
+    def graph(self) -> Any:
+        return self._weak_graph()
+
+    def graph_runner(self, initialized: bool = False) -> Any:
+        with self.lock:
+            self.check_open()
+            if initialized:
+                self._initializer.catch_up()
+            return self._runner
+
+    def export(self, path: Any, inputs: Any, outputs: Any) -> None:
+        with self.lock:
+            source = self.graph_runner(initialized=True)
+            write_saved_model(source, self._open_runner, path, inputs, outputs)
 
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
@@ -46,13 +74,14 @@ class SessionExecutor(TracingExecutor):
             yield
 
     @contextlib.contextmanager
-    def as_default(self) -> Iterator[None]:
-        with self._graph.as_default(), self.session.as_default():
+    def as_default(self, loop: Any) -> Iterator[None]:
+        with self._graph.as_default(), loop.as_default():
             yield
 
     @contextlib.contextmanager
     def while_tracing(self, survey: Survey) -> Iterator[None]:
         refuse_keras_3(survey.reached())
+        route_keras()  # It may have been imported since the loop was made.
         for variable in filter(is_variable, survey.reached()):
             self._check_graph(unwrap(variable))
         with references.standing_in(self._graph), keras_as_in_tf2():
@@ -86,7 +115,7 @@ class SessionExecutor(TracingExecutor):
             )
         used = [*trace.concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
         self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
-        call = self.session.make_callable(fetches, inputs)
+        call = self._runner.make_callable(fetches, inputs)
 
         def run(arguments: Arguments) -> Any:
             self._initializer.catch_up()
@@ -101,21 +130,22 @@ class SessionExecutor(TracingExecutor):
         return run, trace.survey
 
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
-        flat = tf.nest.flatten(fetches)
         if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
             return fetches.numpy()
         with self.lock:
+            runner = self.graph_runner()
             self._initializer.include(
-                v for v in flat if isinstance(v, tf.Variable) and v.graph is self._graph
+                leaf
+                for leaf in eager_values.leaves(fetches)
+                if isinstance(leaf, tf.Variable) and eager_values.graph_of(leaf) is self._graph
             )
-            if self._initializer.is_behind() and not self._initializer.only_initializes(flat):
-                self._initializer.catch_up()
+            self._initializer.catch_up_for(fetches)
         # Outside the lock: one thread may wait here for a queue that another one fills.
-        return self.session.run(fetches, feed_dict, **options)
+        return runner.run(fetches, feed_dict, **options)
 
     def assign(self, variable: Any, value: Any) -> None:
         self._check_graph(variable)
-        graph_variables.write_values(self.session, [(variable, value)])
+        graph_variables.write_values(self._runner, [(variable, value)])
 
     def adopt_variable(self, variable: Any) -> None:
         graph_variables.setter(variable)
@@ -131,8 +161,27 @@ class SessionExecutor(TracingExecutor):
             super().close()
             self._lease.release()
             # A closed loop that is still referred to must not keep the graph alive.
-            del self._graph, self._lease, self._initializer
+            del self._graph, self._lease, self._initializer, self._runner
             self.session = None
+
+
+class GraphFunctionExecutor(SessionExecutor):
+    """The same, with concrete functions in the session's place."""
+
+    mode = "function"
+
+    def __init__(self, graph: Any) -> None:
+        super().__init__(graph, None, None)
+
+    def _take_lease(self, session: Any, config: Any) -> Lease:
+        return Lease(self._graph, None, None, as_functions=True)
+
+    def _open_runner(self, graph: Any) -> Any:
+        return GraphFunctions(graph)
+
+    def stats(self) -> Stats:
+        stats = super().stats()
+        return stats if self.closed else stats._replace(traces=self.traces + self._runner.traces)
 
 
 @contextlib.contextmanager

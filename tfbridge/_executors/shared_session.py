@@ -7,6 +7,7 @@ import threading
 from typing import Any, Sequence
 
 from tfbridge._environment import keras_2_modules, tf
+from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._executors.graph_variables import (
     read_values,
     variables_of,
@@ -21,7 +22,8 @@ _KEY = ("tfbridge", "session")
 
 
 def _is_open(session: Any, graph: Any) -> bool:
-    return session is not None and session.graph is graph and not session._closed
+    # A loop has no `_closed`, and so does not count: its lease speaks for it.
+    return not getattr(session, "_closed", True) and session.graph is graph
 
 
 def _keras_backends() -> list[Any]:
@@ -48,9 +50,7 @@ class _Home:
             *in_keras,
             self.resting,
         ]
-        return next(
-            (s for s in candidates if hasattr(s, "_closed") and _is_open(s, self.graph)), None
-        )
+        return next((s for s in candidates if _is_open(s, self.graph)), None)
 
     def move_values_to(self, session: Any) -> None:
         """Fill the variables that are empty in `session` from wherever they have a value."""
@@ -81,7 +81,7 @@ def _home_of(graph: Any) -> _Home:
     return homes[0]
 
 
-def _route_keras() -> None:
+def route_keras() -> None:
     """Have Keras ask for a graph's session here first.
 
     On its own it remembers one session for each thread, and answers a second graph or a second
@@ -97,7 +97,7 @@ def _get_session(backend: Any, original: Any, op_input_list: Any = ()) -> Any:
     graph = backend._current_graph(op_input_list)
     homes = graph.get_collection(_KEY)
     default = tf.compat.v1.get_default_session()
-    if homes and (default is None or default.graph is not graph):
+    if homes and (not hasattr(default, "_closed") or default.graph is not graph):
         with _lock:
             session = homes[0].session_for_keras()
         if session is not None:
@@ -111,14 +111,21 @@ class Lease:
     session: Any
     _opened: bool
 
-    def __init__(self, graph: Any, session: Any, config: Any) -> None:
+    def __init__(self, graph: Any, session: Any, config: Any, as_functions: bool = False) -> None:
         if session is not None and session._closed:
             raise ConfigurationError("session= is closed. Give an open session, or leave it out.")
         with _lock:
             self._home = home = _home_of(graph)
-            _route_keras()
-            if session is None and config is None:
+            route_keras()
+            if any(isinstance(x.session, GraphFunctions) != as_functions for x in home.leases):
+                raise ConfigurationError(
+                    "Another open loop runs this graph in another mode, and the two would each "
+                    "have their own values. Close it first, or give both the same mode."
+                )
+            if session is None and home.leases and config in (None, home.config):
                 session = home.current()
+            elif session is None and config is None:
+                session = None if as_functions else home.current()
             elif session is None and home.leases:
                 raise ConfigurationError(
                     "config= cannot apply: another open loop has a session on this graph. Close "
@@ -127,7 +134,9 @@ class Lease:
             self._opened = session is None or any(
                 lease.session is session and lease._opened for lease in home.leases
             )
-            if session is None:
+            if session is None and as_functions:
+                session = GraphFunctions(graph)
+            elif session is None:
                 if config is None:  # As Keras's own session has it.
                     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
                 session, home.config = tf.compat.v1.Session(graph=graph, config=config), config
