@@ -236,3 +236,27 @@ class TestPlaceholderLoop:
         assert after.per_batch("loss") == pytest.approx(softmax_regression_losses(), abs=PRINTED)
         ops = after.per_batch("ops")
         assert ops.tolist() == [ops[0]] * 20
+
+
+class TestCarriedState:
+    @on_tf1_graph
+    def test_both_compute_the_same_losses(self):
+        assert_same_numbers("carried_state", "loss")
+
+    def test_after_trains_as_before_does_on_1_15(self):
+        losses = run("carried_state", "after").per_batch("loss")
+        assert losses[[0, 1, 9, 29]] == pytest.approx([3.3693, 3.2219, 2.6395, 1.2820], abs=PRINTED)
+
+
+class TestGan:
+    @on_tf1_graph
+    @pytest.mark.parametrize("loss", ["discriminator", "generator"])
+    def test_both_compute_the_same_losses(self, loss):
+        assert_same_numbers("gan", loss)
+
+    def test_after_trains_as_before_does_on_1_15(self):
+        after = run("gan", "after")
+        for loss, expected in (("discriminator", [1.4538, 1.3353]), ("generator", [0.693, 0.6955])):
+            assert after.per_batch(loss)[[0, -1]] == pytest.approx(expected, abs=PRINTED)
+        # An untrained generator's points lie around the origin, 2.2 away.
+        assert float(after["distance from the real mean"]) == pytest.approx(0.6605, abs=PRINTED)
