@@ -13,3 +13,14 @@ class FileFormatError(TfBridgeError, ValueError):
 
 class ArgumentTypeError(TfBridgeError, TypeError):
     """An argument is of a type that the function does not take."""
+
+
+class MissingPackageError(TfBridgeError, ImportError):
+    """A supplied name needs a package that is not installed."""
+
+
+class UnknownKeyError(TfBridgeError, KeyError):
+    """Something was asked for by a name that it does not have."""
+
+    # KeyError would print the message in quotes.
+    __str__ = Exception.__str__
