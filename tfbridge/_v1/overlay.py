@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.machinery
+import inspect
 import sys
 from types import ModuleType
 from typing import Any
@@ -42,12 +43,17 @@ class Overlay(ModuleType):
         if name == "__all__":
             return [name for name in dir(self) if not name.startswith("_") and _works(self, name)]
         value = look_up(path, name)
+        if "keras.applications" in path and inspect.isfunction(value):
+            # Keras makes these models itself, and would read their `compile` in its own way.
+            models = f"tfbridge._v1.supplied.{path.partition('.')[0]}.models"
+            value = importlib.import_module(models).FAMILY.adopting(value)
         vars(self)[name] = value
         return value
 
     def __dir__(self) -> list[str]:
         path = vars(self)["_tfbridge_path"]
-        names = set(dir(upstream(_underlying(path)) or ()))
+        real = upstream(_underlying(path))
+        names = set() if real is None else set(dir(real))
         for own in {path, _underlying(path)}:
             if _is_supplied_here(own):
                 names.update(supplied_names(own))
@@ -85,11 +91,13 @@ def look_up(parent: str, name: str) -> Any:
                 importlib.import_module(join("tfbridge._v1.supplied", parent).rstrip(".")), name
             )
         if path in supplied_modules():
+            if path in ("keras", STANDALONE_KERAS):
+                upstream("keras")  # If tf-keras is missing, say so at the import that needs it.
             return _overlay(path)
         if path in ALIASES:
             return module_at(ALIASES[path])
     if _underlying(parent) != parent:
-        return getattr(module_at(_underlying(parent)), name)
+        return _in_tf_keras(parent, name)
     value = upstream(path)
     if value is None and not parent and name.startswith("__"):
         value = getattr(load_tensorflow(), name, None)
@@ -100,6 +108,17 @@ def look_up(parent: str, name: str) -> Any:
         raise MissingNameError(why_missing(path))
     is_layered = not is_tf1() and path != "compat.v2" and _is_tensorflows(value)
     return _overlay(path) if is_layered or leads_to_alias else value
+
+
+def _in_tf_keras(parent: str, name: str) -> Any:
+    """A name of standalone Keras that is the same as in `tf.keras`."""
+    path = join(parent, name)
+    try:
+        value = getattr(module_at(_underlying(parent)), name)
+    except (AttributeError, MissingModuleError):
+        raise MissingNameError(why_missing(_underlying(path))) from None
+    # Modules stay in this tree, so that the old names of their submodules are found.
+    return _overlay(path) if _is_tensorflows(value) else value
 
 
 def _is_tensorflows(value: Any) -> bool:

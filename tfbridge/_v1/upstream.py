@@ -46,10 +46,17 @@ def upstream(path: str) -> Any:
         return None
 
 
+def keras_source(*names: str) -> Any:
+    """A private module of the Keras under `tf.keras`: the first of `names` that it has."""
+    package = upstream("keras.layers.Layer").__module__.partition(".engine.")[0]
+    return next(filter(None, (_imported(f"{package}.{name}") for name in names)), None)
+
+
 def _imported(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if error.name and f"{name}.".startswith(f"{error.name.replace('_core', '')}."):
+        missing = (error.name or "").replace("tensorflow_core", "tensorflow")
+        if f"{name}.".startswith(f"{missing}."):
             return None
         raise

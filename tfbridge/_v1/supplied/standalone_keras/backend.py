@@ -1,0 +1,72 @@
+"""The backend functions that `tf.keras` lacks or computes differently."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfbridge._environment import tf as _tf
+from tfbridge._v1.overlay import module_at
+from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS
+from tfbridge._v1.upstream import upstream
+from tfbridge.errors import ConfigurationError
+
+__all__ = [
+    "binary_crossentropy",
+    "categorical_crossentropy",
+    "function",
+    "identity",
+    "image_dim_ordering",
+    "is_tensor",
+    "logsumexp",
+    "set_image_dim_ordering",
+    "slice",
+    "sparse_categorical_crossentropy",
+    "tf",
+]
+
+_backend = upstream("keras.backend")
+tf = module_at("")
+identity, is_tensor, logsumexp = _tf.identity, _tf.is_tensor, _tf.reduce_logsumexp
+
+
+def slice(x: Any, start: Any, size: Any) -> Any:
+    return _tf.slice(x, start, size)
+
+
+def function(inputs: Any, outputs: Any, updates: Any = None, **kwargs: Any) -> Any:
+    """A function may have updates and no outputs, which `tf.keras` does not allow."""
+    if not isinstance(outputs, (list, tuple)) or outputs:
+        return _backend.function(inputs, outputs, updates, **kwargs)
+    run = _backend.function(inputs, [_tf.constant(0)], updates, **kwargs)
+    return lambda values: run(values)[1:]
+
+
+def image_dim_ordering() -> str:
+    return "tf" if _backend.image_data_format() == "channels_last" else "th"
+
+
+def set_image_dim_ordering(dim_ordering: str) -> None:
+    if dim_ordering not in DATA_FORMATS:
+        raise ConfigurationError(f"Unknown dim_ordering {dim_ordering!r}. Give 'tf' or 'th'.")
+    _backend.set_image_data_format(DATA_FORMATS[dim_ordering])
+
+
+# Keras 2.2 always clips probabilities, and never looks for the logits behind them.
+def categorical_crossentropy(
+    target: Any, output: Any, from_logits: bool = False, axis: int = -1
+) -> Any:
+    return _backend.categorical_crossentropy(target, _tf.identity(output), from_logits, axis)
+
+
+def sparse_categorical_crossentropy(
+    target: Any, output: Any, from_logits: bool = False, axis: int = -1
+) -> Any:
+    return _backend.sparse_categorical_crossentropy(target, _tf.identity(output), from_logits, axis)
+
+
+def binary_crossentropy(target: Any, output: Any, from_logits: bool = False) -> Any:
+    if not from_logits:
+        epsilon = _tf.constant(_backend.epsilon(), _tf.convert_to_tensor(output).dtype)
+        output = _tf.clip_by_value(output, epsilon, 1 - epsilon)
+        output = _tf.math.log(output / (1 - output))
+    return _tf.nn.sigmoid_cross_entropy_with_logits(labels=target, logits=output)

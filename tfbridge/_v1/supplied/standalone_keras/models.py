@@ -1,0 +1,74 @@
+"""Models whose `compile` reads names, masks and weights as Keras 2.2's does."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfbridge._environment import tf
+from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
+from tfbridge._v1.supplied.standalone_keras import losses, optimizers
+from tfbridge._v1.supplied.standalone_keras._spellings import respelled
+from tfbridge._v1.upstream import keras_source, upstream
+
+__all__ = [
+    "Input",
+    "Model",
+    "Sequential",
+    "clone_model",
+    "load_model",
+    "model_from_config",
+    "model_from_json",
+]
+
+_losses = keras_source("losses")
+_GENERATOR_SPELLINGS = {
+    "max_q_size": "max_queue_size",
+    "nb_worker": "workers",
+    "pickle_safe": "use_multiprocessing",
+}
+
+
+class _Wrapper(_losses.LossFunctionWrapper):  # type: ignore[name-defined]
+    given: Any
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return self.given(y_true, y_pred, **self._fn_kwargs)
+
+
+class _Keras22(Dialect):
+    _optimizer_names = optimizers.NAMES
+    _functions_by_name = losses.BY_NAME
+    _loss_wrapper = _Wrapper
+
+    @staticmethod
+    def _restored(loaded: Any) -> Any:
+        names = (name for name in losses.BY_NAME if getattr(_losses, name, ()) is loaded)
+        return losses.BY_NAME.get(next(names, ""), loaded)
+
+    @staticmethod
+    def _loss_weights_of(mask: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """The mean leaves out what is masked, and what has the weight 0."""
+        if mask is not None:
+            mask = mask / tf.reduce_mean(mask)
+        if sample_weight is not None:
+            counted = tf.cast(tf.not_equal(sample_weight, 0), sample_weight.dtype)
+            sample_weight = sample_weight / tf.reduce_mean(counted)
+        return mask, sample_weight
+
+    def fit_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
+        spellings = {"nb_epoch": "epochs", "nb_val_samples": "validation_steps"}
+        kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, **spellings})
+        if "samples_per_epoch" in kwargs:
+            kwargs["samples_per_epoch"] //= getattr(generator, "batch_size", 1)
+        kwargs = respelled(kwargs, {"samples_per_epoch": "steps_per_epoch"})
+        return super().fit_generator(generator, *args, **kwargs)  # type: ignore[misc]
+
+
+FAMILY = ModelFamily(
+    _Keras22, lambda kwargs: respelled(kwargs, {"input": "inputs", "output": "outputs"})
+)
+Input = upstream("keras.Input")
+Model, Sequential = FAMILY.Model, FAMILY.Sequential
+clone_model = FAMILY.adopting(upstream("keras.models.clone_model"))
+load_model = FAMILY.load_model
+model_from_config, model_from_json = FAMILY.model_from_config, FAMILY.model_from_json
