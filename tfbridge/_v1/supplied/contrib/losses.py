@@ -12,7 +12,22 @@ from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.contrib.framework._arg_scope import add_arg_scope
 from tfbridge.errors import ConfigurationError, UnsupportedArgumentError
 
-__all__ = ["absolute_difference", "add_loss", "compute_weighted_loss", "cosine_distance", "get_losses", "get_regularization_losses", "get_total_loss", "hinge_loss", "log_loss", "mean_pairwise_squared_error", "mean_squared_error", "sigmoid_cross_entropy", "softmax_cross_entropy", "sparse_softmax_cross_entropy"]
+__all__ = [
+    "absolute_difference",
+    "add_loss",
+    "compute_weighted_loss",
+    "cosine_distance",
+    "get_losses",
+    "get_regularization_losses",
+    "get_total_loss",
+    "hinge_loss",
+    "log_loss",
+    "mean_pairwise_squared_error",
+    "mean_squared_error",
+    "sigmoid_cross_entropy",
+    "softmax_cross_entropy",
+    "sparse_softmax_cross_entropy",
+]
 
 tf = module_at("")
 
@@ -33,7 +48,9 @@ def get_total_loss(add_regularization_losses: bool = True, name: str = "total_lo
 def _with_rank(value: Any, what: str) -> Any:
     tensor = tf.cast(tf.convert_to_tensor(value), tf.float32)
     if tensor.shape.ndims is None:
-        raise ConfigurationError(f"The rank of the {what} must be known. Declare it with set_shape.")
+        raise ConfigurationError(
+            f"The rank of the {what} must be known. Declare it with set_shape."
+        )
     return tensor
 
 
@@ -43,7 +60,7 @@ def _alike(predictions: Any, labels: Any, dtype: Any = tf.float32) -> tuple[Any,
     predictions, labels = tf.cast(predictions, dtype), tf.cast(labels, dtype)
     if not predictions.shape.is_compatible_with(labels.shape):
         raise ConfigurationError(
-            f"Predictions of shape {predictions.shape} need labels of that shape, not {labels.shape}."
+            f"The labels must have the predictions' shape, {predictions.shape}, not {labels.shape}."
         )
     return predictions, labels
 
@@ -56,7 +73,9 @@ def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: Any = None) ->
         if weights.shape.ndims > max(losses.shape.ndims, 1):
             weights = tf.squeeze(weights, [-1])
         rank = weights.shape.ndims
-        total = tf.reduce_sum(weights * tf.reduce_sum(losses, list(range(rank, losses.shape.ndims))))
+        total = tf.reduce_sum(
+            weights * tf.reduce_sum(losses, list(range(rank, losses.shape.ndims)))
+        )
 
         # 1.15 counts a weight once for each loss on the axes after its own, and along a last axis
         # of size one. It does not count broadcasting along any other axis.
@@ -71,21 +90,41 @@ def compute_weighted_loss(losses: Any, weights: Any = 1.0, scope: Any = None) ->
 
 
 def _elementwise(
-    default_name: str, measure: Callable[[Any, Any], Any], predictions: Any, labels: Any, weights: Any, scope: Any, dtype: Any = tf.float32
+    default_name: str,
+    measure: Callable[[Any, Any], Any],
+    predictions: Any,
+    labels: Any,
+    weights: Any,
+    scope: Any,
+    dtype: Any = tf.float32,
 ) -> Any:
     with tf.name_scope(scope, default_name, [predictions, labels, weights]) as name:
         return compute_weighted_loss(measure(*_alike(predictions, labels, dtype)), weights, name)
 
 
-def absolute_difference(predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None) -> Any:
-    return _elementwise("absolute_difference", lambda p, y: tf.abs(p - y), predictions, labels, weights, scope)
+def absolute_difference(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None
+) -> Any:
+    return _elementwise(
+        "absolute_difference", lambda p, y: tf.abs(p - y), predictions, labels, weights, scope
+    )
 
 
-def mean_squared_error(predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None) -> Any:
-    return _elementwise("mean_squared_error", tf.squared_difference, predictions, labels, weights, scope)
+def mean_squared_error(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None
+) -> Any:
+    return _elementwise(
+        "mean_squared_error", tf.squared_difference, predictions, labels, weights, scope
+    )
 
 
-def log_loss(predictions: Any, labels: Any = None, weights: Any = 1.0, epsilon: float = 1e-7, scope: Any = None) -> Any:
+def log_loss(
+    predictions: Any,
+    labels: Any = None,
+    weights: Any = 1.0,
+    epsilon: float = 1e-7,
+    scope: Any = None,
+) -> Any:
     def measure(p: Any, y: Any) -> Any:
         return -(y * tf.log(p + epsilon) + (1 - y) * tf.log(1 - p + epsilon))
 
@@ -93,12 +132,19 @@ def log_loss(predictions: Any, labels: Any = None, weights: Any = 1.0, epsilon: 
 
 
 def cosine_distance(
-    predictions: Any, labels: Any = None, axis: int | None = None, weights: Any = 1.0, scope: Any = None, dim: int | None = None
+    predictions: Any,
+    labels: Any = None,
+    axis: int | None = None,
+    weights: Any = 1.0,
+    scope: Any = None,
+    dim: int | None = None,
 ) -> Any:
     """Both inputs must already be of unit length."""
     axes = [each for each in (axis, dim) if each is not None]
     if len(axes) != 1:
-        raise ConfigurationError(f"cosine_distance needs one of axis and dim; got {axis} and {dim}.")
+        raise ConfigurationError(
+            f"cosine_distance needs one of axis and dim; got {axis} and {dim}."
+        )
 
     def measure(p: Any, y: Any) -> Any:
         return 1 - tf.reduce_sum(p * y, axes)
@@ -107,7 +153,11 @@ def cosine_distance(
 
 
 def sigmoid_cross_entropy(
-    logits: Any, multi_class_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: Any = None
+    logits: Any,
+    multi_class_labels: Any,
+    weights: Any = 1.0,
+    label_smoothing: float = 0,
+    scope: Any = None,
 ) -> Any:
     def measure(z: Any, y: Any) -> Any:
         y = y + label_smoothing * (0.5 - y) if label_smoothing > 0 else y
@@ -118,7 +168,11 @@ def sigmoid_cross_entropy(
 
 
 def softmax_cross_entropy(
-    logits: Any, onehot_labels: Any, weights: Any = 1.0, label_smoothing: float = 0, scope: Any = None
+    logits: Any,
+    onehot_labels: Any,
+    weights: Any = 1.0,
+    label_smoothing: float = 0,
+    scope: Any = None,
 ) -> Any:
     def measure(z: Any, y: Any) -> Any:
         if label_smoothing > 0:
@@ -130,8 +184,12 @@ def softmax_cross_entropy(
     return _elementwise(name, measure, logits, onehot_labels, weights, scope, logits.dtype)
 
 
-def sparse_softmax_cross_entropy(logits: Any, labels: Any, weights: Any = 1.0, scope: Any = None) -> Any:
-    with tf.name_scope(scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]) as name:
+def sparse_softmax_cross_entropy(
+    logits: Any, labels: Any, weights: Any = 1.0, scope: Any = None
+) -> Any:
+    with tf.name_scope(
+        scope, "sparse_softmax_cross_entropy_loss", [logits, labels, weights]
+    ) as name:
         classes = tf.reshape(labels, tf.shape(labels)[:1])
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=classes, logits=logits)
         return compute_weighted_loss(losses, weights, name)
@@ -144,14 +202,17 @@ def hinge_loss(logits: Any, labels: Any = None, scope: Any = None) -> Any:
         return tf.nn.relu(1 - (2 * labels - 1) * logits)
 
 
-def mean_pairwise_squared_error(predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None) -> Any:
+def mean_pairwise_squared_error(
+    predictions: Any, labels: Any = None, weights: Any = 1.0, scope: Any = None
+) -> Any:
     """Twice the variance of each example's errors, summed over the batch."""
     with tf.name_scope(scope, "mean_pairwise_squared_error", [predictions, labels, weights]):
         errors = _with_rank(tf.subtract(*_alike(predictions, labels)), "predictions")
         weights = _with_rank(weights, "weights")
         if weights.shape.ndims > 1:
             raise UnsupportedArgumentError(
-                f"weights of shape {weights.shape} are not supported here. Give one, or one for each example."
+                f"weights of shape {weights.shape} are not supported here. Give one, or "
+                "one for each example."
             )
         _, variances = tf.nn.moments(errors, list(range(1, errors.shape.ndims)))
         total = tf.reduce_sum(2 * variances * weights, name="value")

@@ -3,12 +3,86 @@
 from __future__ import annotations
 
 from tfbridge._v1.overlay import module_at
+from tfbridge._v1.supplied.contrib.framework._arg_scope import (
+    add_arg_scope,
+    arg_scope,
+    arg_scope_func_key,
+    arg_scoped_arguments,
+    current_arg_scope,
+    has_arg_scope,
+)
+from tfbridge._v1.supplied.contrib.framework._checkpoints import (
+    assign_from_checkpoint,
+    assign_from_checkpoint_fn,
+    assign_from_values,
+    assign_from_values_fn,
+)
+from tfbridge._v1.supplied.contrib.framework._variables import (
+    add_model_variable,
+    filter_variables,
+    get_local_variables,
+    get_model_variables,
+    get_trainable_variables,
+    get_unique_variable,
+    get_variable_full_name,
+    get_variables,
+    get_variables_by_name,
+    get_variables_by_suffix,
+    get_variables_to_restore,
+    global_variable,
+    local_variable,
+    model_variable,
+    variable,
+)
 from tfbridge._v1.upstream import upstream
-from tfbridge._v1.supplied.contrib.framework._arg_scope import add_arg_scope, arg_scope, arg_scope_func_key, arg_scoped_arguments, current_arg_scope, has_arg_scope
-from tfbridge._v1.supplied.contrib.framework._checkpoints import assign_from_checkpoint, assign_from_checkpoint_fn, assign_from_values, assign_from_values_fn
-from tfbridge._v1.supplied.contrib.framework._variables import add_model_variable, filter_variables, get_local_variables, get_model_variables, get_trainable_variables, get_unique_variable, get_variable_full_name, get_variables, get_variables_by_name, get_variables_by_suffix, get_variables_to_restore, global_variable, local_variable, model_variable, variable
 
-__all__ = ['TensorSpec', 'add_arg_scope', 'add_model_variable', 'arg_scope', 'arg_scope_func_key', 'arg_scoped_arguments', 'argsort', 'assert_global_step', 'assert_same_float_dtype', 'assert_scalar', 'assign_from_checkpoint', 'assign_from_checkpoint_fn', 'assign_from_values', 'assign_from_values_fn', 'convert_to_tensor_or_sparse_tensor', 'create_global_step', 'current_arg_scope', 'deprecated', 'deprecated_args', 'filter_variables', 'get_global_step', 'get_local_variables', 'get_model_variables', 'get_name_scope', 'get_or_create_global_step', 'get_trainable_variables', 'get_unique_variable', 'get_variable_full_name', 'get_variables', 'get_variables_by_name', 'get_variables_by_suffix', 'get_variables_to_restore', 'global_variable', 'has_arg_scope', 'init_from_checkpoint', 'is_tensor', 'list_variables', 'load_checkpoint', 'load_variable', 'local_variable', 'model_variable', 'smart_cond', 'smart_constant_value', 'sort', 'variable']
+__all__ = [
+    "TensorSpec",
+    "add_arg_scope",
+    "add_model_variable",
+    "arg_scope",
+    "arg_scope_func_key",
+    "arg_scoped_arguments",
+    "argsort",
+    "assert_global_step",
+    "assert_same_float_dtype",
+    "assert_scalar",
+    "assign_from_checkpoint",
+    "assign_from_checkpoint_fn",
+    "assign_from_values",
+    "assign_from_values_fn",
+    "convert_to_tensor_or_sparse_tensor",
+    "create_global_step",
+    "current_arg_scope",
+    "deprecated",
+    "deprecated_args",
+    "filter_variables",
+    "get_global_step",
+    "get_local_variables",
+    "get_model_variables",
+    "get_name_scope",
+    "get_or_create_global_step",
+    "get_trainable_variables",
+    "get_unique_variable",
+    "get_variable_full_name",
+    "get_variables",
+    "get_variables_by_name",
+    "get_variables_by_suffix",
+    "get_variables_to_restore",
+    "global_variable",
+    "has_arg_scope",
+    "init_from_checkpoint",
+    "is_tensor",
+    "list_variables",
+    "load_checkpoint",
+    "load_variable",
+    "local_variable",
+    "model_variable",
+    "smart_cond",
+    "smart_constant_value",
+    "sort",
+    "variable",
+]
 
 tf = module_at("")
 _conditions = upstream("python.framework.smart_cond")

@@ -95,7 +95,10 @@ def assign_from_checkpoint(
 
 
 def assign_from_checkpoint_fn(
-    model_path: str, var_list: Any, ignore_missing_vars: bool = False, reshape_variables: bool = False
+    model_path: str,
+    var_list: Any,
+    ignore_missing_vars: bool = False,
+    reshape_variables: bool = False,
 ) -> Callable[[Any], None] | None:
     """A function that restores into a session; None if the checkpoint has none of `var_list`."""
     if not var_list:

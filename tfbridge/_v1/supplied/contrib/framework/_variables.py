@@ -80,7 +80,12 @@ def local_variable(
     initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None
 ) -> Any:
     return tf.Variable(
-        initial_value, False, [Keys.LOCAL_VARIABLES], validate_shape, name=name, use_resource=use_resource
+        initial_value,
+        trainable=False,
+        collections=[Keys.LOCAL_VARIABLES],
+        validate_shape=validate_shape,
+        name=name,
+        use_resource=use_resource,
     )
 
 
@@ -88,7 +93,12 @@ def global_variable(
     initial_value: Any, validate_shape: bool = True, name: Any = None, use_resource: Any = None
 ) -> Any:
     return tf.Variable(
-        initial_value, False, [Keys.GLOBAL_VARIABLES], validate_shape, name=name, use_resource=use_resource
+        initial_value,
+        trainable=False,
+        collections=[Keys.GLOBAL_VARIABLES],
+        validate_shape=validate_shape,
+        name=name,
+        use_resource=use_resource,
     )
 
 
@@ -156,7 +166,10 @@ def get_variables_to_restore(include: Any = None, exclude: Any = None) -> list[A
 
 
 def filter_variables(
-    var_list: Any, include_patterns: Any = None, exclude_patterns: Any = None, reg_search: bool = True
+    var_list: Any,
+    include_patterns: Any = None,
+    exclude_patterns: Any = None,
+    reg_search: bool = True,
 ) -> list[Any]:
     find = re.search if reg_search else re.match
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 from tfbridge._v1.overlay import module_at
-from tfbridge._v1.upstream import upstream
 from tfbridge._v1.supplied.contrib.framework._arg_scope import add_arg_scope
 from tfbridge._v1.supplied.contrib.layers._initializers import ONES, ZEROS
-from tfbridge._v1.supplied.contrib.layers._layer import Layer, Layout
+from tfbridge._v1.supplied.contrib.layers._layer import Layer, Layout, collect
 from tfbridge._v1.supplied.contrib.layers.utils import constant_value, smart_cond
+from tfbridge._v1.upstream import upstream
 from tfbridge.errors import UnsupportedArgumentError
 
 tf = module_at("")
@@ -109,7 +109,9 @@ def _unfused(
         return tuple(tf.nn.weighted_moments(values, axes, weights))
 
     mean, variance = smart_cond(
-        moving.is_training, of_batch, lambda: (tf.identity(moving.mean), tf.identity(moving.variance))
+        moving.is_training,
+        of_batch,
+        lambda: (tf.identity(moving.mean), tf.identity(moving.variance)),
     )
     updates = moving.follow(mean, variance)
     terms = [
@@ -151,7 +153,7 @@ def batch_norm(
             f"contrib's batch_norm is supplied without {'renorm' if renorm else 'adjustment'}. "
             "Use tf.layers.batch_normalization, whose variables have the same names."
         )
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(scope, reuse, None, outputs_collections, trainable, activation_fn)
     with layer.open("BatchNorm", inputs) as inputs:
         layout = Layout.of(inputs, data_format)
         fused = fused in (None, True) and batch_weights is None and layout.rank in (0, 2)
@@ -180,6 +182,10 @@ def batch_norm(
                 layer.variable(name, shape, initializers[name], trainable=False)
                 for name in ("moving_mean", "moving_variance")
             )
+        statistics = {"moving_mean": mean, "moving_variance": variance}
+        order = [*statistics, *wanted] if like_tf_layers else [*wanted, *statistics]
+        for name in order:
+            collect(variables_collections, name, {**learned, **statistics}[name])
         moving = _MovingStatistics(
             mean,
             variance,

@@ -28,6 +28,8 @@ def repeat(inputs: Any, repetitions: int, layer: Any, *args: Any, **kwargs: Any)
 def stack(inputs: Any, layer: Any, stack_args: Any, **kwargs: Any) -> Any:
     """Apply `layer` once for each entry of `stack_args`, which holds its positional arguments."""
     if not isinstance(stack_args, (list, tuple)):
-        raise ConfigurationError(f"stack_args must list each layer's arguments; got {stack_args!r}.")
+        raise ConfigurationError(
+            f"stack_args must list each layer's arguments; got {stack_args!r}."
+        )
     calls = [entry if isinstance(entry, (list, tuple)) else [entry] for entry in stack_args]
     return _chain("Stack", inputs, layer, calls, kwargs)

@@ -37,7 +37,9 @@ def _convolution(
     conv_dims: int | None = None,
 ) -> Any:
     """A convolution over one, two or three spatial axes."""
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("Conv", inputs, adopts=True) as inputs:
         layout = Layout.of(inputs, data_format, conv_dims)
         if layout.rank not in (1, 2, 3):
@@ -81,26 +83,28 @@ def _transposed_over(rank: int) -> Callable[..., Any]:
     operation = tf.nn.conv2d_transpose if rank == 2 else tf.nn.conv3d_transpose
 
     def transposed(
-    inputs: Any,
-    num_outputs: Any,
-    kernel_size: Any,
-    stride: Any = 1,
-    padding: str = "SAME",
-    data_format: str = default_format,
-    activation_fn: Any = tf.nn.relu,
-    normalizer_fn: Any = None,
-    normalizer_params: Any = None,
-    weights_initializer: Any = XAVIER,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Any = None,
-    variables_collections: Any = None,
-    outputs_collections: Any = None,
-    trainable: bool = True,
-    scope: Any = None,
+        inputs: Any,
+        num_outputs: Any,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: str = "SAME",
+        data_format: str = default_format,
+        activation_fn: Any = tf.nn.relu,
+        normalizer_fn: Any = None,
+        normalizer_params: Any = None,
+        weights_initializer: Any = XAVIER,
+        weights_regularizer: Any = None,
+        biases_initializer: Any = ZEROS,
+        biases_regularizer: Any = None,
+        reuse: Any = None,
+        variables_collections: Any = None,
+        outputs_collections: Any = None,
+        trainable: bool = True,
+        scope: Any = None,
     ) -> Any:
-        layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+        layer = Layer(
+            scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+        )
         with layer.open(f"Conv{rank}d_transpose", inputs, adopts=True) as inputs:
             layout, padding = Layout.of(inputs, data_format, rank), padding_name(padding)
             kernel, depth = layout.per_axis(kernel_size), int(num_outputs)
@@ -152,7 +156,9 @@ def separable_convolution2d(
     scope: Any = None,
 ) -> Any:
     """A depthwise convolution, then a pointwise one unless `num_outputs` is None."""
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     get: Callable[..., Any] = layer.variable if num_outputs is None else layer.weight
     with layer.open("SeparableConv2d", inputs, adopts=True) as inputs:
         layout = Layout.of(inputs, data_format, 2)

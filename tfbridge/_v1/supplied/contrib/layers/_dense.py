@@ -37,7 +37,9 @@ def fully_connected(
     """A product over the last axis. Its default activation is ReLU, unlike tf.layers.dense's."""
     if not hasattr(num_outputs, "__index__"):
         raise ConfigurationError(f"num_outputs must be an integer, not {num_outputs!r}.")
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("fully_connected", inputs, adopts=True) as inputs:
         shape = [last_dimension(inputs.shape, min_rank=2), operator.index(num_outputs)]
         weights = layer.weight("weights", shape, weights_initializer, weights_regularizer)
@@ -71,7 +73,9 @@ def bias_add(
     data_format: str = "NHWC",
     scope: Any = None,
 ) -> Any:
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("BiasAdd", inputs) as inputs:
         layout = Layout.of(inputs, data_format)
         biases = layer.variable("biases", [layout.channels(inputs)], initializer, regularizer)

@@ -13,7 +13,9 @@ from tfbridge.errors import ConfigurationError
 tf = module_at("")
 
 
-def _beta_and_gamma(layer: Layer, shape: Any, center: bool, scale: bool, initializers: Any) -> list[Any]:
+def _beta_and_gamma(
+    layer: Layer, shape: Any, center: bool, scale: bool, initializers: Any
+) -> list[Any]:
     return [
         layer.variable(name, shape, (initializers or {}).get(name, default)) if wanted else None
         for name, default, wanted in [("beta", ZEROS, center), ("gamma", ONES, scale)]
@@ -45,7 +47,9 @@ def layer_norm(
     scope: Any = None,
 ) -> Any:
     """By default over all axes but the batch's, where Keras's takes only the last."""
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("LayerNorm", inputs) as inputs:
         axes = list(range(_from_start(begin_norm_axis, inputs), inputs.shape.ndims))
         shape = inputs.shape[_from_start(begin_params_axis, inputs) :]
@@ -77,10 +81,14 @@ def instance_norm(
     data_format: str = "NHWC",
     scope: Any = None,
 ) -> Any:
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("InstanceNorm", inputs) as inputs:
         layout = Layout.of(inputs, data_format)
-        learned = _beta_and_gamma(layer, [layout.channels(inputs)], center, scale, param_initializers)
+        learned = _beta_and_gamma(
+            layer, [layout.channels(inputs)], center, scale, param_initializers
+        )
         moments = tf.nn.moments(inputs, layout.spatial_axes, keepdims=True)
         outputs = tf.nn.batch_normalization(
             inputs, *moments, *map(layout.spread, learned), epsilon, name="instancenorm"
@@ -106,7 +114,9 @@ def group_norm(
     scope: Any = None,
     mean_close_to_zero: bool = False,
 ) -> Any:
-    layer = Layer(scope, reuse, variables_collections, outputs_collections, trainable, activation_fn)
+    layer = Layer(
+        scope, reuse, variables_collections, outputs_collections, trainable, activation_fn
+    )
     with layer.open("GroupNorm", inputs) as inputs:
         split = _from_start(channels_axis, inputs)
         reduced = [_from_start(axis, inputs) for axis in reduction_axes]

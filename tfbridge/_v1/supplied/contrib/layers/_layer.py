@@ -131,15 +131,13 @@ class Layer:
             regularizer=regularizer,
             trainable=trainable,
         )
-        for key in utils.get_variable_collections(self.variables_collections, kind or name) or ():
-            for part in _parts(variable):
-                add_once(key, part)
+        collect(self.variables_collections, kind or name, variable)
         return variable
 
     def weight(
         self, name: str, shape: Any, initializer: Any, regularizer: Any, kind: str | None = None
     ) -> Any:
-        """A variable whose `regularizer` adds to its scope's, as in what 1.15 built on tf.layers."""
+        """A variable whose `regularizer` adds to its scope's, as with tf.layers."""
         known = len(tf.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES))
         variable = self.variable(name, shape, initializer, kind=kind)
         created = tf.get_collection_ref(tf.GraphKeys.GLOBAL_VARIABLES)[known:]
@@ -158,6 +156,12 @@ class Layer:
         if self.activation_fn is not None:
             outputs = self.activation_fn(outputs)
         return utils.collect_named_outputs(self.outputs_collections, self.name, outputs)
+
+
+def collect(variables_collections: Any, kind: str, variable: Any) -> None:
+    for key in utils.get_variable_collections(variables_collections, kind) or ():
+        for part in _parts(variable):
+            add_once(key, part)
 
 
 def _parts(variable: Any) -> list[Any]:

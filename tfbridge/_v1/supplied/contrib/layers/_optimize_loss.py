@@ -19,7 +19,13 @@ OPTIMIZER_CLS_NAMES = {
     "RMSProp": tf.train.RMSPropOptimizer,
     "SGD": tf.train.GradientDescentOptimizer,
 }
-OPTIMIZER_SUMMARIES = ["learning_rate", "loss", "gradients", "gradient_norm", "global_gradient_norm"]
+OPTIMIZER_SUMMARIES = [
+    "learning_rate",
+    "loss",
+    "gradients",
+    "gradient_norm",
+    "global_gradient_norm",
+]
 
 
 def _rate(given: Any) -> Any:
@@ -94,7 +100,9 @@ def optimize_loss(
     loss = tf.convert_to_tensor(loss)
     if loss.shape.ndims:
         raise ConfigurationError(f"The loss has shape {loss.shape}. Reduce it to a scalar.")
-    wanted = {"loss", "learning_rate", "global_gradient_norm"} if summaries is None else set(summaries)
+    wanted = (
+        {"loss", "learning_rate", "global_gradient_norm"} if summaries is None else set(summaries)
+    )
     if not wanted <= set(OPTIMIZER_SUMMARIES):
         raise ConfigurationError(f"summaries may hold {OPTIMIZER_SUMMARIES}, but is {summaries}.")
     global_step = tf.train.get_global_step() if global_step is None else global_step
@@ -110,7 +118,7 @@ def optimize_loss(
         if rate is not None and learning_rate_decay_fn is not None:
             if global_step is None:
                 raise ConfigurationError(
-                    "learning_rate_decay_fn needs a step: pass tf.train.get_or_create_global_step()."
+                    "learning_rate_decay_fn needs a global_step. See tf.train.create_global_step."
                 )
             rate = learning_rate_decay_fn(rate, global_step)
             if "learning_rate" in wanted:
@@ -127,7 +135,10 @@ def optimize_loss(
             if gradient_noise_scale is not None:
                 gradient = _noisy(gradient, gradient_noise_scale)
             factor = factors.get(variable, factors.get(variable.name))
-            pairs[index] = gradient if factor is None else scale_gradient(gradient, factor), variable
+            pairs[index] = (
+                gradient if factor is None else scale_gradient(gradient, factor),
+                variable,
+            )
         summarize_norm("gradient_norm", pairs)
         if clip_gradients is not None:
             pairs = _clipped(pairs, clip_gradients)

@@ -9,7 +9,11 @@ import numpy as np
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.contrib.framework._arg_scope import add_arg_scope
 from tfbridge._v1.supplied.contrib.layers._layer import Layout, padding_name
-from tfbridge._v1.supplied.contrib.layers.utils import collect_named_outputs, last_dimension, smart_cond
+from tfbridge._v1.supplied.contrib.layers.utils import (
+    collect_named_outputs,
+    last_dimension,
+    smart_cond,
+)
 from tfbridge.errors import ConfigurationError
 
 tf = module_at("")
@@ -61,7 +65,9 @@ def pool(
         window, rates, strides = map(
             Layout.of(inputs, data_format).per_axis, (kernel_size, dilation_rate, stride)
         )
-        outputs = tf.nn.pool(inputs, window, pooling_type, padding, rates, strides, name, data_format)
+        outputs = tf.nn.pool(
+            inputs, window, pooling_type, padding, rates, strides, name, data_format
+        )
         return collect_named_outputs(outputs_collections, name, outputs)
 
 
@@ -164,5 +170,7 @@ def dense_to_sparse(
     with tf.variable_scope(scope, "dense_to_sparse", [tensor]) as opened:
         tensor = tf.convert_to_tensor(tensor)
         kept = tf.where(tf.not_equal(tensor, eos_token))
-        sparse = tf.SparseTensor(kept, tf.gather_nd(tensor, kept), tf.shape(tensor, out_type=tf.int64))
+        sparse = tf.SparseTensor(
+            kept, tf.gather_nd(tensor, kept), tf.shape(tensor, out_type=tf.int64)
+        )
         return collect_named_outputs(outputs_collections, opened.name, sparse)

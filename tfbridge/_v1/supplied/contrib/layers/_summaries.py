@@ -44,7 +44,9 @@ def summarize_collection(
     return [summarizer(each) for each in members if re.match(name_filter or "", each.op.name)]
 
 
-def summarize_activations(name_filter: Any = None, summarizer: Any = summarize_activation) -> list[Any]:
+def summarize_activations(
+    name_filter: Any = None, summarizer: Any = summarize_activation
+) -> list[Any]:
     return summarize_collection(tf.GraphKeys.ACTIVATIONS, name_filter, summarizer)
 
 

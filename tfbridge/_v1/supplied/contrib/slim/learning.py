@@ -11,7 +11,14 @@ from tfbridge._v1.supplied.contrib import _train_op
 from tfbridge._v1.supplied.contrib._train_op import Pairs, clip_gradient_norms, multiply_gradients
 from tfbridge.errors import ConfigurationError, UnsupportedArgumentError
 
-__all__ = ["add_gradients_summaries", "clip_gradient_norms", "create_train_op", "multiply_gradients", "train", "train_step"]
+__all__ = [
+    "add_gradients_summaries",
+    "clip_gradient_norms",
+    "create_train_op",
+    "multiply_gradients",
+    "train",
+    "train_step",
+]
 
 tf = module_at("")
 
@@ -57,14 +64,20 @@ def create_train_op(
     )
 
 
-def train_step(sess: Any, train_op: Any, global_step: Any, train_step_kwargs: Any) -> tuple[Any, Any]:
+def train_step(
+    sess: Any, train_op: Any, global_step: Any, train_step_kwargs: Any
+) -> tuple[Any, Any]:
     """Run one step. Gives its loss, and whether to stop."""
     if "should_trace" in train_step_kwargs:
         raise UnsupportedArgumentError("should_trace is not supported. Use tf.train.ProfilerHook.")
     started = time.perf_counter()
     loss, step = sess.run([train_op, global_step])
     seconds = time.perf_counter() - started
-    questions = {key: train_step_kwargs[key] for key in ("should_log", "should_stop") if key in train_step_kwargs}
+    questions = {
+        key: train_step_kwargs[key]
+        for key in ("should_log", "should_stop")
+        if key in train_step_kwargs
+    }
     answers = sess.run(questions) if questions else {}
     if answers.get("should_log"):
         tf.logging.info("global step %d: loss = %.4f (%.3f sec/step)", step, loss, seconds)
@@ -107,7 +120,7 @@ def train(
     trace_every_n_steps: int | None = None,
     ignore_live_threads: bool = False,
 ) -> Any:
-    """Train up to `number_of_steps` or the input's end, resuming from `logdir`. Gives the last loss."""
+    """Resume from `logdir`, run to `number_of_steps` or the input's end, and give the last loss."""
     for name, value in [
         ("sync_optimizer", sync_optimizer),
         ("startup_delay_steps", startup_delay_steps),
@@ -115,10 +128,13 @@ def train(
     ]:
         if value:
             raise UnsupportedArgumentError(
-                f"slim.learning.train is supplied without {name}. Use tf.train.MonitoredTrainingSession and its hooks."
+                f"slim.learning.train is supplied without {name}. Use "
+                "tf.train.MonitoredTrainingSession and its hooks."
             )
     if number_of_steps is not None and number_of_steps < 1:
-        raise ConfigurationError(f"number_of_steps must be None or positive, not {number_of_steps}.")
+        raise ConfigurationError(
+            f"number_of_steps must be None or positive, not {number_of_steps}."
+        )
     if logdir is None and (saver is not None or summary_op is not _DEFAULT):
         raise ConfigurationError("A saver or a summary_op needs a logdir to write to.")
 
