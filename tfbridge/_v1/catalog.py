@@ -33,7 +33,6 @@ ALIASES = {
     "contrib.learn.preprocessing.text": "contrib.learn.preprocessing",
     "contrib.learn.python.learn": "contrib.learn",
     "contrib.legacy_seq2seq.python.ops.seq2seq": "contrib.legacy_seq2seq",
-    "contrib.rnn.python.ops.core_rnn_cell": "contrib.rnn",
     "contrib.rnn.python.ops.rnn": "contrib.rnn",
     "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
     "contrib.training.python.training.hparam": "contrib.training",
