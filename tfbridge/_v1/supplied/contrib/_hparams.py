@@ -28,7 +28,9 @@ class HParams:
 
     def add_hparam(self, name: str, value: Any) -> None:
         if getattr(self, name, None) is not None:
-            raise ConfigurationError(f"The name {name!r} is taken. Use set_hparam, or another name.")
+            raise ConfigurationError(
+                f"The name {name!r} is taken. Use set_hparam, or another name."
+            )
         is_list = isinstance(value, (list, tuple))
         if is_list and not value:
             raise ConfigurationError(f"{name} is empty, so its type is unknown. Give it an item.")
@@ -70,7 +72,9 @@ class HParams:
                 raise ConfigurationError(f"{values!r} sets {name} twice. Set it once.")
             kind = self._hparam_types[name][0]
             if text.startswith("["):
-                parsed[name] = [_read(name, kind, item) for item in re.findall("[^ ,]+", text[1:-1])]
+                parsed[name] = [
+                    _read(name, kind, item) for item in re.findall("[^ ,]+", text[1:-1])
+                ]
             else:
                 parsed[name] = _read(name, kind, text)
         return self.override_from_dict(parsed)

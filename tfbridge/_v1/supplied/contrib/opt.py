@@ -72,7 +72,7 @@ class ExternalOptimizerInterface:
             self._vars, self._new_values, self._writes, self._split(position)
         ):
             # Feeding a resource variable replaces only one of its reads, and not the loss's.
-            if isinstance(variable, module_at("python.ops.resource_variable_ops").ResourceVariable):
+            if variable.op.type == "VarHandleOp":
                 writes.append(write)
                 written[new] = value
             else:

@@ -24,7 +24,11 @@ def sequence_loss(
     name: str | None = None,
 ) -> Any:
     """Weighted cross-entropy. An average divides by the weights, a sum by how many are not 0."""
-    for label, tensor, rank in (("logits", logits, 3), ("targets", targets, 2), ("weights", weights, 2)):
+    for label, tensor, rank in (
+        ("logits", logits, 3),
+        ("targets", targets, 2),
+        ("weights", weights, 2),
+    ):
         if tensor.shape.ndims != rank:
             axes = ", ".join(("batch", "time", "classes")[:rank])
             raise ConfigurationError(f"{label} has the shape {tensor.shape}. It must be ({axes}).")
@@ -32,7 +36,9 @@ def sequence_loss(
     summed = _axes(sum_over_batch, sum_over_timesteps)
     for axis in set(averaged) & set(summed):
         over = ("batch", "timesteps")[axis]
-        raise ConfigurationError(f"sum_over_{over} is set. Pass average_across_{over}=False with it.")
+        raise ConfigurationError(
+            f"sum_over_{over} is set. Pass average_across_{over}=False with it."
+        )
     cross_entropy = softmax_loss_function or tf.nn.sparse_softmax_cross_entropy_with_logits
     with tf.name_scope(name, "sequence_loss", [logits, targets, weights]):
         shape = tf.shape(logits)

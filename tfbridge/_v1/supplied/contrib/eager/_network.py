@@ -47,6 +47,10 @@ class Network(_Layer):
             f"{[layer.name for layer in self._members]}."
         )
 
+    def _make_unique_name(self, **options: Any) -> Any:
+        # The first network has no number, where the first layer has a 1.
+        return super()._make_unique_name(**{**options, "zero_based": True})
+
     def _set_scope(self, scope: Any = None) -> None:
         super()._set_scope(scope or self.name)
         with tf.variable_scope(self._scope, auxiliary_name_scope=False):

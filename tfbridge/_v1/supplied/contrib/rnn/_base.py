@@ -48,15 +48,26 @@ def require_cell(cell: Any) -> None:
 class Affine:
     """A `kernel` and a `bias`, made in the variable scope of the first call."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, use_bias: bool = True, bias_initializer: Any = None, kernel_initializer: Any = None
+    ) -> None:
+        self._use_bias, self._kernel_initializer = use_bias, kernel_initializer
+        self._bias_initializer = (
+            tf.zeros_initializer() if bias_initializer is None else bias_initializer
+        )
         self._kernel = self._bias = None
 
     def __call__(self, inputs: Any, units: int) -> Any:
         parts = tf.nest.flatten(inputs)
         joined = parts[0] if len(parts) == 1 else tf.concat(parts, 1)
         if self._kernel is None:
-            self._kernel = tf.get_variable("kernel", [width(joined.shape), units], joined.dtype)
+            self._build(width(joined.shape), units, joined.dtype)
+        product = tf.matmul(joined, self._kernel)
+        return tf.nn.bias_add(product, self._bias) if self._use_bias else product
+
+    def _build(self, rows: int, units: int, dtype: Any) -> None:
+        self._kernel = tf.get_variable("kernel", [rows, units], dtype, self._kernel_initializer)
+        if self._use_bias:
             with tf.variable_scope(tf.get_variable_scope()) as unpartitioned:
                 unpartitioned.set_partitioner(None)
-                self._bias = tf.get_variable("bias", [units], joined.dtype, tf.zeros_initializer())
-        return tf.nn.bias_add(tf.matmul(joined, self._kernel), self._bias)
+                self._bias = tf.get_variable("bias", [units], dtype, self._bias_initializer)

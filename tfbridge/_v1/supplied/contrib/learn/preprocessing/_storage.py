@@ -40,7 +40,9 @@ with open({path!r} + ".json", "w") as file:
 
 
 def write(filename: Any, vocabulary: Any, **settings: Any) -> None:
-    words = sorted(vocabulary._mapping, key=vocabulary._mapping.get) if _is_plain(vocabulary) else []
+    words = (
+        sorted(vocabulary._mapping, key=vocabulary._mapping.get) if _is_plain(vocabulary) else []
+    )
     if not words or [vocabulary._mapping[word] for word in words] != list(range(len(words))):
         raise ArgumentTypeError(
             f"{vocabulary!r} cannot be saved. Use a CategoricalVocabulary whose ids count from 0."
