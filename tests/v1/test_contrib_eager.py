@@ -108,7 +108,7 @@ def test_network(like_1_15):
     class TinyNet(tfe.Network):
         def __init__(self):
             super().__init__()
-            self.last = self.track_layer(dense(1))
+            self.last = self.track_layer(dense(1, kernel_regularizer=tf.nn.l2_loss))
             self.first = self.track_layer(dense(2, activation=tf.tanh))
             self.inner = self.track_layer(Inner())
 
@@ -127,10 +127,28 @@ def test_network(like_1_15):
                 "gradients": {variable.name: gradient.numpy() for gradient, variable in pairs},
                 "variables": [variable.name for variable in network.variables],
                 "trainable": [variable.name for variable in network.trainable_variables],
+                "losses": [loss.numpy() for loss in network.losses],
                 "layers": [layer.name for layer in network.layers],
             }
         )
     like_1_15(observed)
+
+
+@pytest.mark.keras
+@pytest.mark.overlay
+def test_a_checkpoint_holds_the_layers_of_a_network(tmp_path):
+    class OneLayer(tfe.Network):
+        def call(self, x):
+            return self.get_layer(index=0)(x)
+
+    network = OneLayer()
+    network.track_layer(tf.layers.Dense(1, kernel_initializer=tf.ones_initializer()))
+    network(tf.ones([1, 2]))
+    checkpoint = tfe.Checkpoint(network=network)
+    path = checkpoint.save(str(tmp_path / "network"))
+    network.variables[0].assign([[0.0], [0.0]])
+    checkpoint.restore(path)
+    assert network(tf.ones([1, 2])).numpy().tolist() == [[2]]
 
 
 # The switch is for the whole process, and only works before anything else was built.

@@ -8,6 +8,7 @@ from tfbridge._v1.catalog import why_missing
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import MissingNameError
 
+# ruff: noqa: F822 (`__getattr__` gives the names that are not defined here)
 __all__ = [
     "FULLY_REPARAMETERIZED",
     "NOT_REPARAMETERIZED",

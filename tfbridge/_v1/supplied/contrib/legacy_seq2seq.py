@@ -1,4 +1,4 @@
-"""`tf.contrib.legacy_seq2seq`: decoders and losses over lists with one tensor for each time step."""
+"""`tf.contrib.legacy_seq2seq`: decoders and losses over lists with a tensor for each time step."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def embedding_rnn_decoder(
     update_embedding_for_previous: bool = True,
     scope: Any = None,
 ) -> tuple[list[Any], Any]:
-    """Decode symbols. With `feed_previous`, each step reads the likeliest one of the step before."""
+    """Decode symbols. With `feed_previous`, each step reads the likeliest of the step before."""
     with tf.variable_scope(scope or "embedding_rnn_decoder") as own_scope:
         for part, shape in zip(output_projection or (), ([None, num_symbols], [num_symbols])):
             tf.convert_to_tensor(part, own_scope.dtype).shape.assert_is_compatible_with(shape)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied._errors import ArgumentTypeError
-from tfbridge.errors import ConfigurationError
+from tfbridge.errors import ConfigurationError, UnsupportedError
 
 tf = module_at("")
 _Layer: Any = tf.layers.Layer
@@ -22,6 +22,26 @@ class Network(_Layer):
     def layers(self) -> list[Any]:
         return list(self._members)
 
+    # Layers of tf.layers do not notice the layers inside them.
+    @property
+    def trainable_weights(self) -> list[Any]:
+        return self._of_members("trainable_weights")
+
+    @property
+    def non_trainable_weights(self) -> list[Any]:
+        return self._of_members("non_trainable_weights")
+
+    @property
+    def losses(self) -> list[Any]:
+        return self._of_members("losses")
+
+    def _of_members(self, attribute: str) -> list[Any]:
+        items = (item for layer in self._members for item in getattr(layer, attribute))
+        return list({id(item): item for item in items}.values())
+
+    def add_weight(self, *args: Any, **kwargs: Any) -> Any:
+        raise UnsupportedError("A Network has no variables of its own. Add it to a tracked layer.")
+
     def track_layer(self, layer: Any) -> Any:
         """Make `layer` a part of this network, and return it."""
         if not hasattr(layer, "_set_scope"):
@@ -35,6 +55,7 @@ class Network(_Layer):
             numbered = (f"{base}_{number}" for number in itertools.count(1))
             layer._name = next(n for n in itertools.chain([base], numbered) if n not in taken)
             layer._is_in_a_network = True
+        self._track_trackable(layer, f"layer-{len(self._members)}")
         self._members.append(layer)
         return layer
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import gzip
+import operator
 import struct
 import zlib
 from typing import Any
@@ -39,7 +41,7 @@ def read_idx(file: Any, kind: str) -> Any:
     if len(content) < header_size:
         raise refuse(f"is truncated: it has only {len(content)} bytes")
     shape = struct.unpack_from(f">{rank}I", content, 4)
-    expected, found = int(np.prod(shape, dtype=object)), len(content) - header_size
+    expected, found = functools.reduce(operator.mul, shape), len(content) - header_size
     if found < expected:
         raise refuse(f"is truncated: the shape {shape} needs {expected} bytes, and it has {found}")
     return np.frombuffer(content, np.uint8, expected, header_size).reshape(shape)
