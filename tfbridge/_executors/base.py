@@ -48,6 +48,7 @@ class ExecutorScope(Scope):
         self.survey = survey
         # The ids of derivatives, whose own derivative may rightly be zero.
         self.derivatives: dict[int, Any] = {}
+        self.minimized: list[Any] = []
 
     def __enter__(self) -> Any:
         self._outer, _active.scope = active_scope(), self

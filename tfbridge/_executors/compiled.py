@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import weakref
 from typing import Any, Callable, Hashable, NamedTuple, Sequence
 
@@ -10,6 +11,7 @@ from tfbridge._executors.arguments import Arguments, Parameters, Shape
 from tfbridge._executors.base import Body, Executor, Runner, active_scope
 from tfbridge._executors.diagnostics import explained
 from tfbridge._executors.survey import Survey
+from tfbridge._executors.watch import watchers
 from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
 
 MOST_TRACES = 64
@@ -72,6 +74,7 @@ class Compiled:
         finish: Callable[[Any, Any], Any] | None = None,
         also_reads: Sequence[tuple[str, Any]] = (),
         takes_batches: bool = False,
+        trains: bool = False,
         may_keep_inputs: bool = True,
     ) -> None:
         """`finish(scope, result)` runs after the function, as a part of it."""
@@ -83,6 +86,7 @@ class Compiled:
         self._executor, self._function, self._finish = executor, function, finish
         self._parameters = Parameters(function, static, self.__name__)
         self._takes_batches, self._may_keep_inputs = takes_batches, may_keep_inputs
+        self._trains = trains
         weakref.finalize(self, _forget, weakref.ref(executor), id(self))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -106,6 +110,9 @@ class Compiled:
                 raise explanation from error
 
     def _run(self, scope: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        for watcher in watchers:
+            session = self._executor.session
+            scope.before_each_call(functools.partial(watcher.before_call, session, self._trains))
         result = scope.call(self._function, *args, **kwargs)
         return self._finish(scope, result) if self._finish else result
 

@@ -102,7 +102,8 @@ class GraphFunctions:
             _context().add_function_def(definition)
             self._registered.append(definition.signature.name)
         while state.unstarted:
-            _start_iterator(*state.unstarted.pop(), copy.definition.library)
+            _, (node, dataset) = state.unstarted.popitem()
+            _start_iterator(node, dataset, copy.definition.library)
 
         def run(*values: Any) -> list[Any]:
             found = copy.build(values, [*fetches, *targets])

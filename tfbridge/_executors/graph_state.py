@@ -42,7 +42,7 @@ class GraphState:
         self._positions: dict[str, Any] = {}
         self._reseedings: collections.Counter[str] = collections.Counter()
         # One-shot iterators that have yet to be given their data: (node, its dataset function).
-        self.unstarted: list[tuple[Any, str]] = []
+        self.unstarted: dict[str, tuple[Any, str]] = {}
 
     def rewrite(self, node: Any, path: str, copy: GraphCopy) -> None:
         if node.op in _NEED_A_SESSION:
@@ -61,7 +61,7 @@ class GraphState:
     def forget_unstarted(self) -> None:
         """After a refused copy, so that the next one starts these iterators."""
         while self.unstarted:
-            del self._resources[self.unstarted.pop()[0].name]
+            del self._resources[self.unstarted.popitem()[0]]
 
     def _share(self, node: Any, path: str) -> None:
         node.attr["container"].s = self._container.encode() + node.attr["container"].s
@@ -71,7 +71,7 @@ class GraphState:
             node.op = "IteratorV2"
             del node.attr["dataset_factory"]
             if path not in self._resources:
-                self.unstarted.append((node, dataset))
+                self.unstarted[path] = node, dataset
         kept = self._resources[path] = tf.compat.v1.NodeDef()
         kept.CopyFrom(node)
 

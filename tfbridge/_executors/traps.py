@@ -103,7 +103,7 @@ def random_states(survey: Survey) -> dict[str, str]:
                 states[label] = repr(value.getstate())
         elif value is np.random or isinstance(value, np.random.RandomState):
             _, key, *rest = value.get_state()
-            states[label] = repr((key.tobytes(), rest))
+            states[label] = repr((np.asarray(key).tobytes(), rest))
         elif type(value).__name__ == "Generator" and hasattr(value, "bit_generator"):
             states[label] = repr(value.bit_generator.state)
     return states
