@@ -36,6 +36,7 @@ ALIASES = {
     "contrib.rnn.python.ops.rnn": "contrib.rnn",
     "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
     "contrib.training.python.training.hparam": "contrib.training",
+    "pywrap_tensorflow": "python.pywrap_tensorflow",
     "python.keras": "keras",
     **{
         f"{keras}.{old}": f"{keras}.{new}"

@@ -8,4 +8,6 @@ __all__ = ["experimental_list_devices"]
 
 
 def experimental_list_devices() -> list[str]:
-    return [device.name for device in tf.config.list_logical_devices()]
+    task = "/job:localhost/replica:0/task:0"
+    names = [device.name for device in tf.config.list_logical_devices()]
+    return [name if name.startswith("/job:") else task + name for name in names]

@@ -24,14 +24,14 @@ _CROSSENTROPIES = (
 
 
 class Dialect:
-    """A mixin for models. A subclass says what names mean and how a mask weighs the loss."""
+    """Members for a model's class. A subclass says what names mean and how a mask weighs."""
 
     _optimizer_names: Any
     _functions_by_name: dict[str, Any]
     _loss_wrapper: Any
 
     @staticmethod
-    def _restored(loaded: Any) -> Any:
+    def _restored(loss: Any) -> Any:
         """This dialect's counterpart of a loss or metric that Keras read from a file."""
         raise NotImplementedError
 
@@ -39,6 +39,11 @@ class Dialect:
     def _loss_weights_of(mask: Any, sample_weight: Any) -> tuple[Any, Any]:
         """The two factors, either of which may be None, by which the losses are multiplied."""
         return mask, sample_weight
+
+    def _keras(self) -> Any:
+        """What `super()` would be, had these members been written in the class that holds them."""
+        holders = [kind for kind in type(self).__mro__ if "_functions_by_name" in vars(kind)]
+        return super(holders[-1], self)
 
     def _understood(self, given: Any) -> Any:
         """Losses or metrics, nested in any way, with this dialect's functions for their names."""
@@ -52,7 +57,7 @@ class Dialect:
         return tf.nest.map_structure(understood, given)
 
     def compile(self: Any, optimizer: Any = "rmsprop", *args: Any, **kwargs: Any) -> None:
-        compile_ = super().compile  # type: ignore[misc]
+        compile_ = self._keras().compile
         call = inspect.signature(compile_).bind(optimizer, *args, **kwargs)
         if isinstance(optimizer, (str, dict)):
             call.arguments["optimizer"] = self._optimizer_names.get(optimizer)
@@ -63,7 +68,7 @@ class Dialect:
     def _process_target_tensor_for_compile(self: Any, target_tensors: Any) -> Any:
         # Keras calls this between wrapping the loss functions and first using them.
         self.loss_functions = [self._rewrapped(loss) for loss in self.loss_functions]
-        return super()._process_target_tensor_for_compile(target_tensors)  # type: ignore[misc]
+        return self._keras()._process_target_tensor_for_compile(target_tensors)
 
     def _rewrapped(self, loss: Any) -> Any:
         if type(loss) is not _losses.LossFunctionWrapper:
@@ -83,7 +88,7 @@ class Dialect:
             for endpoint, mask, weight in zip(endpoints, masks, weights):
                 mask = None if mask is None else tf.cast(mask, endpoint.output.dtype)
                 endpoint._sample_weight = _product(*self._loss_weights_of(mask, weight))
-            return super()._prepare_total_loss([None] * len(endpoints))  # type: ignore[misc]
+            return self._keras()._prepare_total_loss([None] * len(endpoints))
         finally:
             for endpoint, weight in zip(endpoints, weights):
                 endpoint._sample_weight = weight
@@ -120,24 +125,26 @@ class ModelFamily:
             stand_in(
                 real,
                 self.adopting(real, respell),
-                self._mixins(real),
+                _new_base=functools.partial(self._subclass, real),
                 from_config=self._from_config(real),
             )
             for real in (_models.Model, _models.Sequential)
         )
 
-    def _mixins(self, kind: type) -> tuple[type, ...]:
-        is_sequential = issubclass(kind, _models.Sequential)
-        return (self._dialect, _Classifier) if is_sequential else (self._dialect,)
+    def _subclass(self, kind: type) -> type:
+        """A new class with the dialect's members. Keras 2.4 cannot rewire a class with a mixin."""
+        sources = [*reversed(self._dialect.__mro__[:-1])]
+        sources += [_Classifier] if issubclass(kind, _models.Sequential) else []
+        members = {k: v for source in sources for k, v in vars(source).items() if k[:2] != "__"}
+        # The name goes into saved files, and 1.15 knows no "Functional".
+        name = "Model" if kind.__name__ == "Functional" else kind.__name__
+        return type(name, (kind,), {**members, "__module__": __name__})
 
     def adopt(self, model: Any) -> Any:
         kind = type(model)
-        if isinstance(model, _models.Model) and not isinstance(model, Dialect):
+        if isinstance(model, _models.Model) and not hasattr(kind, "_functions_by_name"):
             if kind not in self._classes:
-                # The name goes into saved files, and 1.15 knows no "Functional".
-                name = "Model" if kind.__name__ == "Functional" else kind.__name__
-                bases = (*self._mixins(kind), kind)
-                self._classes[kind] = type(name, bases, {"__module__": __name__})
+                self._classes[kind] = self._subclass(kind)
             object.__setattr__(model, "__class__", self._classes[kind])
         return model
 

@@ -12,15 +12,15 @@ class StandIn(type):
     """
 
     _real: type
-    _bases: tuple[type, ...]
+    _new_base: Callable[[], type]
     _construct: Callable[..., Any]
 
     def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
         if not any(isinstance(base, StandIn) for base in bases):
             return super().__new__(cls, name, bases, members)
         # The user derives from a stand-in, and gets an ordinary class.
-        groups = (base._bases if isinstance(base, StandIn) else (base,) for base in bases)
-        return type(name, tuple(base for group in groups for base in group), members)
+        bases = tuple(base._new_base() if isinstance(base, StandIn) else base for base in bases)
+        return type(name, bases, members)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         return cls._construct(*args, **kwargs)
@@ -45,11 +45,9 @@ def real_class(kind: Any) -> Any:
     return kind._real if isinstance(kind, StandIn) else kind
 
 
-def stand_in(
-    real: Any, construct: Callable[..., Any], mixins: tuple[type, ...] = (), **functions: Any
-) -> Any:
-    """Calls go to `construct`. Subclasses derive from `mixins` and `real`."""
+def stand_in(real: Any, construct: Callable[..., Any], **functions: Any) -> Any:
+    """Calls go to `construct`. Subclasses derive from `real`, or from what `_new_base` makes."""
+    functions = {"_construct": construct, "_new_base": lambda: real, **functions}
     members = {name: staticmethod(function) for name, function in functions.items()}
-    own = {"_real": real, "_bases": (*mixins, real), "_construct": staticmethod(construct)}
     inherited = {"__init__": real.__init__, "__doc__": real.__doc__, "__module__": __name__}
-    return StandIn(real.__name__, (), {**members, **own, **inherited})
+    return StandIn(real.__name__, (), {**members, **inherited, "_real": real})

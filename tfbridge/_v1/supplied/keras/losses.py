@@ -19,7 +19,7 @@ from tfbridge._v1.supplied.keras._loss_functions import (
 from tfbridge._v1.upstream import keras_source, upstream
 from tfbridge.errors import UnsupportedArgumentError
 
-__all__ = [
+__all__ = [  # noqa: F822
     "KLD", "BinaryCrossentropy", "CategoricalCrossentropy", "CategoricalHinge", "CosineSimilarity",
     "Hinge", "Huber", "KLDivergence", "LogCosh", "Loss", "MeanAbsoluteError",
     "MeanAbsolutePercentageError", "MeanSquaredError", "MeanSquaredLogarithmicError", "Poisson",
@@ -33,7 +33,7 @@ _losses = keras_source("losses")
 _weighted = keras_source("utils.losses_utils").compute_weighted_loss
 _RESTORED = {getattr(_losses, name): own for name, own in BY_NAME.items() if hasattr(_losses, name)}
 # Keras 2's classes pass these on to functions that did not take them on 1.15.
-_LATER_OPTIONS = {
+_LATER_OPTIONS: dict[Any, dict[str, Any]] = {
     binary_crossentropy: {"axis": -1},
     categorical_crossentropy: {"axis": -1},
     sparse_categorical_crossentropy: {"ignore_class": None},
@@ -57,7 +57,7 @@ class LossFunctionWrapper(_losses.LossFunctionWrapper, Loss):  # type: ignore[na
     given: Any = None
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        function = self.given or _RESTORED.get(self.fn, self.fn)
+        function: Any = self.given or _RESTORED.get(self.fn, self.fn)
         options = dict(self._fn_kwargs)
         for name, default in _LATER_OPTIONS.get(function, {}).items():
             if options.pop(name, default) != default:

@@ -41,9 +41,9 @@ class _Keras22(Dialect):
     _loss_wrapper = _Wrapper
 
     @staticmethod
-    def _restored(loaded: Any) -> Any:
-        names = (name for name in losses.BY_NAME if getattr(_losses, name, ()) is loaded)
-        return losses.BY_NAME.get(next(names, ""), loaded)
+    def _restored(loss: Any) -> Any:
+        names = (name for name in losses.BY_NAME if getattr(_losses, name, ()) is loss)
+        return losses.BY_NAME.get(next(names, ""), loss)
 
     @staticmethod
     def _loss_weights_of(mask: Any, sample_weight: Any) -> tuple[Any, Any]:
@@ -61,7 +61,7 @@ class _Keras22(Dialect):
         if "samples_per_epoch" in kwargs:
             kwargs["samples_per_epoch"] //= getattr(generator, "batch_size", 1)
         kwargs = respelled(kwargs, {"samples_per_epoch": "steps_per_epoch"})
-        return super().fit_generator(generator, *args, **kwargs)  # type: ignore[misc]
+        return self._keras().fit_generator(generator, *args, **kwargs)
 
 
 FAMILY = ModelFamily(

@@ -21,11 +21,12 @@ TFOptimizer = _optimizers.TFOptimizer
 class Optimizer(_optimizers.Optimizer):  # type: ignore[name-defined]
     def get_gradients(self, loss: Any, params: Any) -> Any:
         """`clipnorm` limits the norm of all gradients together, not of each as in `tf.keras`."""
-        limits = {name: vars(self).pop(name, None) for name in ("clipnorm", "clipvalue")}
+        state: Any = vars(self)
+        limits = {name: state.pop(name, None) for name in ("clipnorm", "clipvalue")}
         try:
             gradients = super().get_gradients(loss, params)
         finally:
-            vars(self).update((name, limit) for name, limit in limits.items() if limit is not None)
+            state.update((name, limit) for name, limit in limits.items() if limit is not None)
         norm, value = limits["clipnorm"], limits["clipvalue"]
         # The rules are written for dense gradients.
         gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
