@@ -11,6 +11,7 @@ _SUPPLIED = Path(__file__).parent / "supplied"
 # Modules that 1.15 offers under more than one name.
 ALIASES = {
     "compat.v1": "",
+    "contrib.framework.nest": "python.util.nest",
     "contrib.framework.python.framework.checkpoint_utils": "contrib.framework",
     "contrib.framework.python.ops": "contrib.framework",
     "contrib.framework.variables": "contrib.framework",
