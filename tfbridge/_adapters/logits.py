@@ -26,6 +26,18 @@ def _origin(tensor: Any) -> tuple[str, Sequence[Any]]:
         tensor = inputs[0]
 
 
+def with_last_axis(prediction: Any) -> Any:
+    """`prediction[..., None]`, in which Keras's own losses still find the logits."""
+    op = getattr(prediction, "op", None)
+    if op is not None and op.type == "Sigmoid":
+        expanded = tf.sigmoid(tf.expand_dims(op.inputs[0], -1))
+    else:
+        expanded = tf.expand_dims(prediction, -1)
+    if getattr(prediction, "_keras_logits", None) is not None:
+        expanded._keras_logits = tf.expand_dims(prediction._keras_logits, -1)
+    return expanded
+
+
 def logits_of(probabilities: Any, activation: str) -> Any:
     """The input of the "Softmax" or "Sigmoid" that made this tensor; None if none did."""
     kind, inputs = _origin(probabilities)

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfbridge._adapters import differences
 from tfbridge._adapters.layers import keras_class_names
+from tfbridge._adapters.logits import with_last_axis
 from tfbridge._adapters.loss_functions import LOSS_ALIASES, LOSSES
 from tfbridge._adapters.names import find, look_up
 from tfbridge._adapters.scope import Scope
@@ -73,7 +74,7 @@ def aligned(y: Any, prediction: Any, label: str, elementwise: bool) -> tuple[Any
         )
         raise _mismatch(y, prediction, label, fix)
     if len(wanted) == 1:  # The last axis is averaged away, and must not be the batch.
-        return tf.expand_dims(y, -1), tf.expand_dims(prediction, -1)
+        return tf.expand_dims(y, -1), with_last_axis(prediction)
     return y, prediction
 
 
