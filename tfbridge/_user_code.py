@@ -33,6 +33,13 @@ def is_user_file(filename: str) -> bool:
     return not path.startswith(_STANDARD_LIBRARY)
 
 
+@functools.lru_cache(maxsize=4096)
+def is_project_file(filename: str) -> bool:
+    """Whether it is the user's and not an installed package's either."""
+    folders = os.path.realpath(filename).split(os.sep)
+    return is_user_file(filename) and not {"site-packages", "dist-packages"}.intersection(folders)
+
+
 def is_user_defined(definition: Any) -> bool:
     """Whether a function, class or module is written outside the frameworks."""
     code = getattr(definition, "__code__", None)

@@ -30,6 +30,10 @@ class UnsupportedArgumentError(TfBridgeError, NotImplementedError):
     """A supplied 1.x function was given an argument that it does not implement."""
 
 
+class ScriptError(TfBridgeError, RuntimeError):
+    """A script could not be run, or did not get far enough."""
+
+
 class UnsupportedError(TfBridgeError, RuntimeError):
     """The request cannot work with this TensorFlow or in this mode."""
 

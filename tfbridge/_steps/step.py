@@ -41,6 +41,7 @@ class Step:
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
         variables = _variables_to_train(scope, targets)
         loss = _float_tensor(loss, "The loss given to minimize")
+        scope.minimized.append(loss)
         if loss.shape.ndims != 0:
             loss = tf.reduce_mean(loss)
         gradients = scope.gradients(adapter.scale_loss(loss), variables)

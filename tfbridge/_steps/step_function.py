@@ -9,9 +9,12 @@ from tfbridge._adapters import differences
 from tfbridge._environment import tf
 from tfbridge._executors.base import Executor, ExecutorScope, active_scope
 from tfbridge._executors.compiled import Compiled
+from tfbridge._executors.watch import watchers
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge.errors import StepError, step_error
+
+_FOR_WATCHERS = "tfbridge: watched"
 
 
 class Progress:
@@ -27,8 +30,16 @@ def refuse_inside_a_step(call: str, instead: str) -> None:
         raise StepError(f"{call} cannot be called inside a step or a compiled function. {instead}")
 
 
-def _as_mapping(training: bool, scope: ExecutorScope, result: Any) -> Mapping[str, Any]:
-    differences.check_reached(scope, scope.survey.reached(), scope.survey.names, training)
+def _finish(step: Step, scope: ExecutorScope, result: Any) -> Mapping[str, Any]:
+    differences.check_reached(scope, scope.survey.reached(), scope.survey.names, step.training)
+    result = _as_mapping(result)
+    if watchers and step.training:
+        extras = [watcher.extra_results(scope.minimized, result) for watcher in watchers]
+        return {**result, _FOR_WATCHERS: extras}
+    return result
+
+
+def _as_mapping(result: Any) -> Mapping[str, Any]:
     if result is None:
         return {}
     if isinstance(result, (list, tuple)):
@@ -50,19 +61,21 @@ class StepFunction:
         self, executor: Executor, progress: Progress, function: Callable[..., Any], **options: Any
     ) -> None:
         self._executor, self._progress = executor, progress
-        self._forms = {
-            training: (
-                Step(training, progress.named_optimizers),
+        self._forms: dict[bool, tuple[Step, Compiled]] = {}
+        for training in (True, False):
+            step = Step(training, progress.named_optimizers)
+            finish = functools.partial(_finish, step)
+            self._forms[training] = (
+                step,
                 Compiled(
                     executor,
                     function,
-                    finish=functools.partial(_as_mapping, training),
+                    finish=finish,
                     takes_batches=True,
+                    trains=training,
                     **options,
                 ),
             )
-            for training in (True, False)
-        }
         self.__name__ = self._forms[True][1].__name__
         self.__doc__ = getattr(function, "__doc__", None)
 
@@ -84,4 +97,6 @@ class StepFunction:
         with self._executor.lock:
             values = compiled(step, *args, **kwargs)
             self._progress.steps += training
+            for watcher, extra in zip(watchers, values.pop(_FOR_WATCHERS, ())):
+                watcher.after_step(self._executor.session, self, (args, kwargs), extra)
             return StepResult(values, self._progress.steps)

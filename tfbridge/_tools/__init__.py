@@ -1,0 +1,1 @@
+"""What the command line does: run, record and verify a script."""

@@ -1,0 +1,1 @@
+"""Runs a script as `python` would, with its imports of TensorFlow redirected."""

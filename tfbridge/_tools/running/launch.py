@@ -1,0 +1,69 @@
+"""Runs a script in this process, under an observer."""
+
+from __future__ import annotations
+
+import functools
+from typing import Callable, NamedTuple, Sequence
+
+from tfbridge._environment import load_tensorflow
+from tfbridge._logs import quiet_logs
+from tfbridge._tools import watching
+from tfbridge._tools.running import script
+from tfbridge._tools.running.aliases import restore_aliases
+from tfbridge._tools.running.imports import ImportHook
+from tfbridge._tools.running.namespace import needs_v1
+from tfbridge._tools.watching.observer import Observer
+
+_MOST_STOPS_SWALLOWED = 100
+
+
+class Launch(NamedTuple):
+    """A script, and how to run it."""
+
+    script: str
+    arguments: Sequence[str] = ()
+    namespace: str = "auto"
+    legacy: Sequence[str] = ()
+    native: Sequence[str] = ()
+    tensorflow_logs: bool = False
+
+    def flags(self) -> list[str]:
+        """The end of a command line that means the same."""
+        return [
+            f"--namespace={self.namespace}",
+            *(f"--legacy={package}" for package in self.legacy),
+            *(f"--native={package}" for package in self.native),
+            *(["--tensorflow-logs"] if self.tensorflow_logs else []),
+            self.script,
+            *self.arguments,
+        ]
+
+
+def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], int]) -> int:
+    """Run the script. `conclude` turns its exit status into the command's."""
+    source = script.read_script(launch.script)
+    redirect = needs_v1(launch.script) if launch.namespace == "auto" else launch.namespace == "v1"
+    stops = 0
+
+    def stop() -> None:
+        nonlocal stops
+        stops += 1
+        if stops > _MOST_STOPS_SWALLOWED:
+            script.end_now(conclude(0))  # A bare `except` in the script's loop keeps it going.
+        raise script.Stop(0)
+
+    observer.stop = stop
+    if redirect:
+        restore_aliases(tuple(launch.legacy))
+    # TensorFlow is imported only when the script asks, after any variable that it sets.
+    load = functools.lru_cache()(load_tensorflow if launch.tensorflow_logs else quiet_logs)
+    watch = functools.partial(watching.install, observer)
+    ImportHook(redirect, launch.legacy, launch.native, load, watch).install()
+
+    status = script.execute(launch.script, source, launch.arguments)
+    if status == script.INTERRUPTED:
+        script.end_now(status)
+    while not script.wait_for_threads(1.0):
+        if stops:  # A thread that prepares batches may wait for ever for the next to be taken.
+            script.end_now(conclude(status))
+    return conclude(status)
