@@ -76,9 +76,7 @@ def test_where_crossentropy_finds_logits(like_1_15):
     like_1_15(evaluated(observed), rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "loss", ["cosine_similarity", "huber_loss"]
-)
+@pytest.mark.parametrize("loss", ["cosine_similarity", "huber_loss"])
 def test_names_in_compile(like_1_15, loss):
     model = dense_model("softmax")
     model.compile(
@@ -201,9 +199,7 @@ def test_seeds(like_1_15):
     like_1_15(evaluated(observed))
 
 
-@pytest.mark.parametrize(
-    "loss", ["cosine_proximity", "cosine_similarity", "Huber"]
-)
+@pytest.mark.parametrize("loss", ["cosine_proximity", "cosine_similarity", "Huber"])
 def test_a_saved_model_resumes(like_1_15, tmp_path, loss):
     inputs = tf.keras.Input((3,))
     model = tf.keras.Model(inputs, dense_model()(inputs))

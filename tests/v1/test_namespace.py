@@ -11,13 +11,12 @@ from types import ModuleType
 
 import pytest
 import tensorflow
+from conftest import FORMAT_VERSION, HAS_KERAS_2, TF1
 
 import tfbridge.v1 as tf
 from tfbridge import _environment
 from tfbridge._v1.overlay import Overlay, module_at
 from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
-
-from conftest import FORMAT_VERSION, HAS_KERAS_2, TF1
 
 PUBLIC_NAMES = Path(__file__).parent / "recordings" / "public_names.json"
 # Not compared: parts with their own tests, other hardware and runtimes, and generated op lists.
@@ -104,7 +103,10 @@ def executed(statement):
                 ("from tfbridge.v1.keras.layers import *; x = LSTM", "keras.layers.LSTM"),
                 ("from tfbridge.v1.keras import Model as x", "keras.models.Model"),
                 ("from tfbridge.v1.python.keras.models import Sequential as x", "keras.Sequential"),
-                ("from tfbridge.v1.python.keras.layers.core import Dense as x", "keras.layers.Dense"),
+                (
+                    "from tfbridge.v1.python.keras.layers.core import Dense as x",
+                    "keras.layers.Dense",
+                ),
                 ("from tfbridge.v1.python.keras.engine.training import Model as x", "keras.Model"),
                 ("from tfbridge.v1.python.ops.rnn_cell import GRUCell as x", "nn.rnn_cell.GRUCell"),
                 ("from tfbridge.v1.python.layers.core import Dense as x", "layers.Dense"),

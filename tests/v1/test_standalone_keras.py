@@ -101,7 +101,7 @@ def test_optimizers(keras, like_1_15):
     updates = [
         update
         for name, (a, b) in weights.items()
-        for update in chosen[name].get_updates(loss=backend.sum(a * a * b), params=[a, b])
+        for update in chosen[name].get_updates(loss=backend.sum(a * a - 3 * b * b), params=[a, b])
     ]
     observed = {name: backend.get_value(chosen[name].lr) for name in names}
     step = backend.function([], [], updates)
@@ -169,7 +169,8 @@ def test_subclasses(keras):
 def test_a_saved_model_resumes(keras, like_1_15, tmp_path):
     model = dense_model(keras)
     model.compile("adadelta", "cosine_proximity")
-    model.fit_generator(iter([(X, Y)] * 2), samples_per_epoch=2, nb_epoch=1, verbose=0, workers=0)
+    batches = ((X, Y) for _ in range(2))
+    model.fit_generator(batches, samples_per_epoch=2, nb_epoch=1, verbose=0, workers=0)
     keras.backend.set_value(model.optimizer.lr, 5.0)
     model.save(str(tmp_path / "model.h5"))
     loaded = keras.models.load_model(str(tmp_path / "model.h5"))

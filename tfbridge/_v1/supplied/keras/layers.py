@@ -5,9 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-import numpy as np
-
 from tfbridge._environment import tf
+from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
 from tfbridge._v1.upstream import keras_source, upstream
 
 __all__ = [
@@ -24,10 +23,6 @@ __all__ = [
 
 _layers = upstream("keras.layers")
 _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
-
-
-def _numpy_seed() -> int:
-    return int(np.random.randint(10**7))
 
 
 def _seed_with(layer: Any, next_seed: Any) -> None:
@@ -55,7 +50,7 @@ class Softmax(_layers.Softmax):  # type: ignore[name-defined]
 class _SeededByNumPy(_layers.Layer):  # type: ignore[name-defined]
     def build(self, input_shape: Any) -> None:
         if getattr(self, "seed", None) is None:
-            _seed_with(self, _numpy_seed)
+            _seed_with(self, numpy_seed)
         super().build(input_shape)
 
 
@@ -63,7 +58,7 @@ class RNN(_layers.RNN):  # type: ignore[name-defined]
     def build(self, input_shape: Any) -> None:
         cells = [self.cell, *getattr(self.cell, "cells", ())]
         for cell in cells:
-            _seed_with(cell, _numpy_seed)
+            _seed_with(cell, numpy_seed)
         scope = tf.compat.v1.get_default_graph().get_name_scope()
         names = [(cell, cell.name) for cell in cells if scope and isinstance(cell, _layers.Layer)]
         # Keras 2 builds under the cell's name. A name that ends in "/" re-enters that scope, which

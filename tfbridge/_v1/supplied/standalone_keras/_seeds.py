@@ -9,10 +9,7 @@ import numpy as np
 
 from tfbridge._environment import tf
 from tfbridge._user_code import is_user_defined
-
-
-def numpy_seed() -> int:
-    return int(np.random.randint(10**7))
+from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
 
 
 def _orthogonal(shape: Any) -> Any:
