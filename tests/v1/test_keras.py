@@ -171,6 +171,13 @@ def test_recurrent_defaults_and_variable_names(like_1_15):
     like_1_15([model.predict(X[None]), [weight.name for weight in model.weights]])
 
 
+def test_state_advances_only_with_its_updates(like_1_15):
+    layer = tf.keras.layers.SimpleRNN(1, stateful=True, unroll=True, batch_input_shape=(1, 4, 3))
+    model = fixed(tf.keras.Sequential([layer]))
+    fetched = [evaluated(model.output, {model.input: X[None]}) for _ in range(2)]
+    like_1_15([fetched, [model.predict(X[None]) for _ in range(2)]])
+
+
 def test_batch_norm_and_activity_losses(like_1_15):
     frozen = tf.keras.layers.BatchNormalization(trainable=False)
     live = tf.keras.layers.BatchNormalization(momentum=0.5)

@@ -36,7 +36,7 @@ def _seeded_initializer(real: Any) -> type:
 def seed_initializers(layer: Any) -> None:
     for holder in (layer, getattr(layer, "cell", layer)):
         for name, initializer in vars(holder).items():
-            kind = type(initializer)
+            kind: Any = type(initializer)
             is_unseeded = name.endswith("_initializer") and getattr(initializer, "seed", 0) is None
             if is_unseeded and kind.__module__ != __name__ and not is_user_defined(kind):
                 initializer.__class__ = _seeded_initializer(kind)
