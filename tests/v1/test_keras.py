@@ -146,10 +146,6 @@ def test_only_computed_gradients_are_clipped(like_1_15):
         like_1_15([session.run([applied, minimized]), optimizer.get_config()["clipnorm"]])
 
 
-@pytest.mark.xfail(
-    not tensorflow.__version__.startswith("1."),
-    reason="The optimizer adapter does not read `clips_in_apply_gradients`",
-)
 def test_a_loop_session_clips_all_the_same():
     model = dense_model()
     with LoopSession(model, "mse", tf.keras.optimizers.SGD(1.0, clipvalue=0.01)) as loop:

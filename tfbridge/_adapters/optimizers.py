@@ -206,7 +206,9 @@ class _KerasWithSlots(OptimizerAdapter):
 
     def apply(self, scope: Scope, pairs: Pairs) -> None:
         updates = _for_tensorflow_variables(self._unscaled(pairs))
-        if keras_generation(self.optimizer) == 1:  # It clips in `fit`, not in `apply_gradients`.
+        # 1.15's clips in `fit`, not in `apply_gradients`, and so do those of `tfbridge.v1`.
+        is_newer = keras_generation(self.optimizer) != 1
+        if not getattr(self.inner, "clips_in_apply_gradients", is_newer):
             limits = {name: vars(self.inner).get(name) for name in ("clipnorm", "clipvalue")}
             gradients = clipped([gradient for gradient, _ in updates], limits)
             updates = list(zip(gradients, (variable for _, variable in updates)))
