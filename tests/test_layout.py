@@ -7,14 +7,14 @@ import tfbridge
 
 PACKAGE = Path(tfbridge.__file__).parent
 ROWS = [
-    {"errors", "_environment", "_user_code", "_logs"},
+    {"errors", "_environment", "_user_code", "_logs", "_archive", "_pairing"},
     {"_adapters"},
     {"_executors"},
     {"_steps"},
     {"_loop"},
     {"_v1", "v1"},
     {"_tools"},
-    {"_cli"},
+    {"_cli", "testing"},
     {"__init__", "__main__"},
 ]
 ROW_OF = {part: number for number, row in enumerate(ROWS) for part in row}

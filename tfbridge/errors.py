@@ -34,6 +34,18 @@ class ScriptError(TfBridgeError, RuntimeError):
     """A script could not be run, or did not get far enough."""
 
 
+class FileError(TfBridgeError, OSError):
+    """A file cannot be read or written, or is damaged, foreign or newer."""
+
+
+class ComparisonError(TfBridgeError, RuntimeError):
+    """Two runs could not be compared."""
+
+
+class PairingError(TfBridgeError, ValueError):
+    """The variables of two models cannot be paired, or can be in more than one way."""
+
+
 class UnsupportedError(TfBridgeError, RuntimeError):
     """The request cannot work with this TensorFlow or in this mode."""
 

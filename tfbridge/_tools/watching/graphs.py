@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from typing import Any, Collection, Iterable, NamedTuple, Sequence
 
 from tfbridge._environment import tf
@@ -177,7 +178,7 @@ class GraphNotes:
         ]
         applied = [o for o in computed if any(o in objectives for _, objectives in updates)]
         fed_variables = set(map(variable_behind, feeds))
-        outside = [o for o in computed if o.variables <= fed_variables]
+        outside = [o for o in computed if o.variables <= fed_variables or _scipy_is_minimizing()]
         initialized = frozenset(
             self._initializers[op]
             for op in ops
@@ -203,6 +204,12 @@ class GraphNotes:
             ],
             random_ops=random_ops_among(ops),
         )
+
+
+def _scipy_is_minimizing() -> bool:
+    """It sets resource variables in a run of their own, and then asks for the gradient."""
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return any(b.__name__ == "ExternalOptimizerInterface" for o in owners for b in type(o).__mro__)
 
 
 def _reads_a_variable(op: Any) -> bool:

@@ -8,6 +8,7 @@ import threading
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._environment import tf
+from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._tools.watching.faults import FaultWatch
 from tfbridge._tools.watching.graphs import GraphNotes, Objective, Plan, variable_behind
 from tfbridge._tools.watching.labels import Labels
@@ -63,6 +64,7 @@ class SessionWatch:
         }
         for name, hook in hooks.items():
             setattr(base, name, _as_method(hook, getattr(base, name)))
+        GraphFunctions.run = _as_method(self._run, GraphFunctions.run)  # type: ignore[method-assign]
 
     def _plan(self, session: Any, fetches: Any, feeds: Any) -> Plan:
         graph = session.graph

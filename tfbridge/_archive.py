@@ -1,0 +1,140 @@
+"""One file of arrays and a JSON manifest: a zip of `manifest.json` and `.npy` entries."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import secrets
+import struct
+import zipfile
+import zlib
+from typing import IO, Any, Iterable, Iterator, Mapping, NamedTuple
+
+import numpy as np
+
+from tfbridge.errors import FileError
+
+_MANIFEST = "manifest.json"
+_LARGEST_MANIFEST = 256 << 20
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, KeyError, OSError)
+_DAMAGE_TOO = (NotImplementedError, RuntimeError, SyntaxError, TypeError, OverflowError)
+
+
+class Format(NamedTuple):
+    name: str
+    version: int
+    remedy: str  # What to do about a file that cannot be read.
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole and on the disk."""
+    target = os.path.realpath(path)
+    partial = f"{target}.{secrets.token_hex(4)}.partial"
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(partial, os.stat(target).st_mode)
+        os.replace(partial, target)
+    except OSError as error:
+        raise FileError(
+            f"Cannot write {path}: {error.strerror}. Any earlier file there is unchanged."
+        ) from error
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(partial)
+
+
+def write_archive(
+    path: str, kind: Format, manifest: Mapping[str, Any], arrays: Iterable[tuple[str, Any]]
+) -> None:
+    """`arrays` may be a generator, so that only one is in memory at a time."""
+    header = {"format": f"tfbridge {kind.name}", "version": kind.version, **manifest}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        text = json.dumps(header, allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+        for name, array in arrays:
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, np.asarray(array), (1, 0), allow_pickle=False)
+
+
+class Archive:
+    """An open file. Use it in a `with`."""
+
+    def __init__(self, path: str, kind: Format) -> None:
+        self._path, self._kind = path, kind
+        try:
+            with open(path, "rb") as file:
+                start = file.read(2)
+        except OSError as error:
+            raise FileError(f"Cannot read the {kind.name} {path}: {error.strerror}.") from None
+        if start != b"PK":
+            raise self._foreign()
+        with self.checked():
+            self._zip = zipfile.ZipFile(path)
+        try:
+            self.manifest = self._read_manifest()
+        except BaseException:
+            self._zip.close()
+            raise
+
+    def __enter__(self) -> Archive:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._zip.close()
+
+    def _foreign(self) -> FileError:
+        return FileError(f"{self._path} is not a tfbridge {self._kind.name}. {self._kind.remedy}")
+
+    @contextlib.contextmanager
+    def checked(self) -> Iterator[None]:
+        """Whatever goes wrong in here is put down to the file."""
+        try:
+            yield
+        except FileError:
+            raise
+        except (*_DAMAGE, *_DAMAGE_TOO, IndexError, AttributeError) as error:
+            raise FileError(
+                f"The {self._kind.name} {self._path} is truncated or damaged "
+                f"({type(error).__name__}: {error}). {self._kind.remedy}"
+            ) from error
+
+    def _read_manifest(self) -> dict[str, Any]:
+        if _MANIFEST not in self._zip.namelist():
+            raise self._foreign()
+        with self.checked():
+            if self._zip.getinfo(_MANIFEST).file_size > _LARGEST_MANIFEST:
+                raise ValueError("its manifest is too large")
+            manifest = json.loads(self._zip.read(_MANIFEST))
+            if not isinstance(manifest, dict):
+                raise self._foreign()
+            if manifest.get("format") != f"tfbridge {self._kind.name}":
+                raise self._foreign()
+            if not 1 <= manifest["version"] <= self._kind.version:
+                raise FileError(
+                    f"{self._path} has {self._kind.name} format {manifest['version']}, and this "
+                    f"tfbridge reads up to {self._kind.version}. Upgrade tfbridge."
+                )
+        return manifest
+
+    def describe(self, name: str) -> tuple[tuple[int, ...], Any]:
+        """An array's shape and dtype, found without reading its data."""
+        with self.checked(), self._zip.open(f"{name}.npy") as entry:
+            np.lib.format.read_magic(entry)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+            # Arrays are not compressed, so none can be larger than the file.
+            if np.prod(shape, dtype=float) * dtype.itemsize > os.path.getsize(self._path):
+                raise ValueError(f"{name} declares more data than the file holds")
+            return shape, dtype
+
+    def read(self, name: str) -> Any:
+        self.describe(name)
+        with self.checked(), self._zip.open(f"{name}.npy") as entry:
+            array = np.lib.format.read_array(entry, allow_pickle=False)
+            entry.read(1)  # The checksum is tested at the end.
+            return array

@@ -1,0 +1,1 @@
+"""Records how a script trains, and compares two recordings."""
