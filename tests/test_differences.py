@@ -27,6 +27,13 @@ def frozen_norm():
     return model_of(layers.BatchNormalization(trainable=False), layers.Dense(1))
 
 
+def unfrozen_in_frozen():
+    base = model_of(layers.Dense(1))
+    base.trainable = False
+    base.layers[-1].trainable = True
+    return model_of(base, layers.Dense(1))
+
+
 def older(name, **options):
     """The optimizer as it was before Keras 2.11, where that still exists."""
     family = optimizers if KERAS_3 else getattr(optimizers, "legacy", optimizers)
@@ -67,6 +74,7 @@ CASES = {
     "sparse-repeats": (KERAS_3, lambda: (embedding(), "mse", optimizers.Adam())),
     "hard-sigmoid": (TF1, lambda: (recurrent(), "mse", "sgd")),
     "frozen-batchnorm": (True, lambda: (frozen_norm(), "mse", "sgd")),
+    "frozen-parent": (True, lambda: (unfrozen_in_frozen(), "mse", "sgd")),
     "l1-l2-defaults": (
         KERAS_3,
         lambda: (unit_model(kernel_regularizer=tf.keras.regularizers.l1_l2()), "mse", "sgd"),

@@ -166,3 +166,13 @@ def test_a_function_updates_a_plain_variable(loop):
 
     assert [add(0.5), add(2.0)] == [None, None]
     assert loop.run(total) == close_to(3.5)
+
+
+def test_a_large_int_is_not_wrapped_to_fit(loop):
+    @loop.function
+    def add(x, number):
+        return x + number
+
+    assert add(np.ones(1, np.int64), 2**33) == [2**33 + 1]
+    with pytest.raises(tfbridge.TfBridgeError, match=r"int64.*int32|int32.*int64"):
+        add(np.ones(1, np.int32), 2**33)

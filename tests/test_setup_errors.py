@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfbridge import LoopSession, TfBridgeError
 
-from support import EAGER, KERAS_3, column, unit_model
+from support import EAGER, KERAS_3, TF1, column, unit_model
 
 ONE = column(1)
 
@@ -44,9 +44,14 @@ def test_what_is_missing_is_named_and_the_rest_works(make_loop):
 
 
 def test_a_mode_that_cannot_work_is_refused(graph):
-    for mode in ("function", "eager"):
+    # TF2 runs a placeholder graph as functions, but not a model that lives in one.
+    refused = [("eager", None), ("function", unit_model())] + [("function", None)] * TF1
+    for mode, model in refused:
         with pytest.raises(TfBridgeError, match="enable_eager_execution"):
-            LoopSession(mode=mode)
+            LoopSession(model, mode=mode)
+    if not TF1:
+        with LoopSession(mode="function") as loop:
+            assert loop.mode == "function"
     with pytest.raises(TfBridgeError, match="jit=True needs"):
         LoopSession(jit=True)
 

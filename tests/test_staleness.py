@@ -1,5 +1,6 @@
 """A Python value that a step reads takes effect when it changes."""
 
+import collections
 import functools
 import types
 
@@ -7,7 +8,18 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from support import close_to, column, layers, model_of, sgd, unit_layer, warnings_seen, weight_of
+from support import (
+    KERAS_3,
+    close_to,
+    column,
+    layers,
+    model_of,
+    sgd,
+    unit_layer,
+    unit_model,
+    warnings_seen,
+    weight_of,
+)
 
 GLOBAL_WEIGHT = 1.0
 
@@ -171,3 +183,85 @@ def test_switching_back_and_forth_reuses_traces(make_loop):
     for first.trainable in (True, False) * 10:
         loop.train_step(column(1), column(0))
     assert loop.stats.traces == (0 if loop.mode == "eager" else 2)
+
+
+def test_flags_and_mappings_that_are_not_dicts(loop, monkeypatch):
+    flags = tf.compat.v1.flags
+    own, name = flags.FlagValues(), "tfbridge_factor"
+    flags.DEFINE_float(name, 1.0, "", flag_values=own)
+    own.mark_as_parsed()
+    table = {"factor": 1.0}
+    wrapped, chained = collections.UserDict(table), collections.ChainMap(table.copy())
+    proxy = types.MappingProxyType(table)
+
+    @loop.function
+    def read():
+        return own.tfbridge_factor, wrapped["factor"], chained["factor"], proxy["factor"]
+
+    assert read() == (1, 1, 1, 1)
+    own.tfbridge_factor = 2.0
+    assert read() == (2, 1, 1, 1)
+    for position, mapping in enumerate((wrapped, chained, table), 1):
+        mapping["factor"] = 5.0
+        assert read()[position] == 5
+
+
+def test_tensorflows_own_flags(loop):
+    shared = tf.compat.v1.flags.FLAGS
+    tf.compat.v1.flags.DEFINE_float("tfbridge_factor", 1.0, "")
+    shared.mark_as_parsed()
+
+    @loop.function
+    def by_name():
+        return shared.tfbridge_factor
+
+    @loop.function
+    def through_the_module():
+        return tf.compat.v1.flags.FLAGS.tfbridge_factor
+
+    try:
+        assert (by_name(), through_the_module()) == (1, 1)
+        shared.tfbridge_factor = 5.0
+        assert (by_name(), through_the_module()) == (5, 5)
+    finally:
+        del shared.tfbridge_factor
+
+
+def test_a_layers_regularizer_and_activation(make_loop):
+    regularizer = tf.keras.regularizers.l2(1.0)
+    layer = unit_layer(-1.0, kernel_regularizer=regularizer)
+    loop = make_loop(model_of(layer), "mse")
+    assert loop.eval_step(column(1), column(0)).loss == 2
+    regularizer.l2 = np.float32(5)
+    assert loop.eval_step(column(1), column(0)).loss == 6
+    layer.activation = tf.keras.activations.relu
+    assert loop.eval_step(column(1), column(0)).loss == 5
+
+
+def test_a_loss_term_added_after_the_first_step(make_loop):
+    layer = unit_layer()
+    model = model_of(layer)
+    loop = make_loop(model, "mse")
+    assert loop.eval_step(column(1), column(0)).loss == 1
+    if KERAS_3:
+        layer.kernel.regularizer = tf.keras.regularizers.l2(3.0)
+    else:
+        model.add_loss(lambda: 3 * tf.reduce_sum(layer.kernel))
+    assert loop.eval_step(column(1), column(0)).loss == 4
+    if not KERAS_3:
+        model.add_loss(2 * tf.reduce_sum(model.output))
+        assert loop.eval_step(column(1), column(0)).loss == 6
+
+
+def test_compiling_again_takes_effect(make_loop):
+    model = unit_model()
+    model.compile(tf.keras.optimizers.SGD(0.1), "mae")
+    loop, own = make_loop(model), make_loop(model, optimizer="adam")
+    adam = own.optimizer
+    loop.train_step(column(1), column(0))
+    model.compile(tf.keras.optimizers.SGD(0.01), "mse")
+    assert loop.learning_rate == 0.01
+    result = loop.train_step(column(1), column(0))
+    assert (result.step, result.loss) == (2, close_to(0.81))
+    assert weight_of(model) == close_to(0.9 - 0.01 * 1.8)
+    assert own.optimizer is adam

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
 from typing import Any, Callable, Iterable, Mapping, overload
 
@@ -50,17 +51,17 @@ class LoopSession(SessionCalls):
         pass_for_a_session(LoopSession)
         given = models.Compiled(loss, loss_weights, optimizer, metrics, weighted_metrics)
         settings = resolve_settings(model, given)
-        self._model, self._optimizer = model, settings.optimizer
-        self._executor = executor = make_executor(mode, model, jit, session, graph, config)
+        # An optimizer that was named here keeps its state if the model is compiled again.
+        self._given = given if optimizer is None else given._replace(optimizer=settings.optimizer)
+        self._model = model
+        self._executor = make_executor(mode, model, jit, session, graph, config)
         self._progress = Progress()
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: state.LearningRate | None = None
+        self._compile_marks: list[Any] = []
         try:
-            if model is not None:
-                self._steps = ModelSteps(executor, self._progress, model, settings)
-            if self._optimizer is not None:
-                self._rate = state.LearningRate(executor, self._optimizer)
+            self._use(settings)
             if learning_rate is not None:
                 self.learning_rate = learning_rate
         except BaseException:
@@ -82,6 +83,7 @@ class LoopSession(SessionCalls):
             self._executor.close()
             self._progress.named_optimizers.clear()
             self._model = self._optimizer = self._steps = self._rate = None
+            self._given, self._compile_marks = models.Compiled(), []
 
     @property
     def mode(self) -> str:
@@ -100,6 +102,7 @@ class LoopSession(SessionCalls):
     @property
     def optimizer(self) -> Any:
         """The constructor's optimizer; a `tfbridge.Optimizer` if it was given by name."""
+        self._follow_compile()
         return self._optimizer
 
     @property
@@ -185,8 +188,22 @@ class LoopSession(SessionCalls):
         self._executor.check_open()
         self._executor.export(path, inputs, outputs)
 
+    def _use(self, settings: models.Compiled) -> None:
+        if self._model is not None:
+            self._steps = ModelSteps(self._executor, self._progress, self._model, settings)
+        if settings.optimizer is not None:
+            self._rate = state.LearningRate(self._executor, settings.optimizer)
+        self._optimizer = settings.optimizer
+        self._compile_marks = models.compile_marks(self._model)
+
+    def _follow_compile(self) -> None:
+        if not all(map(operator.is_, self._compile_marks, models.compile_marks(self._model))):
+            with self._executor.lock:
+                self._use(resolve_settings(self._model, self._given))
+
     def _model_steps(self, call: str) -> ModelSteps:
         self._executor.check_open()
+        self._follow_compile()
         if self._steps is None:
             raise ConfigurationError(
                 f"{call} needs a model. Give one, as in LoopSession(model, ...), or use loop.step."
@@ -196,6 +213,7 @@ class LoopSession(SessionCalls):
     def _learning_rate(self) -> state.LearningRate:
         refuse_inside_a_step("loop.learning_rate", "Give the rate as an argument.")
         self._executor.check_open()
+        self._follow_compile()
         if self._rate is None:
             raise ConfigurationError(
                 "This loop has no optimizer, so it has no learning rate. Give optimizer=."

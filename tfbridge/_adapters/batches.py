@@ -16,6 +16,8 @@ class BatchReader:
         self._read = read
         self._inputs = models.declared_inputs(model)
         self._keys = models.input_keys(model) if self._inputs else None
+        self._has_one_order = models.has_one_input_order(model)
+        self._is_stateful = models.is_stateful(model)
         self._outputs = models.output_names(model)
         self._float = models.float_dtype(model)
         self._is_stack = "Sequential" in keras_class_names(model)
@@ -28,7 +30,11 @@ class BatchReader:
         x = self._declared(x) if self._inputs else self._undeclared(x)
         y = None if y is None else self._targets(y, "y")
         weights = None if weights is None else self._targets(weights, "sample_weight")
-        _check_lengths([*_leaves(x, "x"), *_leaves(y, "y"), *_leaves(weights, "sample_weight")])
+        factors = list(_leaves(weights, "sample_weight"))
+        for label, factor in factors:
+            if values.entries_of(factor).dtype == object:
+                raise BatchError(f"{label} is text. Give one number for each sample.")
+        _check_lengths([*_leaves(x, "x"), *_leaves(y, "y"), *factors])
         return x, y, weights
 
     def _declared(self, x: Any) -> Any:
@@ -44,6 +50,11 @@ class BatchReader:
             parts = [x[name] for name in names]
         elif len(inputs) == 1:
             parts = [_unwrapped(x, len(inputs[0].shape or ()))]
+        elif self._keys and not self._has_one_order:
+            raise BatchError(
+                f"The model takes a dict of inputs, {names}, so the order of x is unclear. Give a "
+                "dict with those keys."
+            )
         elif isinstance(x, (list, tuple)) and len(x) == len(inputs):
             parts = list(x)
         else:
@@ -84,6 +95,11 @@ class BatchReader:
                 raise BatchError(
                     f"{label} has shape {shape}, but the model takes {(None, *wanted[1:])}. "
                     "The first axis is the batch; the others must match."
+                )
+            if self._is_stateful and wanted[0] not in (None, shape[0]):
+                raise BatchError(
+                    f"{label} has {shape[0]} rows, but the model's stateful RNN keeps a state for "
+                    f"{wanted[0]}. Pad the batch, or skip it."
                 )
         return _converted(value, declared.dtype, declared.holds_ids, label)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, NamedTuple, Sequence
 
-from tfbridge._adapters.layers import keras_class_names
+from tfbridge._adapters.layers import keras_class_names, stranded_layers
 from tfbridge._adapters.logits import logits_of
 from tfbridge._adapters.scope import Scope
 from tfbridge._environment import keras_generation, tf
@@ -107,6 +107,12 @@ DIFFERENCES = {
         "with `training=False`.",
         "A training step reaches such a layer, other than `compat.v2`'s on 1.15.",
     ),
+    "frozen-parent": Difference(
+        "An unfrozen layer inside a frozen model",
+        "Keras 3 trains it; earlier versions do not, and nor does the loop on any version.",
+        "Unfreeze the model around it, then freeze its other layers.",
+        "The target of an update holds such a layer.",
+    ),
     "l1-l2-defaults": Difference(
         "`regularizers.l1_l2()` without factors",
         "Both factors are 0.01 before Keras 3 and 0 on it.",
@@ -188,6 +194,13 @@ def _check_layer(scope: Scope, layer: Any, kinds: set[str], training: bool) -> N
         for value in state.values()
     ):
         _warn(scope, "l1-l2-defaults")
+
+
+def check_targets(scope: Scope, targets: Sequence[Any], variables: Sequence[Any]) -> None:
+    trained = set(map(id, variables))  # Another target may be that very layer.
+    for layer in (layer for target in targets for layer in stranded_layers(target)):
+        if not trained.issuperset(map(id, layer.trainable_weights)):
+            _warn(scope, "frozen-parent")
 
 
 def check_loss_call(scope: Scope, loss: Any, prediction: Any, mask: Any) -> None:

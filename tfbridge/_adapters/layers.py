@@ -92,6 +92,27 @@ def _own_weights(layer: Any) -> list[Any]:
     return [*layer._trainable_weights, *layer._non_trainable_weights]
 
 
+def stranded_layers(root: Any) -> list[Any]:
+    """Layers that were unfrozen, and are not trained because a layer around them is frozen."""
+    reached = set(map(id, modules_in(root, skip_frozen=True)))
+    return [
+        layer
+        for outer in layers_in(root)
+        # The parts of an older layer say that they are trainable even if it was made frozen.
+        if not outer.trainable
+        and ("Model" in keras_class_names(outer) or keras_generation(outer) == 3)
+        for layer in layers_in(outer)
+        if layer.trainable and id(layer) not in reached and _own_trainable_weights(layer)
+    ]
+
+
+def forget_losses(root: Any) -> None:
+    """Drop the terms of earlier calls. A layer does that for its parts; a `tf.Module` does not."""
+    if not is_layer(root):
+        for layer in layers_in(root):
+            layer._clear_losses()
+
+
 def layer_losses(root: Any) -> list[Any]:
     """The regularizers and `add_loss` terms of the call just made, each once."""
     layers = layers_in(root)

@@ -73,6 +73,11 @@ def aligned(y: Any, prediction: Any, label: str, elementwise: bool) -> tuple[Any
             "'sparse_categorical_crossentropy' for class numbers."
         )
         raise _mismatch(y, prediction, label, fix)
+    if None in (*y.shape.as_list()[1:], *wanted[1:]):  # A length of 1 there would broadcast.
+        message = f"{label} and the model's output must have the same shape. Reshape the labels."
+        same = tf.debugging.assert_equal(tf.shape(y), tf.shape(prediction), message=message)
+        with tf.control_dependencies([same]):
+            y = tf.identity(y)
     if len(wanted) == 1:  # The last axis is averaged away, and must not be the batch.
         return tf.expand_dims(y, -1), with_last_axis(prediction)
     return y, prediction
@@ -106,6 +111,15 @@ def weights_for(values: Any, weights: Any, mask: Any) -> Any:
 
 def mask_of(prediction: Any) -> Any:
     return getattr(prediction, "_keras_mask", None)
+
+
+def widened(prediction: Any) -> Any:
+    """A half-precision output as float32, with its mask."""
+    if not isinstance(prediction, tf.Tensor) or prediction.dtype not in (tf.float16, tf.bfloat16):
+        return prediction
+    result = tf.cast(prediction, tf.float32)
+    result._keras_mask = mask_of(prediction)
+    return result
 
 
 class Loss:

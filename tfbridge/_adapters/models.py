@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Sequence
 
 from tfbridge._adapters.layers import is_layer, keras_class_names, layers_in, trainable_variables
 from tfbridge._adapters.variables import unwrap
 from tfbridge._environment import keras_generation, tf
+
+_SET_BY_COMPILE = (
+    "optimizer",
+    "loss",
+    "loss_weights",
+    "compiled_loss",
+    "_compile_loss",
+    "_compile_metrics",
+    "_compile_weighted_metrics",
+)
 
 
 class Compiled(NamedTuple):
@@ -40,6 +50,11 @@ def compiled_settings(model: Any) -> Compiled:
         lists = [[_listed(m) for m in ms] if isinstance(ms, (list, tuple)) else ms for ms in lists]
     given = getattr(loss, "_user_losses", None) or getattr(loss, "_user_loss", None)
     return Compiled(given or None, getattr(loss, "_user_loss_weights", None), optimizer, *lists)
+
+
+def compile_marks(model: Any) -> list[Any]:
+    """Objects of which `model.compile` replaces at least one. They are cheap to read."""
+    return list(map(getattr(model, "__dict__", {}).get, _SET_BY_COMPILE))
 
 
 def _listed(value: Any) -> list[Any]:
@@ -107,10 +122,28 @@ def starts_with_embedding(layer: Any) -> bool:
     return "Embedding" in keras_class_names(layer)
 
 
+def _input_structure(model: Any) -> Any:
+    state = vars(model)
+    return state.get("_inputs_struct", state.get("_nested_inputs"))
+
+
+def is_in_sorted_order(keys: Sequence[Any]) -> bool:
+    return list(keys) == sorted(keys)
+
+
+def has_one_input_order(model: Any) -> bool:
+    """False for a dict of inputs that Keras orders otherwise than it was written."""
+    structure = _input_structure(model)
+    return not isinstance(structure, dict) or is_in_sorted_order(list(structure))
+
+
+def is_stateful(model: Any) -> bool:
+    return any("RNN" in keras_class_names(layer) and layer.stateful for layer in layers_in(model))
+
+
 def input_keys(model: Any) -> list[str] | None:
     """The keys of a model that was built on a dict of inputs, in the order of its inputs."""
-    state = vars(model)
-    structure = state.get("_inputs_struct", state.get("_nested_inputs"))
+    structure = _input_structure(model)
     if not isinstance(structure, dict) or any(map(tf.nest.is_nested, structure.values())):
         return None
     keys = {id(tensor): key for key, tensor in structure.items()}

@@ -12,7 +12,7 @@ from tfbridge._environment import is_tf1, tf
 from tfbridge._executors import eager_values, outputs
 from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Executor, ExecutorScope, Runner, Stats
-from tfbridge._executors.hooks import equality_by_value, observing_ops
+from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.traps import new_variables_error
 
@@ -148,8 +148,8 @@ class EagerExecutor(Executor):
     def _run(self, scope: Any, body: Body, arguments: Arguments, variables: list[Any]) -> Any:
         parts = zip(arguments.parts(), arguments.specs(arguments.shapes))
         tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in parts]
-        recording = scope.recorder.recording()
-        with equality_by_value(), tf.variable_creator_scope(scope.create), recording:
+        creating, recording = tf.variable_creator_scope(scope.create), scope.recorder.recording()
+        with equality_by_value(), learning_phase_from_calls(), creating, recording:
             for value in (*tensors, *map(unwrap, variables)):
                 scope.recorder.watch(value)
             result = body.run(scope, *arguments.build(tensors, arguments.shapes))

@@ -59,6 +59,23 @@ def observing_ops(observe: Callable[[str, Any, Any, Any], None]) -> Iterator[Non
 
 
 @contextlib.contextmanager
+def learning_phase_from_calls() -> Iterator[None]:
+    """Make `training=` reach the layers that ask Keras's backend for it, which 1.15 does not."""
+
+    def call(original: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        training = kwargs.get("training")
+        if not isinstance(training, bool):
+            return original(layer, *args, **kwargs)
+        with tf.keras.backend.learning_phase_scope(int(training)):
+            return original(layer, *args, **kwargs)
+
+    with (
+        replaced(tf.keras.layers.Layer, "__call__", call) if is_tf1() else contextlib.nullcontext()
+    ):
+        yield
+
+
+@contextlib.contextmanager
 def equality_by_value() -> Iterator[None]:
     """Make `==` in the user's code compare values, where TensorFlow would compare identities."""
 

@@ -39,6 +39,8 @@ class PythonNumber:
             raise TypeError(
                 f"Expected {dtype.name}, but this argument is a Python {self.dtype.name}."
             )
+        if self.dtype == tf.int64 and dtype.is_integer and dtype.size < self.dtype.size:
+            raise TypeError(f"Expected {dtype.name}, but this argument needs int64.")
         return tf.cast(self.exact, dtype)
 
     def __getattr__(self, name: str) -> Any:

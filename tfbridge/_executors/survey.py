@@ -7,6 +7,7 @@ import dis
 import functools
 import operator
 import random
+import sys
 import types
 from typing import Any, Callable, Hashable, Iterable, Iterator, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from tfbridge._adapters.layers import is_layer, is_module, keras_class_names, members
 from tfbridge._adapters.optimizers import adapt_optimizer, is_number, is_optimizer, is_schedule
-from tfbridge._adapters.variables import is_variable
+from tfbridge._adapters.variables import is_keras_3_variable, is_variable
 from tfbridge._environment import keras_generation, tf
 from tfbridge._user_code import is_user_defined
 from tfbridge.errors import TfBridgeError
@@ -28,6 +29,9 @@ _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, frozens
 _IGNORED = frozenset(
     {"built", "stop_training", "stop_evaluating", "stop_predicting", "lr", "_lr", "_learning_rate"}
 )
+# The endings of the attributes in which a layer keeps the library's own functions.
+_LAYER_FUNCTIONS = ("activation", "regularizer", "constraint")
+_MAPPINGS = (dict, types.MappingProxyType)
 _HIDDEN_CALLS = (
     "call",
     "__call__",
@@ -106,6 +110,14 @@ def _contents(array: Any) -> tuple[Any, ...]:
     if array.size <= MOST_ELEMENTS:
         return array.shape, array.tobytes()
     return array.shape, array.flat[:: array.size // 1024].tobytes()
+
+
+def _flags_in(holder: Any) -> Any:
+    """The flags of absl's `FLAGS` or of TensorFlow's wrapper around it, read without parsing."""
+    if type(holder).__name__ not in ("FlagValues", "_FlagValuesWrapper"):
+        return {}
+    state = vars(holder)
+    return vars(state.get("__wrapped", holder)).get("__flags", {})
 
 
 def _rate_kind(adapter: Any, host_function: Any) -> Any:
@@ -194,13 +206,15 @@ class Survey:
             )
         elif isinstance(value, np.ndarray):
             self._watch(label, value, "contents", functools.partial(_contents, value))
-        elif isinstance(value, (dict, list, tuple, set, collections.deque)):
+        elif isinstance(value, (*_MAPPINGS, list, tuple, set, collections.deque)):
             self._container(label, value)
         elif isinstance(value, (types.ModuleType, type)):
             if is_user_defined(value):
                 self._holders.append((label, value, set()))
         elif is_variable(value):
             self._watch(f"{label}.trainable", value, "trainable", lambda: value.trainable)
+            if is_keras_3_variable(value):
+                self._entry(f"{label}.regularizer", vars(value), "_regularizer")
         elif not isinstance(value, (tf.Tensor, tf.Operation, tf.Graph, tf.DType)):
             self._instance(label, value)
 
@@ -211,6 +225,8 @@ class Survey:
             return
         global_names, attributes = _names_in(function.__code__)
         self.names |= attributes
+        if "FLAGS" in attributes:  # As in `tf.flags.FLAGS.rate`.
+            self._pending.append(("FLAGS", getattr(sys.modules.get("absl.flags"), "FLAGS", None)))
         self._watch(label, function, "code", lambda: function.__code__)
         for name in global_names:
             if name in function.__globals__:
@@ -229,7 +245,7 @@ class Survey:
         if isinstance(items, set):
             if len(items) <= MOST_ITEMS:
                 self._watch(label, items, "members", functools.partial(frozenset, items))
-        elif isinstance(items, dict):
+        elif isinstance(items, _MAPPINGS):
             for key in list(items)[:MOST_ITEMS]:
                 self._entry(f"{label}[{key!r}]", items, key)
         else:
@@ -252,6 +268,8 @@ class Survey:
         if hasattr(kind, "python_function"):  # A `tf.function`.
             self._pending.append((label, value.python_function))
         state = getattr(value, "__dict__", {})
+        if isinstance(value, (collections.UserDict, collections.UserList, collections.ChainMap)):
+            self._entry(label, state, "data" if "data" in state else "maps")
         if is_optimizer(value):
             self._optimizer(label, value)
         elif is_module(value):
@@ -260,8 +278,12 @@ class Survey:
             return
         # The settings that the library's own code reads, such as a dropout rate.
         for name, setting in list(state.items()):
-            is_plain = isinstance(setting, _PLAIN) and not name.startswith("_")
-            is_code = callable(setting) and not is_module(setting) and _is_users(setting)
+            is_plain = isinstance(setting, (*_PLAIN, np.ndarray)) and not name.startswith("_")
+            is_code = (
+                callable(setting)
+                and not is_module(setting)
+                and (_is_users(setting) or name.endswith(_LAYER_FUNCTIONS))
+            )
             if (is_plain or is_code) and name not in _IGNORED:
                 self._entry(f"{label}.{name}", state, name)
 
@@ -270,8 +292,11 @@ class Survey:
         if is_layer(module):
             self._entry(f"{label}.trainable", state, "_trainable")
             inner: Any = state.get("_layers", state.get("_self_tracked_trackables"))
-            if "Sequential" in keras_class_names(module):
+            if "Sequential" in keras_class_names(module) or state.get("_is_graph_network"):
                 self._watch(f"len({label}.layers)", inner, "length", inner.__len__)
+            if keras_generation(module) != 3:  # Where `add_loss` works outside a call.
+                for terms in (module._callable_losses, module._losses):
+                    self._watch(f"len({label}.losses)", terms, "length", terms.__len__)
         direct = {id(item): name for name, item in state.items()}
         for member in members(module):
             if id(member) in direct:
@@ -294,6 +319,8 @@ class Survey:
         kind = holder if isinstance(holder, type) else type(holder)
         if name in _IGNORED and keras_generation(holder):
             return
+        if name in _flags_in(holder):
+            self._entry(f"{label}.{name}", vars(_flags_in(holder)[name]), "_value")
         inherited = self._class_attribute(label, kind, name)
         if isinstance(inherited, types.MemberDescriptorType) and holder is not kind:
             self._watch(f"{label}.{name}", holder, name, lambda: getattr(holder, name, _MISSING))

@@ -18,7 +18,7 @@ from tfbridge._environment import keras_generation, tf
 from tfbridge._executors import outputs, traps
 from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Executor, ExecutorScope
-from tfbridge._executors.hooks import equality_by_value, observing_ops
+from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
 from tfbridge._executors.ordering import hold_back_writes
 from tfbridge._executors.survey import Survey
 from tfbridge._user_code import is_user_defined
@@ -211,6 +211,7 @@ class Trace:
             stack.enter_context(executor.while_tracing(before))
             stack.enter_context(_converting_keras_3_layers(scope))
             stack.enter_context(equality_by_value())
+            stack.enter_context(learning_phase_from_calls())
             stack.enter_context(observing_ops(control_flow.observe))
             stack.enter_context(tf.variable_creator_scope(self._create))
             try:

@@ -6,7 +6,7 @@ from typing import Any, Sequence
 
 from tfbridge._adapters import models
 from tfbridge._adapters.batches import BatchReader, check_class_ids
-from tfbridge._adapters.layers import is_module, keras_class_names, layer_losses
+from tfbridge._adapters.layers import forget_losses, is_module, keras_class_names, layer_losses
 from tfbridge._adapters.named_optimizer import Optimizer
 from tfbridge._adapters.optimizers import adapt_optimizer
 from tfbridge._environment import tf
@@ -51,6 +51,7 @@ class ModelSteps:
         self._labels: Any = None
         reads = [("the model", model), ("the optimizer", settings.optimizer)]
         reads += [("the loss or a metric", given) for given in self._objective.user_objects]
+        reads.append(("loss_weights", settings.loss_weights))
         options: dict[str, Any] = {"may_keep_inputs": False}
         self._step = StepFunction(
             executor, progress, self._compute, name="The model's step", also_reads=reads, **options
@@ -89,6 +90,7 @@ class ModelSteps:
     def _compute(self, step: Step, x: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
         scope: Any = active_scope()
         self._warn_of_unused_overrides()
+        forget_losses(self._model)
         predictions = self._forward(x, step.training)
         terms, report = self._objective.evaluate(
             scope, predictions, y, sample_weight, self._check_classes

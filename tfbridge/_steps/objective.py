@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Callable, Mapping, Sequence
 
-from tfbridge._adapters.losses import Loss, dimensions
+import numpy as np
+
+from tfbridge._adapters.losses import Loss, dimensions, widened
 from tfbridge._adapters.metrics import Metric
-from tfbridge._adapters.models import Compiled
+from tfbridge._adapters.models import Compiled, is_in_sorted_order
 from tfbridge._adapters.scope import Scope
 from tfbridge._environment import tf
 from tfbridge.errors import BatchError, ConfigurationError
@@ -20,10 +22,34 @@ def _converted(convert: Callable[[Any], Any], given: Any) -> Any:
     return None if given is None else convert(given)
 
 
-def _loss_weight(weight: Any) -> Any:
-    if isinstance(weight, str):
-        raise ConfigurationError(f"loss_weights must hold numbers; got {weight!r}.")
-    return weight
+def _loss_weights(given: Any) -> Any:
+    def checked(weight: Any) -> Any:
+        if (
+            isinstance(weight, str)
+            or callable(weight)
+            or np.prod(getattr(weight, "shape", ())) != 1
+        ):
+            raise ConfigurationError(
+                f"loss_weights must hold one number or variable for each output; got {weight!r}."
+            )
+        return weight
+
+    return _converted(checked, given.tolist() if isinstance(given, np.ndarray) else given)
+
+
+def _refuse_unclear_order(names: Sequence[str], settings: Mapping[str, Any]) -> None:
+    """Keras pairs a list with a dict of outputs by sorted key, not as the dict is written."""
+    for what, given in settings.items():
+        if isinstance(given, (list, tuple)) and not is_in_sorted_order(names):
+            error = BatchError if what in ("y", "sample_weight") else ConfigurationError
+            raise error(
+                f"The model gives a dict of outputs, {list(names)}, so the order of {what} is "
+                "unclear. Give a dict with those keys."
+            )
+
+
+def _is_one_for_all(metrics: Any) -> bool:
+    return isinstance(metrics, list) and not any(isinstance(item, list) for item in metrics)
 
 
 def per_output(given: Any, names: Sequence[str], what: str, error: type[Exception]) -> list[Any]:
@@ -46,7 +72,8 @@ class Objective:
     def __init__(self, settings: Compiled, declared_names: Sequence[str] | None) -> None:
         self._declared_names = declared_names
         self._losses = _converted(Loss, settings.loss)
-        self._loss_weights = _converted(_loss_weight, settings.loss_weights)
+        _loss_weights(settings.loss_weights)
+        self._loss_weights = settings.loss_weights  # The user's own, who may change it in place.
         self._metrics = [
             _converted(lambda metric: Metric(metric, weighted=False), settings.metrics),
             _converted(lambda metric: Metric(metric, weighted=True), settings.weighted_metrics),
@@ -67,10 +94,9 @@ class Objective:
     def _metrics_for(self, names: Sequence[str]) -> list[list[Metric]]:
         found: list[list[Metric]] = [[] for _ in names]
         for given in self._metrics:
-            is_flat = isinstance(given, list) and not any(isinstance(m, list) for m in given)
             groups = (
                 [given] * len(names)
-                if is_flat
+                if _is_one_for_all(given)
                 else per_output(given, names, "metrics", ConfigurationError)
             )
             for metrics, group in zip(found, groups):
@@ -90,7 +116,12 @@ class Objective:
         `check_classes(names, index, classes, label)` is told of each output with class numbers.
         """
         names, outputs = self._outputs(predictions)
-        several = len(names) > 1
+        several, factors = len(names) > 1, _loss_weights(self._loss_weights)
+        if isinstance(predictions, Mapping):
+            ordered = {"y": y, "sample_weight": weights, "loss": self._losses}
+            for what, given in zip(("metrics", "weighted_metrics"), self._metrics):
+                ordered[what] = None if _is_one_for_all(given) else given
+            _refuse_unclear_order(names, {**ordered, "loss_weights": factors})
         losses = per_output(self._losses, names, "loss", ConfigurationError)
         if several and sum(loss is not None for loss in losses) > 1 and tf.is_tensor(y):
             raise BatchError(
@@ -101,7 +132,7 @@ class Objective:
             names,
             outputs,
             losses,
-            per_output(self._loss_weights, names, "loss_weights", ConfigurationError),
+            per_output(factors, names, "loss_weights", ConfigurationError),
             self._metrics_for(names),
             per_output(y, names, "y", BatchError),
             per_output(weights, names, "sample_weight", BatchError),
@@ -113,8 +144,7 @@ class Objective:
                 if loss is None:
                     continue
                 raise BatchError(f"{label} is missing, and the loss needs it. Give the labels.")
-            if isinstance(output, tf.Tensor) and output.dtype in (tf.float16, tf.bfloat16):
-                output = tf.cast(output, tf.float32)
+            output = widened(output)
             if loss is not None:
                 if loss.takes_class_ids:
                     check_classes(names, index, (dimensions(output) or [None])[-1], label)
@@ -135,4 +165,6 @@ class Objective:
 
 
 def _like(factor: Any, value: Any) -> Any:
-    return factor if isinstance(factor, (int, float)) else tf.cast(factor, value.dtype)
+    return (
+        factor if isinstance(factor, (int, float)) else tf.reshape(tf.cast(factor, value.dtype), ())
+    )

@@ -134,6 +134,7 @@ def _variables_to_train(scope: ExecutorScope, targets: list[Any]) -> list[Any]:
                 f"minimize cannot train {target!r}. The target is a tf.keras model or layer, a "
                 "tf.Module, a variable or a list of them."
             )
+    differences.check_targets(scope, targets, variables)
     names = ", ".join(map(name_of, skipped))
     if not variables:
         frozen = f" (not trainable: {names})" if names else ""
