@@ -144,11 +144,40 @@ def test_tensorflow_is_left_alone(monkeypatch):
     assert not hasattr(tensorflow.compat.v1, "contrib")
 
 
-def test_scripts_see_the_version_of_the_api():
-    assert tf.__version__ == tf.VERSION == tf.version.VERSION
-    assert tf.__version__.startswith("1.15.")
-    assert _environment.tensorflow_version() == tensorflow.version.VERSION
-    assert _environment.is_tf1() == hasattr(tensorflow, "placeholder")
+def test_scripts_see_the_installed_version():
+    assert tf.__version__ == tf.VERSION == tf.version.VERSION == tensorflow.version.VERSION
+
+
+@pytest.mark.keras
+def test_scripts_see_the_installed_keras_version():
+    package = sys.modules[tf.keras.layers.Layer.__module__.partition(".")[0]]
+    own = tensorflow.keras if package.__name__.startswith("tensorflow") else package
+    assert tf.keras.__version__ == module_at("standalone_keras").__version__ == own.__version__
+
+
+def test_variable_takes_its_arguments_in_the_order_of_1_15():
+    step = tf.Variable(0, False, ["steps"], True, None, "step", None, tf.int64)
+    assert (step.name, step.trainable, step.dtype.base_dtype) == ("step:0", False, tf.int64)
+    assert (tf.get_collection("steps"), tf.global_variables()) == ([step], [])
+    with pytest.raises(TypeError, match="trainable"):
+        tf.Variable(0, False, trainable=True)
+
+
+def test_every_kind_of_variable_is_a_variable():
+    class Own(tf.Variable):
+        def __init__(self, label):
+            self.label = label
+
+    plain, resource = tf.Variable(0.0), tf.get_variable("w", [], use_resource=True)
+    assert all(isinstance(value, tf.Variable) for value in (plain, resource, Own("a")))
+    assert not isinstance(plain, Own)
+    assert not isinstance(plain + 1, tf.Variable)
+
+
+def test_importing_from_a_hidden_module_keeps_the_function_that_hides_it():
+    names = executed("from tfbridge.v1.contrib.framework.python.ops.arg_scope import arg_scope")
+    assert names["arg_scope"] is tf.contrib.framework.python.ops.arg_scope
+    assert names["arg_scope"] is tf.contrib.slim.arg_scope
 
 
 @pytest.mark.overlay
@@ -157,6 +186,7 @@ def test_scripts_see_the_version_of_the_api():
     [
         ("contrib.tpu", "TPUStrategy"),
         ("contrib.boosted_trees", "ydf"),
+        ("contrib.slim.nets", "tf.keras.applications"),
         ("train.AdamOptimiser", "spelling"),
     ],
 )
@@ -166,7 +196,7 @@ def test_a_missing_name_comes_with_advice(path, advice):
     with pytest.raises(MissingModuleError, match=advice):
         importlib.import_module(f"tfbridge.v1.{path}")
     with pytest.raises(MissingModuleError, match=advice):
-        executed("from tfbridge.v1.{} import {}".format(*path.split(".")))
+        executed("from tfbridge.v1.{} import {}".format(*path.rsplit(".", 1)))
 
 
 def test_a_function_is_not_a_module():

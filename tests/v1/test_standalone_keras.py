@@ -26,8 +26,8 @@ def imported(name):
 @pytest.fixture
 def keras():
     package = imported("")
-    assert package.__version__ == "2.2.4"
     if RECORDING:
+        assert package.__version__ == "2.2.4"
         package.backend.set_session(None)  # It keeps one session for all graphs.
     return package
 

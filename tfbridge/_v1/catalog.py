@@ -64,6 +64,9 @@ ALIASES = {
     "python.layers.pooling": "layers",
 }
 
+# Modules that can be imported from, though a function of the same name hides them.
+HIDDEN_MODULES = {"contrib.framework.python.ops.arg_scope": "contrib.framework"}
+
 _ESTIMATOR = (
     "Estimator was removed in TensorFlow 2.16. Run on TensorFlow 2.15, or build the model "
     "function's graph yourself and train it with tfbridge.LoopSession."
@@ -89,6 +92,8 @@ ADVICE = {
     "contrib.learn": _ESTIMATOR,
     "contrib.lite": "Use tf.lite.",
     "contrib.metrics": "Use tf.metrics.",
+    "contrib.slim.metrics": "Use tf.metrics.",
+    "contrib.slim.nets": "Use tf.keras.applications.",
     "contrib.tensor_forest": _TREES,
     "contrib.tpu": _TPU,
     "keras.experimental": "Use tf.train's schedules and tf.saved_model.",

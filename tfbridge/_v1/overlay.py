@@ -11,7 +11,14 @@ from types import ModuleType
 from typing import Any
 
 from tfbridge._environment import is_tf1, load_tensorflow
-from tfbridge._v1.catalog import ALIASES, join, supplied_modules, supplied_names, why_missing
+from tfbridge._v1.catalog import (
+    ALIASES,
+    HIDDEN_MODULES,
+    join,
+    supplied_modules,
+    supplied_names,
+    why_missing,
+)
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import MissingModuleError, MissingNameError
 
@@ -134,7 +141,7 @@ def module_at(path: str) -> Any:
     """What `import tensorflow.<path>` gives."""
     module: Any = _overlay("")
     walked = ""
-    for name in filter(None, path.split(".")):
+    for name in filter(None, HIDDEN_MODULES.get(path, path).split(".")):
         walked = join(walked, name)
         try:
             if isinstance(module, Overlay):
@@ -168,6 +175,10 @@ class _Finder:
         # Swapped in only now, so that the import system sets nothing on a real module.
         spec = placeholder.__spec__
         sys.modules[spec.name] = spec.loader_state
+        # Found there, a hidden module is not assigned over the function that hides it.
+        for hidden in HIDDEN_MODULES:
+            if join(ROOT, hidden).rpartition(".")[0] == spec.name:
+                sys.modules[join(ROOT, hidden)] = module_at(hidden)
 
 
 @functools.lru_cache(maxsize=None)

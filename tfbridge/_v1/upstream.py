@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from tfbridge._environment import is_tf1, legacy_keras_package, load_tensorflow
+from tfbridge._environment import installed_version, is_tf1, legacy_keras_package, load_tensorflow
 
 # Where these live in Keras 2, below its 1.x API.
 _IN_KERAS = {
@@ -26,6 +26,8 @@ def upstream(path: str) -> Any:
         package = legacy_keras_package(needed_for=f"tf.{path}")
         if package is not None:
             return importlib.import_module(package + _IN_KERAS[path])
+    if path == "keras.__version__":  # Some releases have it only on the package.
+        return getattr(upstream("keras"), "__version__", None) or _keras_package_version()
     parent_path, _, name = path.rpartition(".")
     if path in _INTERNAL:
         return _imported(f"tensorflow.{path}")
@@ -50,6 +52,11 @@ def keras_source(*names: str) -> Any:
     """A private module of the Keras under `tf.keras`: the first of `names` that it has."""
     package = upstream("keras.layers.Layer").__module__.partition(".engine.")[0]
     return next(filter(None, (_imported(f"{package}.{name}") for name in names)), None)
+
+
+def _keras_package_version() -> Any:
+    package = upstream("keras.layers.Layer").__module__.partition(".")[0]
+    return installed_version(package)
 
 
 def _imported(name: str) -> Any:

@@ -5,8 +5,14 @@ names in its `__all__`, a literal list that is also read without importing it. M
 start with an underscore are not part of the namespace.
 """
 
-from tfbridge._v1.supplied.version import VERSION
+from typing import Any
 
-__all__ = ["VERSION", "__version__"]
+__all__ = ["Variable"]
 
-__version__ = VERSION
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    from tfbridge._v1.supplied._variable import Variable
+
+    return Variable

@@ -5,9 +5,7 @@ Private modules here also serve `standalone_keras`, and so run on 1.15 too.
 
 from typing import Any
 
-__all__ = ["Model", "Sequential", "__version__"]
-
-__version__ = "2.2.4-tf"
+__all__ = ["Model", "Sequential"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,4 @@ It lies over `tf.keras`, on 1.15 as well, and holds only what differs from that.
 
 from tfbridge._v1.supplied.standalone_keras.models import Model, Sequential
 
-__all__ = ["Model", "Sequential", "__version__"]
-
-__version__ = "2.2.4"
+__all__ = ["Model", "Sequential"]
