@@ -207,6 +207,7 @@ def test_removed_aliases_work(tmp_path):
         import collections, numpy as np
         assert np.int is int and np.float is float and np.NINF == -np.Inf
         assert np.product([2, 3]) == 6 and np.asscalar(np.ones(1)) == 1
+        assert np.reshape([1, 2], newshape=(2, 1)).shape == np.reshape([1, 2], (2, 1)).shape
         print(isinstance([], collections.Iterable))
     """
     assert run(write(tmp_path, "script.py", script)).stdout == "True\n"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import collections.abc
 import importlib
+import inspect
 import sys
 import time
 from types import ModuleType
@@ -55,6 +56,16 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
     in_numpy["asscalar"] = lambda array: array.item()
     in_numpy["asfarray"] = lambda values, dtype=float: numpy.asarray(values, dtype)
     in_numpy["in1d"] = lambda values, *more, **named: numpy.isin(values, *more, **named).ravel()
+    if "newshape" not in inspect.signature(numpy.reshape).parameters:
+        reshape = numpy.reshape
+
+        def old_reshape(a: Any, *more: Any, **named: Any) -> Any:
+            shape = [named.pop("newshape")] if "newshape" in named else []
+            return reshape(a, *shape, *more, **named)
+
+        in_numpy["reshape"] = old_reshape
+        # Libraries keep NumPy's own function, since they dispatch on its identity.
+        _offer(numpy, {"reshape": vars(numpy).pop("reshape")}, lambda caller: True)
     _offer(numpy, in_numpy, is_legacy)
     abstract = {name: getattr(collections.abc, name, None) for name in collections.abc.__all__}
     _offer(collections, abstract, is_legacy)
