@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tfbridge._adapters.differences import DIFFERENCES
+from tfbridge._v1 import catalog
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by scripts/generate_docs.py. Edit the table in the code. -->\n\n"
@@ -35,8 +36,58 @@ def differences_page():
     return DIFFERENCES_INTRODUCTION + "".join(sections)
 
 
+NAMES_INTRODUCTION = """# Names that `tfbridge.v1` supplies
+
+On TensorFlow 2 these come from tfbridge. Any other name is that of `tf.compat.v1`, or of Keras 2.
+[The 1.15 namespace](v1.md) gives their behaviour and limits. Modules that start with `keras`
+are what `import keras` means under [`tfbridge run`](run.md).
+"""
+
+
+def as_imported(path):
+    if path.startswith("standalone_keras"):
+        return path.replace("standalone_", "", 1)
+    return f"tf.{path}".rstrip(".")
+
+
+def code(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def table(title, header, rows):
+    lines = [" | ".join(row) for row in (header, ("---", "---"), *rows)]
+    return f"\n## {title}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def grouped(mapping):
+    """Each value, with the paths that have it."""
+    groups = {}
+    for path, value in sorted(mapping.items()):
+        groups.setdefault(value, []).append(as_imported(path))
+    return [(value, code(paths)) for value, paths in groups.items()]
+
+
+def v1_names_page():
+    public = {
+        module: sorted(name for name in catalog.supplied_names(module) if name[0] != "_")
+        for module in sorted(catalog.supplied_modules())
+    }
+    supplied = [(code([as_imported(path)]), code(names)) for path, names in public.items() if names]
+    aliases = [(code([as_imported(path)]), old) for path, old in sorted(grouped(catalog.ALIASES))]
+    advice = [(paths, text) for text, paths in grouped(catalog.ADVICE)]
+    return (
+        NAMES_INTRODUCTION
+        + table("Supplied", ("Module", "Names"), supplied)
+        + table("Other paths to a module", ("Module", "Also imported as"), aliases)
+        + table("Not supplied", ("A missing name under", "What its error advises"), advice)
+    )
+
+
 def pages():
-    return {DOCS / "differences.md": NOTICE + differences_page()}
+    return {
+        DOCS / "differences.md": NOTICE + differences_page(),
+        DOCS / "v1-names.md": NOTICE + v1_names_page(),
+    }
 
 
 if __name__ == "__main__":
