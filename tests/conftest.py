@@ -15,7 +15,8 @@ if os.environ.get("TFBRIDGE_TEST_EAGER"):
 from support import ALL_MODES, KERAS_MODES, mode_context
 
 # tfbridge.v1 puts the whole process in graph mode, so its tests get a pytest run of their own.
-collect_ignore = ["v1"]
+# tests/crossing needs a second interpreter, and has an environment of its own.
+collect_ignore = ["v1"] if "TFBRIDGE_TF115_PYTHON" in os.environ else ["v1", "crossing"]
 
 
 @pytest.fixture(params=KERAS_MODES)

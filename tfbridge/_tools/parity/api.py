@@ -137,6 +137,9 @@ def _run_child(launch: Launch, output: str, quiet: bool, *settings: Any) -> None
 def _process(command: Sequence[str], quiet: bool) -> Any:
     # The order of a set of strings would otherwise change from run to run.
     variables = {"PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", "PYTHONUNBUFFERED": "1", **os.environ}
+    # Importing TF2 sets this, and a 1.15 that inherits it turns eager execution on.
+    if command[0] != sys.executable:
+        variables.pop("TF2_BEHAVIOR", None)
     capture: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} if quiet else {}
     return subprocess.run(command, env=variables, errors="replace", **capture)
 
