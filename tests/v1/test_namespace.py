@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
 import tensorflow
 from conftest import FORMAT_VERSION, HAS_KERAS_2, TF1
@@ -161,6 +162,13 @@ def test_variable_takes_its_arguments_in_the_order_of_1_15():
     assert (tf.get_collection("steps"), tf.global_variables()) == ([step], [])
     with pytest.raises(TypeError, match="trainable"):
         tf.Variable(0, False, trainable=True)
+
+
+@pytest.mark.parametrize("op", ["random_normal", "random_uniform", "random.truncated_normal"])
+def test_a_shape_may_be_computed_from_narrow_labels(op):
+    classes = np.array([0, 9], np.uint8).max() + 1
+    assert eval(f"tf.{op}")([classes], seed=1).shape.as_list() == [10]
+    assert eval(f"tf.{op}")(shape=(2, classes)).shape.as_list() == [2, 10]
 
 
 def test_every_kind_of_variable_is_a_variable():

@@ -5,14 +5,14 @@ names in its `__all__`, a literal list that is also read without importing it. M
 start with an underscore are not part of the namespace.
 """
 
+import importlib
 from typing import Any
 
-__all__ = ["Variable"]
+__all__ = ["Variable", "random_normal", "random_uniform", "truncated_normal"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
-    from tfbridge._v1.supplied._variable import Variable
-
-    return Variable
+    module = importlib.import_module("._variable" if name == "Variable" else ".random", __name__)
+    return getattr(module, name.replace("random_", ""))
