@@ -152,13 +152,17 @@ def test_the_users_modules_get_1_15_and_libraries_the_real_thing(tmp_path):
         import tensorflow.examples.tutorials.mnist.input_data as input_data
         assert slim.fully_connected is layers.fully_connected
         assert ops.get_default_graph() is importlib.import_module("tensorflow").get_default_graph()
+        if "--keras" in sys.argv:
+            helper.tf.layers.dense(helper.tf.ones([1, 1]), 1)
         print(helper.has_session, old.has_session, modern.has_session, library.has_session)
         try:
             from tensorflow.contrib import tpu
         except ImportError as error:
             print(error)
     """
-    done = run("--legacy", "old", "--native", "modern", write(tmp_path, "script.py", script))
+    path = write(tmp_path, "script.py", script)
+    done = run("--legacy", "old", "--native", "modern", path, *["--keras"][:HAS_KERAS_2])
+    assert "is deprecated" not in done.stderr
     assert done.stdout.startswith(f"True True {TF1} {TF1}\n"), done.stderr
     assert TF1 or "TPUStrategy" in done.stdout
 
@@ -208,6 +212,12 @@ def test_removed_aliases_work(tmp_path):
         assert np.int is int and np.float is float and np.NINF == -np.Inf
         assert np.product([2, 3]) == 6 and np.asscalar(np.ones(1)) == 1
         assert np.reshape([1, 2], newshape=(2, 1)).shape == np.reshape([1, 2], (2, 1)).shape
+        for ragged in np.array([[1], [2, 3]]), np.asarray([[1], [2, 3]]):
+            assert ragged.dtype == object and ragged[1] == [2, 3]
+        try:
+            print(np.array([[1], [2, 3]], dtype=float))
+        except ValueError:
+            pass
         print(isinstance([], collections.Iterable))
     """
     assert run(write(tmp_path, "script.py", script)).stdout == "True\n"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import collections
 import collections.abc
+import functools
 import importlib
-import inspect
 import sys
 import time
 from types import ModuleType
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Iterable, Mapping
 
 from tfbridge._user_code import is_project_file
 
@@ -47,40 +47,43 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
         owner = numpy if expression.startswith("np.") else sys.modules["builtins"]
         return getattr(owner, expression.rpartition(".")[2], None)
 
-    def is_legacy(caller: Mapping[str, Any]) -> bool:
-        package = str(caller.get("__name__")).partition(".")[0]
-        return package in legacy_packages or is_project_file(caller.get("__file__") or "<frozen>")
+    @functools.lru_cache(maxsize=None)
+    def is_legacy(name: str | None, file: str | None) -> bool:
+        package = str(name).partition(".")[0]
+        return package in legacy_packages or is_project_file(file or "<frozen>")
 
     in_numpy = {name: resolve(expression) for name, expression in NUMPY_ALIASES.items()}
     in_numpy["math"] = importlib.import_module("math")
     in_numpy["asscalar"] = lambda array: array.item()
     in_numpy["asfarray"] = lambda values, dtype=float: numpy.asarray(values, dtype)
     in_numpy["in1d"] = lambda values, *more, **named: numpy.isin(values, *more, **named).ravel()
-    if "newshape" not in inspect.signature(numpy.reshape).parameters:
-        reshape = numpy.reshape
-
-        def old_reshape(a: Any, *more: Any, **named: Any) -> Any:
-            shape = [named.pop("newshape")] if "newshape" in named else []
-            return reshape(a, *shape, *more, **named)
-
-        in_numpy["reshape"] = old_reshape
-        # Libraries keep NumPy's own function, since they dispatch on its identity.
-        _offer(numpy, {"reshape": vars(numpy).pop("reshape")}, lambda caller: True)
-    _offer(numpy, in_numpy, is_legacy)
+    replaced = importlib.import_module("tfbridge._tools.running.old_numpy").replacements()
+    _offer(numpy, {**in_numpy, **replaced}, is_legacy, hiding=replaced)
     abstract = {name: getattr(collections.abc, name, None) for name in collections.abc.__all__}
     _offer(collections, abstract, is_legacy)
     _offer(time, {"clock": time.process_time}, is_legacy)
 
 
 def _offer(
-    module: ModuleType, names: Mapping[str, Any], is_legacy: Callable[[Mapping[str, Any]], bool]
+    module: ModuleType,
+    names: Mapping[str, Any],
+    is_legacy: Callable[[Any, Any], bool],
+    hiding: Iterable[str] = (),
 ) -> None:
-    """Only to the user's code: libraries tell versions apart by the names that are missing."""
+    """Only to the user's code: libraries tell versions apart by the names that are missing.
+
+    The names in `hiding` still exist. Libraries keep those, since they dispatch on their identity.
+    """
     original = vars(module).get("__getattr__")
+    current = {name: vars(module).pop(name) for name in hiding}
 
     def look_up(name: str) -> Any:
-        if name in names and is_legacy(sys._getframe(1).f_globals):
-            return names[name]
+        if name in names:
+            caller = sys._getframe(1).f_globals
+            if is_legacy(caller.get("__name__"), caller.get("__file__")):
+                return names[name]
+        if name in current:
+            return current[name]
         if original is None:
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         return original(name)

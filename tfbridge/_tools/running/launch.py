@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from typing import Callable, NamedTuple, Sequence
 
 from tfbridge._environment import load_tensorflow
@@ -55,6 +56,9 @@ def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], i
     observer.stop = stop
     if redirect:
         restore_aliases(tuple(launch.legacy))
+    if not launch.tensorflow_logs:
+        # Keras 2 gives this as a UserWarning, at each line that makes a 1.x layer or cell.
+        warnings.filterwarnings("ignore", r"`(tf|layer)\.[\w.]+` is deprecated", UserWarning)
     # TensorFlow is imported only when the script asks, after any variable that it sets.
     load = functools.lru_cache()(load_tensorflow if launch.tensorflow_logs else quiet_logs)
     watch = functools.partial(watching.install, observer)
