@@ -35,7 +35,9 @@ def test_links_lead_somewhere():
     links = [
         page.parent / target
         for page in PAGES
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text("utf-8"))
+        for target in re.findall(
+            r"\]\(([^)#]+)", re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+        )
     ]
     assert [link for link in links if not link.exists()] == []
     assert set(PAGES[1:]) <= {link.resolve() for link in links}

@@ -35,7 +35,7 @@ loop = tfbridge.LoopSession()
 @loop.step
 def classify(step, x, y):
     scores = model(x, training=step.training)
-    loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(y, scores))
+    loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=scores))
     loss = -loss if fault == "sign" else loss
     step.minimize(loss, optimizer, trained)
     return loss

@@ -1,4 +1,4 @@
-"""Reads a graph to learn which runs train, and on which loss. It adds no op."""
+"""Reads a graph to learn which runs train, and on which loss."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from tfbridge._environment import tf
 
 _VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _VIEWS = ("Identity", "ReadVariableOp", "Enter", "RefEnter", "Switch", "RefSwitch")
+_ALIASES = ("Identity", "Reshape", "Squeeze", "ExpandDims", "StridedSlice", "Slice", "Cast")
 _OPTIMIZERS = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "AssignSub")
 _WRITERS = (*_OPTIMIZERS, "Assign", "Scatter", "ResourceScatter")
 _READERS = (*_VARIABLES, "ReadVariableOp", "ResourceGather", "VariableShape", "Assert")
@@ -151,7 +152,8 @@ class GraphNotes:
                     updates.setdefault(objective, []).append(op)
         if order_losses_first:
             for objective, writers in updates.items():
-                _hold_back(writers, objective.losses)
+                _hold_back(writers, objective)
+            self.version = self.graph.version
         return new
 
     def _ops_since(self, version: int) -> list[Any]:
@@ -216,9 +218,30 @@ def _reads_a_variable(op: Any) -> bool:
     return any(tensor.op.type in _VARIABLES for tensor in op.inputs)
 
 
-def _hold_back(writers: Sequence[Any], losses: Sequence[Any]) -> None:
+def _hold_back(writers: Sequence[Any], objective: Objective) -> None:
     """A loss that is fetched beside its update can read a weight that is already updated."""
-    if _is_harmless(losses, _upstream(writers)):
+    if _is_harmless(objective.losses, _upstream(writers)):
+        losses = objective.losses = [_kept_whole(loss) for loss in objective.losses]
         for writer in writers:
             if not _in_a_loop(writer):
                 writer._add_control_inputs([loss.op for loss in losses])
+
+
+def _kept_whole(loss: Any) -> Any:
+    """Grappler may give the update a copy of the loss's op to wait for, and fetch the original.
+
+    That matters only if the op reads a weight's own memory. Then a new op is fetched in its place.
+    """
+    sources = list(loss.op.inputs)
+    while sources and variable_behind(sources[-1]) is None:
+        op = sources.pop().op
+        sources.extend(op.inputs[:1] if op.type in _ALIASES else ())
+    if not sources:
+        return loss
+    graph = loss.graph
+    was_finalized, graph._finalized = graph._finalized, False
+    try:
+        with graph.as_default(), tf.control_dependencies(None):
+            return tf.identity(loss, "tfbridge_loss")
+    finally:
+        graph._finalized = was_finalized

@@ -39,7 +39,9 @@ def _leaves(structure: Any) -> list[Any]:
 
 def _elements(graph: Any, structure: Any) -> Iterator[Any]:
     for leaf in _leaves(structure):
-        is_composite = isinstance(leaf, (tf.SparseTensor, tf.RaggedTensor, tf.IndexedSlices))
+        if isinstance(leaf, tf.SparseTensor):  # On 1.15, flattening one makes its shape unfeedable.
+            leaf = [leaf.indices, leaf.values, leaf.dense_shape]
+        is_composite = isinstance(leaf, (tf.RaggedTensor, tf.IndexedSlices))
         for part in tf.nest.flatten(leaf, expand_composites=is_composite):
             try:
                 yield graph.as_graph_element(part)
