@@ -4,17 +4,22 @@ Importing this package does not import TensorFlow, so logging and the Keras flav
 first.
 """
 
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._logs import quiet_logs
-from tfbridge._loop import LoopSession
-from tfbridge._steps.result import StepResult
-from tfbridge._steps.step import Step
+import importlib
+from typing import TYPE_CHECKING
+
 from tfbridge.errors import (
     RetraceWarning,
     TfBridgeError,
     TfBridgeWarning,
     VersionDifferenceWarning,
 )
+
+if TYPE_CHECKING:
+    from tfbridge._adapters.named_optimizer import Optimizer
+    from tfbridge._logs import quiet_logs
+    from tfbridge._loop import LoopSession
+    from tfbridge._steps.result import StepResult
+    from tfbridge._steps.step import Step
 
 __version__ = "0.1.0"
 
@@ -29,3 +34,23 @@ __all__ = [
     "VersionDifferenceWarning",
     "quiet_logs",
 ]
+
+# These are imported at their first use, so that the command line starts without NumPy.
+_HOMES = {
+    "LoopSession": "_loop",
+    "Optimizer": "_adapters.named_optimizer",
+    "Step": "_steps.step",
+    "StepResult": "_steps.result",
+    "quiet_logs": "_logs",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tfbridge' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"tfbridge.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list:
+        return sorted({*globals(), *_HOMES})

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import operator
 import os
-from typing import Any, Callable, Iterable, Mapping, overload
+from typing import Any, Callable, Iterable, Iterator, Mapping, overload
 
 from tfbridge._adapters import models
 from tfbridge._environment import load_tensorflow
@@ -15,6 +15,7 @@ from tfbridge._executors.base import Stats
 from tfbridge._executors.compiled import Compiled
 from tfbridge._executors.session_calls import SessionCalls, pass_for_a_session
 from tfbridge._steps import state
+from tfbridge._steps.grouping import train_in_groups
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
@@ -112,11 +113,27 @@ class LoopSession(SessionCalls):
 
     def train_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """Update the model on one batch. The result has the loss from before the update."""
-        return self._model_steps("train_step").run(True, x, y, sample_weight)
+        steps = self._model_steps("train_step")
+        return steps.run_one(True, steps.read(x, y, sample_weight))
 
     def eval_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """The loss and metrics of one batch, with no update."""
-        return self._model_steps("eval_step").run(False, x, y, sample_weight)
+        steps = self._model_steps("eval_step")
+        return steps.run_one(False, steps.read(x, y, sample_weight))
+
+    def train(
+        self,
+        batches: Any,
+        epochs: int = 1,
+        steps_per_call: int = 1,
+        *,
+        step: StepFunction | None = None,
+    ) -> Iterator[StepResult]:
+        """One result for each batch, from the model's step or from `step`."""
+        trained = step or self._model_steps("train")
+        for _ in range(epochs):
+            for results in train_in_groups(trained, batches, steps_per_call):
+                yield from results
 
     def predict(self, x: Any) -> Any:
         """The model's output for one batch, as NumPy."""
@@ -179,6 +196,8 @@ class LoopSession(SessionCalls):
     ) -> Any:
         """What `Session.run` does, with no initializer needed. It reads eager values too."""
         refuse_inside_a_step("loop.run", "Use the tensor itself there.")
+        if options is None and run_metadata is None:
+            return self._executor.run_again(fetches, feed_dict)
         self._executor.check_open()
         return self._executor.run(fetches, feed_dict, options=options, run_metadata=run_metadata)
 
@@ -194,7 +213,7 @@ class LoopSession(SessionCalls):
         if settings.optimizer is not None:
             self._rate = state.LearningRate(self._executor, settings.optimizer)
         self._optimizer = settings.optimizer
-        self._compile_marks = models.compile_marks(self._model)
+        self._compile_marks = list(models.compile_marks(self._model))
 
     def _follow_compile(self) -> None:
         if not all(map(operator.is_, self._compile_marks, models.compile_marks(self._model))):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from tfbridge._adapters import models, values
 from tfbridge._adapters.layers import keras_class_names
 from tfbridge.errors import BatchError
+
+_ARRAY_OR_NONE = {np.ndarray, type(None)}
+_MOST_KNOWN = 2048
 
 
 class BatchReader:
@@ -22,9 +25,40 @@ class BatchReader:
         self._float = models.float_dtype(model)
         self._is_stack = "Sequential" in keras_class_names(model)
         self._takes_ids = models.starts_with_embedding(model)
+        self._known: dict[Hashable, tuple[Any, bool, str] | None] = {}
 
     def read(self, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, Any, Any]:
         """The batch as host values, with `x` in the structure that the model takes."""
+        if type(x) is not np.ndarray or not {type(y), type(weights)} <= _ARRAY_OR_NONE:
+            return self._read_all(x, y, weights)
+        signature = (
+            x.shape,
+            x.dtype,
+            None if y is None else (y.shape, y.dtype),
+            None if weights is None else (weights.shape, weights.dtype),
+        )
+        if signature not in self._known:
+            batch = self._read_all(x, y, weights)
+            self._remember(signature, (x, y, weights), batch)
+            return batch
+        conversion = self._known[signature]
+        return x if conversion is None else _converted(x, *conversion), y, weights
+
+    def _remember(self, signature: Hashable, given: Sequence[Any], batch: Sequence[Any]) -> None:
+        """Arrays like these will pass too, once their values have been cast and checked."""
+        x, read = given[0], batch[0]
+        is_plain = type(read) is np.ndarray and read.shape == x.shape and x.dtype.kind in "biuf"
+        if is_plain and all(
+            a is b and (a is None or a.dtype != object) for a, b in zip(given[1:], batch[1:])
+        ):
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            holds_ids = self._inputs[0].holds_ids if self._inputs else self._takes_ids
+            label = _label_of(self._inputs[0]) if self._inputs else "x"
+            is_free = read is x and not (holds_ids and x.dtype.kind == "f")
+            self._known[signature] = None if is_free else (read.dtype, holds_ids, label)
+
+    def _read_all(self, x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
         if x is None:
             raise BatchError("x is None. Give the model's input for this batch.")
         x = self._declared(x) if self._inputs else self._undeclared(x)
@@ -74,7 +108,7 @@ class BatchReader:
         value = values.to_host(part, label, self._read)
         _refuse_empty(value, label)
         if label == "x":
-            label = f"x (the input {declared.name!r})"
+            label = _label_of(declared)
         if values.is_sparse(value) and declared.kind != "sparse":
             value = values.to_dense(value)
         elif declared.kind == "sparse" and isinstance(value, np.ndarray):
@@ -133,6 +167,10 @@ class BatchReader:
         if (len(names) == 1 or self._is_stack) and not isinstance(given, Mapping):
             return convert(_unwrapped(given, 2), label)
         return _mapped(convert, given, label)
+
+
+def _label_of(only_input: models.Input) -> str:
+    return f"x (the input {only_input.name!r})"
 
 
 def _unwrapped(value: Any, rank: int) -> Any:

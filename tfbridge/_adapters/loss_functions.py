@@ -12,7 +12,15 @@ _EPSILON = 1e-7
 
 
 def _mean(values: Any) -> Any:
-    return tf.reduce_mean(values, axis=-1)
+    means = tf.reduce_mean(values, axis=-1)
+    if isinstance(values, tf.Tensor):
+        means.tfbridge_terms = values
+    return means
+
+
+def mean_of_all(values: Any) -> Any:
+    """In one mean rather than two where it can, as each has a dozen ops in its gradient."""
+    return tf.reduce_mean(getattr(values, "tfbridge_terms", values))
 
 
 def _squared_error(y: Any, p: Any) -> Any:

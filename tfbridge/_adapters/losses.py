@@ -7,7 +7,7 @@ from typing import Any
 from tfbridge._adapters import differences
 from tfbridge._adapters.layers import keras_class_names
 from tfbridge._adapters.logits import with_last_axis
-from tfbridge._adapters.loss_functions import LOSS_ALIASES, LOSSES
+from tfbridge._adapters.loss_functions import LOSS_ALIASES, LOSSES, mean_of_all
 from tfbridge._adapters.names import find, look_up
 from tfbridge._adapters.scope import Scope
 from tfbridge._environment import tf
@@ -163,6 +163,6 @@ class Loss:
         if values.shape.ndims == 0:
             mask = None  # The function has reduced already, and has seen the mask.
         if weights is None and mask is None:
-            return tf.reduce_mean(values)
+            return mean_of_all(values)
         total = tf.reduce_sum(values * weights_for(values, weights, mask))
         return tf.math.divide_no_nan(total, tf.reduce_sum(weights_for(values, None, mask)))

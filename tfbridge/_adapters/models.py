@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from tfbridge._adapters.layers import is_layer, keras_class_names, layers_in, trainable_variables
 from tfbridge._adapters.variables import unwrap
@@ -52,9 +52,9 @@ def compiled_settings(model: Any) -> Compiled:
     return Compiled(given or None, getattr(loss, "_user_loss_weights", None), optimizer, *lists)
 
 
-def compile_marks(model: Any) -> list[Any]:
+def compile_marks(model: Any) -> Iterator[Any]:
     """Objects of which `model.compile` replaces at least one. They are cheap to read."""
-    return list(map(getattr(model, "__dict__", {}).get, _SET_BY_COMPILE))
+    return map(getattr(model, "__dict__", {}).get, _SET_BY_COMPILE)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -97,6 +97,8 @@ def _is_tensor(value: Any) -> bool:
 
 
 def checked_rate(value: Any) -> float:
+    if type(value) is float and 0 <= value < math.inf:  # This runs at every step.
+        return value
     return float(_checked_setting("learning_rate", value))
 
 

@@ -143,6 +143,9 @@ class _Named(OptimizerAdapter):
                 rate = scope.call(rate)
         self.optimizer._apply(scope, tf.convert_to_tensor(unwrap(rate)), pairs)
 
+    def get_rate(self) -> Any:
+        return self.optimizer._rate
+
     def rate_location(self) -> tuple[Any, str]:
         return {"rate": self.optimizer.learning_rate}, "rate"
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
+import copy
 import enum
 import functools
 import inspect
 import types
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -105,11 +106,11 @@ class Arguments:
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         read: Callable[[Any], Any],
-        copy: bool,
+        copies: bool,
     ) -> None:
         self.leaves: list[Leaf] = []
         self.objects: list[tuple[str, Any]] = []
-        self._read, self._copy, self._positional = read, copy, len(args)
+        self._read, self._copy, self._positional = read, copies, len(args)
         named = [(parameters.label(i), value) for i, value in enumerate(args)]
         self.key = tuple(
             (name, self._describe(value, name, name in parameters.static))
@@ -119,6 +120,22 @@ class Arguments:
 
     def parts(self) -> list[Any]:
         return [part for leaf in self.leaves for part in leaf.parts]
+
+    def without_data(self) -> Arguments:
+        """What can be kept, since it keeps no batch alive."""
+        layout = copy.copy(self)
+        layout.leaves = [leaf._replace(parts=[None] * len(leaf.parts)) for leaf in self.leaves]
+        return layout
+
+    def is_told_by(self, parts: Sequence[Any], others: Sequence[Any]) -> bool:
+        """Whether a `glance` found the same data, and besides it only objects that are keys."""
+        ours, keys = self.parts(), {id(value) for _, value in self.objects}
+        return (
+            keys.issuperset(map(id, others))
+            and all(leaf.key[0] in ("dense", "number") for leaf in self.leaves)
+            and [(p.dtype, p.shape) for p in parts] == [(p.dtype, p.shape) for p in ours]
+            and all(part.dtype != object for part in parts)
+        )
 
     def specs(self, shapes: Sequence[Shape]) -> list[Any]:
         return [spec for leaf, shape in zip(self.leaves, shapes) for spec in leaf.specs(shape)]
@@ -202,6 +219,29 @@ class Arguments:
                 label, "ragged", _dtype(flat.dtype), flat.shape, [flat, *splits], len(splits)
             )
         return self._add(label, "dense", _dtype(value.dtype), value.shape, [value])
+
+
+def glance(items: Iterable[Any], parts: list[Any], others: list[Any]) -> tuple[Any, ...]:
+    """A cheap signature. Data goes to `parts`, and what counts by identity to `others`."""
+    signature: list[Any] = []
+    for item in items:
+        kind = type(item)
+        if kind is np.ndarray:
+            parts.append(item)
+            signature.append((item.shape, item.dtype))
+        elif item is None or kind is bool or kind is str:
+            signature.append((item,))
+        elif kind is float or (kind is int and -(2**31) <= item < 2**31):
+            parts.append(np.array(item, np.float64 if kind is float else np.int64))
+            signature.append(kind)
+        elif kind is tuple or (kind is list and item and type(item[0]) is np.ndarray):
+            signature.append((kind, glance(item, parts, others)))
+        elif kind is dict:
+            signature.append((kind, tuple(item), glance(item.values(), parts, others)))
+        else:
+            others.append(item)
+            signature.append(id(item))
+    return tuple(signature)
 
 
 @functools.lru_cache(maxsize=None)

@@ -16,14 +16,20 @@ if TYPE_CHECKING:
     from tfbridge._executors.arguments import Arguments, Shape
     from tfbridge._executors.survey import Survey
 
-Runner = Callable[["Arguments"], Any]
+# From the data of a call, as `Arguments.parts` gives it, to its result.
+Runner = Callable[[Sequence[Any]], Any]
 
-_active = threading.local()
+
+class _Active(threading.local):
+    scope: ExecutorScope | None = None
+
+
+_active = _Active()
 
 
 def active_scope() -> ExecutorScope | None:
     """The scope of the function whose Python code this thread is running, if any."""
-    return getattr(_active, "scope", None)
+    return _active.scope
 
 
 class Stats(NamedTuple):
@@ -40,6 +46,16 @@ class Body(NamedTuple):
     name: str
     run: Callable[[Any, Sequence[Any], dict[str, Any]], Any]  # (scope, args, kwargs)
     survey: Callable[[], Survey]
+
+
+class Prepared(NamedTuple):
+    """A body that is ready to run."""
+
+    run: Runner
+    survey: Survey
+    # Given the data of several calls, stacked, it makes them in one. The list gains a result, or
+    # None if that is lost, for each that is made.
+    repeat: Callable[[Sequence[Any], list[Any]], None] | None = None
 
 
 class ExecutorScope(Scope):
@@ -64,6 +80,7 @@ class ExecutorScope(Scope):
 class Executor(abc.ABC):
     mode: str
     session: Any = None
+    compiles_each_shape = False
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -74,14 +91,17 @@ class Executor(abc.ABC):
         self._warned: set[Hashable] = set()
 
     @abc.abstractmethod
-    def prepare(
-        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
-    ) -> tuple[Runner, Survey]:
+    def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
         """Make `body` ready to run on arguments like these, of these shapes."""
 
     @abc.abstractmethod
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
         """The values of variables and tensors, in the structure of `fetches`."""
+
+    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
+        """`run`, which may be quicker where the same call was made before."""
+        self.check_open()
+        return self.run(fetches, feed_dict)
 
     @abc.abstractmethod
     def assign(self, variable: Any, value: Any) -> None:

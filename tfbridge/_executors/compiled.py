@@ -5,9 +5,11 @@ from __future__ import annotations
 import collections
 import functools
 import weakref
-from typing import Any, Callable, Hashable, NamedTuple, Sequence
+from typing import Any, Callable, Hashable, NamedTuple, NoReturn, Sequence
 
-from tfbridge._executors.arguments import Arguments, Parameters, Shape
+import numpy as np
+
+from tfbridge._executors.arguments import Arguments, Parameters, Shape, glance
 from tfbridge._executors.base import Body, Executor, Runner, active_scope
 from tfbridge._executors.diagnostics import explained
 from tfbridge._executors.survey import Survey
@@ -16,6 +18,8 @@ from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
 
 MOST_TRACES = 64
 RETRACES_BEFORE_WARNING = 4
+SHAPES_BEFORE_WARNING = 8
+_MOST_SHORTCUTS = 2048
 
 
 class _Trace(NamedTuple):
@@ -23,6 +27,7 @@ class _Trace(NamedTuple):
     shapes: Sequence[Shape]
     run: Runner
     survey: Survey
+    repeat: Any
 
 
 class _Cache:
@@ -30,8 +35,12 @@ class _Cache:
         self.by_key: dict[Hashable, list[_Trace]] = {}
         self.oldest_first: collections.deque[_Trace] = collections.deque()
         self.causes: collections.Counter[str] = collections.Counter()
+        self.shapes: set[Hashable] = set()
+        # The last trace for each `glance`.
+        self.shortcuts: dict[Hashable, _Trace] = {}
 
     def add(self, trace: _Trace) -> None:
+        self.shortcuts.clear()
         self.by_key.setdefault(trace.key, []).insert(0, trace)
         self.oldest_first.append(trace)
         if len(self.oldest_first) > MOST_TRACES:
@@ -93,21 +102,88 @@ class Compiled:
         scope = active_scope()
         if scope is not None:  # Called by another compiled function, it becomes a part of it.
             return self._run(scope, args, kwargs)
-        executor = self._executor
-        with executor.lock:
-            executor.check_open()
-            arguments = Arguments(
-                self._parameters, args, kwargs, executor.run, self._may_keep_inputs
+        with self._executor.lock:
+            return self.call(args, kwargs)
+
+    def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """For a caller that is outside any step, and holds the executor's lock."""
+        parts: list[Any] = []
+        others: list[Any] = []
+        signature = glance((*args, kwargs) if kwargs else args, parts, others), len(args)
+        cache = self._executor.caches.get(id(self))
+        trace = cache.shortcuts.get(signature) if cache is not None else None
+        if trace is None or not trace.survey.holds():
+            trace, arguments = self._look_up(args, kwargs, self._may_keep_inputs)
+            if arguments.is_told_by(parts, others):
+                self._remember(signature, trace)
+            parts = arguments.parts()
+        elif self._may_keep_inputs:
+            parts = [part.copy() for part in parts]
+        try:
+            return trace.run(parts)
+        except Exception as error:
+            self._explain(error, self._arguments(args, kwargs, False))
+
+    def call_each(self, args: Sequence[Any], data: Sequence[Any], results: list[Any]) -> bool:
+        """Make several calls in one, or give False and make none.
+
+        `args` are the first call's, and `data` has each call's parts, from equal glances. `results`
+        gains an item for each call that is made, which is None if a later one fails.
+        """
+        parts: list[Any] = []
+        others: list[Any] = []
+        glance(args, parts, others)
+        trace, arguments = self._look_up(args, {}, False, len(data))
+        if trace.repeat is None or not (parts and arguments.is_told_by(parts, others)):
+            return False
+        try:
+            trace.repeat(list(map(np.array, zip(*data))), results)
+        except Exception as error:
+            self._explain(error, arguments)
+        return True
+
+    def _arguments(self, args: Sequence[Any], kwargs: dict[str, Any], copies: bool) -> Arguments:
+        return Arguments(self._parameters, args, kwargs, self._executor.run, copies)
+
+    def _explain(self, error: Exception, arguments: Arguments) -> NoReturn:
+        explanation = explained(error, self.__name__, self._function, arguments)
+        if explanation is None:
+            raise error
+        raise explanation from error
+
+    def _look_up(
+        self, args: Sequence[Any], kwargs: dict[str, Any], copies: bool, calls: int = 1
+    ) -> tuple[_Trace, Arguments]:
+        self._executor.check_open()
+        arguments = self._arguments(args, kwargs, copies)
+        if self._takes_batches:
+            _refuse_empty(arguments)
+        cache = self._executor.caches.get(id(self))
+        if cache is None:
+            cache = self._executor.caches[id(self)] = _Cache()
+        if self._executor.compiles_each_shape:
+            self._note_shapes(cache, (calls, *arguments.shapes))
+        try:
+            return self._trace_for(cache, arguments), arguments
+        except Exception as error:
+            self._explain(error, arguments)
+
+    def _remember(self, signature: Hashable, trace: _Trace) -> None:
+        shortcuts = self._executor.caches[id(self)].shortcuts
+        if len(shortcuts) >= _MOST_SHORTCUTS:
+            shortcuts.clear()
+        shortcuts[signature] = trace
+
+    def _note_shapes(self, cache: _Cache, shapes: Hashable) -> None:
+        if len(cache.shapes) < SHAPES_BEFORE_WARNING:
+            cache.shapes.add(shapes)
+        elif shapes not in cache.shapes:
+            message = (
+                f"With jit=True, {self.__name__} is compiled again for each shape of its "
+                f"arguments, and it has had over {SHAPES_BEFORE_WARNING}. Each costs time and "
+                "memory. Pad the batches to a few sizes, or leave jit out."
             )
-            if self._takes_batches:
-                _refuse_empty(arguments)
-            try:
-                return self._runner_for(arguments)(arguments)
-            except Exception as error:
-                explanation = explained(error, self.__name__, self._function, arguments)
-                if explanation is None:
-                    raise
-                raise explanation from error
+            self._executor.warn_once((id(self), "shapes"), message, RetraceWarning)
 
     def _run(self, scope: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         for watcher in watchers:
@@ -116,19 +192,16 @@ class Compiled:
         result = scope.call(self._function, *args, **kwargs)
         return self._finish(scope, result) if self._finish else result
 
-    def _runner_for(self, arguments: Arguments) -> Runner:
-        cache = self._executor.caches.get(id(self))
-        if cache is None:
-            cache = self._executor.caches[id(self)] = _Cache()
+    def _trace_for(self, cache: _Cache, arguments: Arguments) -> _Trace:
         family = cache.by_key.get(arguments.key, ())
         for trace in family:
             if _fits(arguments.shapes, trace.shapes) and trace.survey.holds():
-                return trace.run
+                return trace
         causes = [] if self._executor.mode == "eager" else _causes(cache, arguments, family)
         trace = self._trace(arguments, family)
         cache.add(trace)
         self._note_retrace(cache, causes)
-        return trace.run
+        return trace
 
     def _trace(self, arguments: Arguments, family: Sequence[_Trace]) -> _Trace:
         roots = [*self.survey_roots, *arguments.objects]

@@ -130,6 +130,7 @@ def explained(error: Exception, name: str, function: Any, arguments: Arguments) 
     text = re.sub(
         r"(?s)(Graph execution error:\s*)?Detected at node.*\n\s+File [^\n]*\n+", "", text
     )
+    text = re.sub(r"\{\{function_node [^}]*\}\} *", "", text)
     text = re.split(r"\n+(?:Errors may have originated|Original stack trace)", text)[0]
     origin = _origin(error, function)
     lines = [f"{name} failed with {type(error).__name__}: {text}"]

@@ -11,7 +11,7 @@ from tfbridge._adapters.variables import is_variable, unwrap
 from tfbridge._environment import is_tf1, tf
 from tfbridge._executors import eager_values, outputs
 from tfbridge._executors.arguments import Arguments, Shape
-from tfbridge._executors.base import Body, Executor, ExecutorScope, Runner, Stats
+from tfbridge._executors.base import Body, Executor, ExecutorScope, Prepared, Stats
 from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.traps import new_variables_error
@@ -122,19 +122,18 @@ class _EagerScope(ExecutorScope):
 class EagerExecutor(Executor):
     mode = "eager"
 
-    def prepare(
-        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
-    ) -> tuple[Runner, Survey]:
+    def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
+        layout = arguments.without_data()
         # How things stood after the last call, if it made variables.
         settled: list[Survey] = []
 
-        def run(arguments: Arguments) -> Any:
+        def run(parts: Sequence[Any]) -> Any:
             with eager_values.eagerly(), _EagerScope(self, body.survey()) as scope:
                 variables = list(filter(is_variable, scope.survey.reached()))
                 scope.save(variables)
                 may_make_variables = not (settled and settled[0].holds())
                 try:
-                    result = self._run(scope, body, arguments, variables)
+                    result = self._run(scope, body, layout, parts, variables)
                     if scope.made_variables and not may_make_variables:
                         raise new_variables_error(body.name)
                 except BaseException:
@@ -143,16 +142,19 @@ class EagerExecutor(Executor):
                 settled[:] = [body.survey()] if scope.made_variables else []
                 return result
 
-        return run, Survey([])  # Nothing is built, so nothing can go stale.
+        return Prepared(run, Survey([]))  # Nothing is built, so nothing can go stale.
 
-    def _run(self, scope: Any, body: Body, arguments: Arguments, variables: list[Any]) -> Any:
-        parts = zip(arguments.parts(), arguments.specs(arguments.shapes))
-        tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in parts]
+    def _run(
+        self, scope: Any, body: Body, layout: Arguments, parts: Sequence[Any], variables: list[Any]
+    ) -> Any:
+        shapes = [(None,) * len(shape) for shape in layout.shapes]
+        pairs = zip(parts, layout.specs(shapes))
+        tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in pairs]
         creating, recording = tf.variable_creator_scope(scope.create), scope.recorder.recording()
         with equality_by_value(), learning_phase_from_calls(), creating, recording:
             for value in (*tensors, *map(unwrap, variables)):
                 scope.recorder.watch(value)
-            result = body.run(scope, *arguments.build(tensors, arguments.shapes))
+            result = body.run(scope, *layout.build(tensors, shapes))
         results, pack = outputs.flatten(result)
         return pack([outputs.to_numpy(tensor) for tensor in results])
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, ContextManager, Sequence
 
 from tfbridge._environment import is_tf1, tf, xla_option
 from tfbridge._executors import eager_values
-from tfbridge._executors.arguments import Arguments, Shape
-from tfbridge._executors.base import Body, Runner, Stats
-from tfbridge._executors.diagnostics import locate_failed_op
-from tfbridge._executors.outputs import to_numpy
+from tfbridge._executors.base import Stats
+from tfbridge._executors.by_name import Call, make_call
+from tfbridge._executors.quick_runs import NOT_RUN
 from tfbridge._executors.session import GraphFunctionExecutor, SessionExecutor
-from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
@@ -34,32 +32,19 @@ class FunctionExecutor(TracingExecutor):
     def __init__(self, jit: bool, opens_sessions: bool, config: Any) -> None:
         """With `opens_sessions`, fetches that belong to a graph get a session with `config`."""
         super().__init__()
-        self._options = {xla_option(): True} if jit else {}
+        self.options = {xla_option(): True} if jit else {}
+        self.compiles_each_shape = jit
         self._opens_sessions, self._config = opens_sessions, config
         self._sessions: dict[Any, SessionExecutor] = {}
         self._last: SessionExecutor | None = None
         self._ops = 0
 
-    def prepare(
-        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
-    ) -> tuple[Runner, Survey]:
-        with eager_values.eagerly():
-            trace = Trace(self, body, arguments, shapes, **self._options)
-        self._ops += len(trace.concrete.graph.get_operations())
+    def building(self) -> ContextManager[Any]:
+        return eager_values.eagerly()
 
-        def run(arguments: Arguments) -> Any:
-            with eager_values.eagerly():
-                for action in trace.actions:
-                    action()
-                parts = zip(arguments.parts(), trace.specs)
-                tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in parts]
-                try:
-                    return trace.pack([to_numpy(result) for result in trace.concrete(*tensors)])
-                except tf.errors.OpError as error:
-                    locate_failed_op(error, trace.concrete.graph)
-                    raise
-
-        return run, trace.survey
+    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+        self._ops += len(concrete.graph.get_operations())
+        return make_call(concrete, specs, trace.is_small)
 
     @property
     def graph(self) -> Any:
@@ -75,7 +60,7 @@ class FunctionExecutor(TracingExecutor):
                 if self._opens_sessions:
                     self._sessions[graph] = SessionExecutor(graph, None, self._config)
                 else:
-                    self._sessions[graph] = graph_function_executor(graph, bool(self._options))
+                    self._sessions[graph] = graph_function_executor(graph, bool(self.options))
             self._last = self._sessions[graph]
             return self._last
 
@@ -100,6 +85,10 @@ class FunctionExecutor(TracingExecutor):
         if session is not None:
             return session.run(fetches, feed_dict, **options)
         return eager_values.read(self.mode, fetches, feed_dict)
+
+    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
+        result = NOT_RUN if self._last is None else self._last.run_if_known(fetches, feed_dict)
+        return super().run_again(fetches, feed_dict) if result is NOT_RUN else result
 
     def assign(self, variable: Any, value: Any) -> None:
         session = self._session_for(variable)

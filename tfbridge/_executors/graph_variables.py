@@ -8,6 +8,7 @@ from typing import Any, Iterable, Sequence
 from tfbridge._adapters.variables import is_reference_variable, name_of
 from tfbridge._environment import keras_2_modules, tf
 from tfbridge._executors.hooks import BUILD_LOCK
+from tfbridge._executors.workload import ops_behind
 from tfbridge.errors import ConfigurationError
 
 _HOLDERS = ("Variable", "VarHandleOp", "HashTable", "Mutable")
@@ -96,19 +97,8 @@ def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
     return variable._tfbridge_setter
 
 
-def _ops_behind(element: Any) -> set[Any]:
-    pending = [getattr(element, "op", element)]
-    seen = set(pending)
-    while pending:
-        op = pending.pop()
-        fresh = {*(tensor.op for tensor in op.inputs), *op.control_inputs} - seen
-        seen |= fresh
-        pending.extend(fresh)
-    return seen
-
-
 def depends_on_a_feed(element: Any) -> bool:
-    return any(op.type == "Placeholder" for op in _ops_behind(element))
+    return any(op.type == "Placeholder" for op in ops_behind([element]))
 
 
 def _restores(op: Any) -> bool:
@@ -124,7 +114,7 @@ def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
     """Groups to run in turn: a variable that starts from others comes after them."""
     rounds: dict[int, list[Any]] = {}
     for initializer in initializers:
-        uses = sum(op.type in ("VarHandleOp", "VariableV2") for op in _ops_behind(initializer))
+        uses = sum(op.type in ("VarHandleOp", "VariableV2") for op in ops_behind([initializer]))
         rounds.setdefault(0 if uses <= 1 else initializer._id, []).append(initializer)
     return [rounds[key] for key in sorted(rounds)]
 
@@ -181,7 +171,7 @@ class Initializer:
         return False
 
     def catch_up(self) -> None:
-        if self.is_behind():
+        if self._graph.version != self._version:
             with BUILD_LOCK:
                 self._initialize_new()
 

@@ -19,6 +19,9 @@ def flatten(result: Any) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
     """The tensors in `result`, and a function that makes the host's result from their values."""
     tensors: list[Any] = []
     pack = _split(result, tensors)
+    if type(result) is dict and all(isinstance(item, tf.Tensor) for item in result.values()):
+        keys = list(result)  # What a step usually returns, and so worth a quicker way.
+        return tensors, lambda arrays: dict(zip(keys, arrays))
     return tensors, lambda arrays: pack(iter(arrays))
 
 

@@ -63,13 +63,21 @@ def call_with_copies(
     graph: Any, captured: Sequence[Any], call: Callable[[], list[Any]]
 ) -> list[Any]:
     """The ops and tensors of `call()`, followed by the ops that copy the new values back."""
-    handles = set(map(id, captured))
-    pairs = [(v, getattr(v, _STAND_IN)) for v in references_of(graph) if hasattr(v, _STAND_IN)]
-    pairs = [pair for pair in pairs if id(pair[1].handle) in handles]
+    pairs = _pairs(graph, captured)
     # Without a real copy the two would share one buffer.
     copies = [new.assign(tf.raw_ops.DeepCopy(x=old), read_value=False) for old, new in pairs]
     with tf.control_dependencies(copies):
         results = call()
     with tf.control_dependencies(results):
-        back = [old.assign(tf.raw_ops.DeepCopy(x=new.read_value())).op for old, new in pairs]
-    return [*results, *back]
+        return [*results, *copies_back(graph, captured)]
+
+
+def copies_back(graph: Any, captured: Sequence[Any]) -> list[Any]:
+    pairs = _pairs(graph, captured)
+    return [old.assign(tf.raw_ops.DeepCopy(x=new.read_value())).op for old, new in pairs]
+
+
+def _pairs(graph: Any, captured: Sequence[Any]) -> list[tuple[Any, Any]]:
+    handles = set(map(id, captured))
+    pairs = [(v, getattr(v, _STAND_IN)) for v in references_of(graph) if hasattr(v, _STAND_IN)]
+    return [pair for pair in pairs if id(pair[1].handle) in handles]

@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 import importlib
 import weakref
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._adapters.layers import is_layer
 from tfbridge._adapters.variables import is_variable, name_of, unwrap
 from tfbridge._environment import keras_generation, tf
-from tfbridge._executors import eager_values, graph_variables, references
-from tfbridge._executors.arguments import Arguments, Shape
-from tfbridge._executors.base import Body, Runner, Stats
-from tfbridge._executors.diagnostics import locate_failed_op
+from tfbridge._executors import callables, eager_values, graph_variables, references
+from tfbridge._executors.base import Stats
+from tfbridge._executors.by_name import Call
 from tfbridge._executors.export import write_saved_model
 from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._executors.graph_keras import keras_as_in_tf2
 from tfbridge._executors.hooks import BUILD_LOCK
+from tfbridge._executors.quick_runs import NOT_RUN, QuickRuns
 from tfbridge._executors.shared_session import Lease, route_keras
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
@@ -43,6 +43,7 @@ class SessionExecutor(TracingExecutor):
         self._lease = self._take_lease(session, config)
         self._runner = self._lease.session
         self._initializer = graph_variables.Initializer(self._runner)
+        self._quick = QuickRuns(self._runner) if callables.takes_callables(self._runner) else None
 
     def _take_lease(self, session: Any, config: Any) -> Lease:
         lease = Lease(self._graph, session, config)
@@ -97,51 +98,62 @@ class SessionExecutor(TracingExecutor):
                 "`with loop:` or `with graph.as_default():`, or give its graph as graph=."
             )
 
-    def prepare(
-        self, body: Body, arguments: Arguments, shapes: Sequence[Shape]
-    ) -> tuple[Runner, Survey]:
+    @contextlib.contextmanager
+    def tracing(self, name: str) -> Iterator[None]:
         if self._graph.finalized:
             raise UnsupportedError(
-                f"{body.name} must be traced for these arguments, but the graph is finalized. "
+                f"{name} must be traced for these arguments, but the graph is finalized. "
                 "Call it once with each kind of arguments before graph.finalize()."
             )
         with self.building(), _without_registered_gradients():
             references.prepare_stand_ins(self._graph)
-            trace = Trace(self, body, arguments, shapes)
-            _refuse_placeholders(body.name, trace.concrete.captured_inputs)
-            inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in trace.specs]
-            fetches = references.call_with_copies(
-                self._graph, trace.concrete.captured_inputs, lambda: trace.concrete(*inputs)
-            )
-        used = [*trace.concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
+            yield
+
+    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+        _refuse_placeholders(trace.name, concrete.captured_inputs)
+        inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
+        fetches = references.call_with_copies(
+            self._graph, concrete.captured_inputs, lambda: concrete(*inputs)
+        )
+        used = [*concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
         self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
-        call = self._runner.make_callable(fetches, inputs)
+        if self._quick is None:
+            publicly = self._runner.make_callable(fetches, inputs)
+            return lambda parts: publicly(*parts)
+        return callables.call_on_parts(self._runner, fetches, inputs, trace.is_small)
 
-        def run(arguments: Arguments) -> Any:
-            self._initializer.catch_up()
-            for action in trace.actions:
-                action()
-            try:
-                return trace.pack(call(*arguments.parts()))
-            except tf.errors.OpError as error:
-                locate_failed_op(error, trace.concrete.graph)
-                raise
+    def keep_updates(self, concrete: Any) -> None:
+        with self.building():
+            self._runner.run(references.copies_back(self._graph, concrete.captured_inputs))
 
-        return run, trace.survey
+    def before_calls(self) -> list[Callable[[], None]]:
+        return [self._initializer.catch_up]
+
+    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
+        result = self.run_if_known(fetches, feed_dict)
+        return super().run_again(fetches, feed_dict) if result is NOT_RUN else result
+
+    def run_if_known(self, fetches: Any, feed_dict: Any) -> Any:
+        quick = self._quick
+        if quick is None or self._initializer.is_behind():
+            return NOT_RUN
+        return quick.again(fetches, feed_dict)
 
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
         if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
             return fetches.numpy()
         with self.lock:
-            runner = self.graph_runner()
+            runner, quick = self.graph_runner(), self._quick
             self._initializer.include(
                 leaf
                 for leaf in eager_values.leaves(fetches)
                 if isinstance(leaf, tf.Variable) and eager_values.graph_of(leaf) is self._graph
             )
             self._initializer.catch_up_for(fetches)
+        is_plain = all(option is None for option in options.values())
         # Outside the lock: one thread may wait here for a queue that another one fills.
-        return runner.run(fetches, feed_dict, **options)
+        result = quick.run(fetches, feed_dict) if quick and is_plain else NOT_RUN
+        return runner.run(fetches, feed_dict, **options) if result is NOT_RUN else result
 
     def assign(self, variable: Any, value: Any) -> None:
         self._check_graph(variable)
@@ -159,6 +171,7 @@ class SessionExecutor(TracingExecutor):
         if not self.closed:
             self._last_stats = self.stats()
             super().close()
+            self._quick = None
             self._lease.release()
             # A closed loop that is still referred to must not keep the graph alive.
             del self._graph, self._lease, self._initializer, self._runner

@@ -14,6 +14,7 @@ from tfbridge._executors.graph_variables import (
     which_have_values,
     write_values,
 )
+from tfbridge._executors.workload import without_fusion
 from tfbridge.errors import ConfigurationError
 
 _lock = threading.RLock()
@@ -139,6 +140,8 @@ class Lease:
             elif session is None:
                 if config is None:  # As Keras's own session has it.
                     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+                    if not tf.config.experimental.list_physical_devices("GPU"):
+                        without_fusion(config)
                 session, home.config = tf.compat.v1.Session(graph=graph, config=config), config
             self.session = session
             home.move_values_to(session)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import dis
 import functools
+import itertools
 import operator
 import random
 import sys
@@ -24,10 +25,18 @@ MOST_ITEMS = 1000
 MOST_ELEMENTS = 16384
 
 _MISSING = object()
+_ALL_MISSING = itertools.repeat(_MISSING)
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, frozenset)
 # Keras changes these for its own ends, or they are handled at each call.
 _IGNORED = frozenset(
     {"built", "stop_training", "stop_evaluating", "stop_predicting", "lr", "_lr", "_learning_rate"}
+)
+# Nothing that a step computes depends on these, unless the user's own code names them.
+_BOOKKEEPING = frozenset(
+    (
+        *("name", "compiled", "loss", "optimizer", "supports_jit", "steps_per_execution"),
+        *("train_function", "test_function", "predict_function", "unrolled_steps_per_execution"),
+    )
 )
 # The endings of the attributes in which a layer keeps the library's own functions.
 _LAYER_FUNCTIONS = ("activation", "regularizer", "constraint")
@@ -47,6 +56,9 @@ class Guard(NamedTuple):
     label: str
     read: Callable[[], Any]
     value: Any
+    # Where `read` only looks a key up in a plain dict, or takes a length.
+    entry: tuple[Any, ...] = ()
+    sized: Any = None
 
 
 def _equal(old: Any, new: Any) -> bool:
@@ -123,7 +135,7 @@ def _flags_in(holder: Any) -> Any:
 def _rate_kind(adapter: Any, host_function: Any) -> Any:
     """Python numbers all count as one, since a trace takes them afresh at each call."""
     rate = adapter.get_rate()
-    return float if is_number(rate) or rate is host_function else rate
+    return float if type(rate) is float or is_number(rate) or rate is host_function else rate
 
 
 class Survey:
@@ -146,8 +158,15 @@ class Survey:
         self._index()
 
     def _index(self) -> None:
-        self._readers = [guard.read for guard in self.guards.values()]
-        self._values = [guard.value for guard in self.guards.values()]
+        """Sort the guards so that most are checked without running any Python."""
+        entries = [guard for guard in self.guards.values() if guard.entry]
+        lengths = [guard for guard in self.guards.values() if guard.sized is not None]
+        rest = [g for g in self.guards.values() if not g.entry and g.sized is None]
+        self._dicts, self._keys = ([guard.entry[side] for guard in entries] for side in (0, 1))
+        self._sized, self._readers = [g.sized for g in lengths], [g.read for g in rest]
+        self._entries, self._lengths, self._values = (
+            [guard.value for guard in group] for group in (entries, lengths, rest)
+        )
 
     def reached(self) -> list[Any]:
         return [value for _, value in self._reached.values()]
@@ -156,10 +175,17 @@ class Survey:
         return list(self._reached.values())
 
     def holds(self) -> bool:
-        now = [read() for read in self._readers]
-        return all(map(operator.is_, now, self._values)) or all(
-            _equal(old, new) for old, new in zip(self._values, now) if old is not new
-        )
+        entries = map(dict.get, self._dicts, self._keys, _ALL_MISSING)
+        if not all(map(operator.is_, entries, self._entries)):
+            now = list(map(dict.get, self._dicts, self._keys, _ALL_MISSING))
+            if not all(map(_equal, self._entries, now)):
+                return False
+            self._entries = now
+        for read, old in zip(self._readers, self._values):
+            new = read()
+            if new is not old and not _equal(old, new):
+                return False
+        return not self._sized or list(map(len, self._sized)) == self._lengths
 
     def changed(self) -> list[str]:
         return [g.label for g in self.guards.values() if not _equal(g.value, g.read())]
@@ -178,14 +204,20 @@ class Survey:
         self._index()
         return numbers
 
-    def _watch(self, label: str, holder: Any, key: Hashable, read: Callable[[], Any]) -> None:
+    def _watch(
+        self, label: str, holder: Any, key: Hashable, read: Callable[[], Any], **how: Any
+    ) -> None:
         if (id(holder), key) not in self.guards:
             value = read()
-            self.guards[id(holder), key] = Guard(label, read, value)
+            self.guards[id(holder), key] = Guard(label, read, value, **how)
             self._pending.append((label, value))
 
     def _entry(self, label: str, mapping: Any, key: Any) -> None:
-        self._watch(label, mapping, (key,), functools.partial(mapping.get, key, _MISSING))
+        read = functools.partial(mapping.get, key, _MISSING)
+        self._watch(label, mapping, (key,), read, entry=(mapping, key) * (type(mapping) is dict))
+
+    def _length(self, label: str, items: Any) -> None:
+        self._watch(f"len({label})", items, "length", items.__len__, sized=items)
 
     def _visit(self, label: str, value: Any) -> None:
         if value is _MISSING or isinstance(value, _PLAIN) or id(value) in self._reached:
@@ -212,7 +244,8 @@ class Survey:
             if is_user_defined(value):
                 self._holders.append((label, value, set()))
         elif is_variable(value):
-            self._watch(f"{label}.trainable", value, "trainable", lambda: value.trainable)
+            if "_trainable" in vars(value):
+                self._entry(f"{label}.trainable", vars(value), "_trainable")
             if is_keras_3_variable(value):
                 self._entry(f"{label}.regularizer", vars(value), "_regularizer")
         elif not isinstance(value, (tf.Tensor, tf.Operation, tf.Graph, tf.DType)):
@@ -241,7 +274,7 @@ class Survey:
         if isinstance(items, tuple):
             self._pending.extend((f"{label}[{i}]", v) for i, v in enumerate(items[:MOST_ITEMS]))
             return
-        self._watch(f"len({label})", items, "length", items.__len__)
+        self._length(label, items)
         if isinstance(items, set):
             if len(items) <= MOST_ITEMS:
                 self._watch(label, items, "members", functools.partial(frozenset, items))
@@ -284,7 +317,7 @@ class Survey:
                 and not is_module(setting)
                 and (_is_users(setting) or name.endswith(_LAYER_FUNCTIONS))
             )
-            if (is_plain or is_code) and name not in _IGNORED:
+            if (is_plain or is_code) and name not in _IGNORED and name not in _BOOKKEEPING:
                 self._entry(f"{label}.{name}", state, name)
 
     def _module(self, label: str, module: Any) -> None:
@@ -293,10 +326,10 @@ class Survey:
             self._entry(f"{label}.trainable", state, "_trainable")
             inner: Any = state.get("_layers", state.get("_self_tracked_trackables"))
             if "Sequential" in keras_class_names(module) or state.get("_is_graph_network"):
-                self._watch(f"len({label}.layers)", inner, "length", inner.__len__)
+                self._length(f"{label}.layers", inner)
             if keras_generation(module) != 3:  # Where `add_loss` works outside a call.
                 for terms in (module._callable_losses, module._losses):
-                    self._watch(f"len({label}.losses)", terms, "length", terms.__len__)
+                    self._length(f"{label}.losses", terms)
         direct = {id(item): name for name, item in state.items()}
         for member in members(module):
             if id(member) in direct:

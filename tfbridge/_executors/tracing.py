@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import functools
 import importlib
 import inspect
 import itertools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from tfbridge._adapters.layers import is_layer
 from tfbridge._adapters.update_rules import as_dense
 from tfbridge._adapters.variables import new_variable, unwrap
 from tfbridge._environment import keras_generation, tf
-from tfbridge._executors import outputs, traps
+from tfbridge._executors import outputs, traps, workload
 from tfbridge._executors.arguments import Arguments, Shape
-from tfbridge._executors.base import Body, Executor, ExecutorScope
+from tfbridge._executors.base import Body, Executor, ExecutorScope, Prepared
+from tfbridge._executors.by_name import Call
+from tfbridge._executors.diagnostics import locate_failed_op
 from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
 from tfbridge._executors.ordering import hold_back_writes
+from tfbridge._executors.repeating import Repeated
 from tfbridge._executors.survey import Survey
 from tfbridge._user_code import is_user_defined
 from tfbridge.errors import TfBridgeWarning
@@ -42,6 +46,58 @@ class TracingExecutor(Executor):
     def __init__(self) -> None:
         super().__init__()
         self._host_numbers: dict[int, _HostNumber] = {}
+
+    options: Mapping[str, Any] = {}  # For `tf.function`.
+
+    @abc.abstractmethod
+    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+        """What calls `concrete`, which is the trace's or a loop over it, on host values."""
+
+    def tracing(self, name: str) -> contextlib.AbstractContextManager[Any]:
+        """The context in which to trace and link."""
+        return self.building()
+
+    def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
+        with self.tracing(body.name):
+            trace = Trace(self, body, arguments, shapes, **self.options)
+            call = self.link(trace.concrete, trace.specs, trace)
+        actions, pack = [*self.before_calls(), *trace.actions], trace.pack
+        loops: list[tuple[Repeated, Call]] = []
+
+        def run(parts: Sequence[Any]) -> Any:
+            for action in actions:
+                action()
+            try:
+                return pack(call(parts))
+            except tf.errors.OpError as error:
+                locate_failed_op(error, trace.concrete.graph)
+                raise
+
+        def repeat(stacks: Sequence[Any], results: list[Any]) -> None:
+            if not loops:
+                with self.tracing(body.name):
+                    made = Repeated(trace.concrete, trace.specs, **self.options)
+                    loops.append((made, self.link(made.concrete, made.specs, trace)))
+                self.traces += 1
+            ((repeated, call_all),) = loops
+            for action in actions:
+                action()
+            try:
+                results.extend(map(pack, repeated.split(call_all(stacks))))
+            except tf.errors.OpError as error:
+                results.extend([None] * int(self.run(repeated.done)))
+                if results:
+                    self.keep_updates(repeated.concrete)
+                locate_failed_op(error, trace.concrete.graph)
+                raise
+
+        return Prepared(run, trace.survey, repeat)
+
+    def keep_updates(self, concrete: Any) -> None:
+        """`concrete` has failed after some whole steps, whose updates must stand."""
+
+    def before_calls(self) -> list[Callable[[], None]]:
+        return []
 
     def host_number(self, owner: object) -> _HostNumber:
         if id(owner) not in self._host_numbers:
@@ -161,7 +217,7 @@ class Trace:
     ) -> None:
         self.specs = arguments.specs(shapes)
         self._made_variables = False
-        self._name, self._passes = body.name, 0
+        self.name, self._passes = body.name, 0
         # In a list that is emptied afterwards, or the function would keep the first batch alive.
         work = [functools.partial(self._trace, executor, body, arguments, shapes)]
 
@@ -174,12 +230,13 @@ class Trace:
             self._function = tf.function(traced, self.specs, autograph=False, **options)
             self.concrete = self._function.get_concrete_function()
         work.clear()
+        self.is_small = workload.is_small(self.concrete.graph.get_operations(), arguments.parts())
         executor.traces += 1
 
     def _note_new_variables(self) -> None:
         self._made_variables = True
         if self._passes > 1:
-            raise traps.new_variables_error(self._name)
+            raise traps.new_variables_error(self.name)
 
     def _create(self, create: Callable[..., Any], **options: Any) -> Any:
         self._note_new_variables()

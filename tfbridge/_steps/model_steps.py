@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+import numpy as np
+
 from tfbridge._adapters import models
 from tfbridge._adapters.batches import BatchReader, check_class_ids
 from tfbridge._adapters.layers import forget_losses, is_module, keras_class_names, layer_losses
@@ -12,6 +14,7 @@ from tfbridge._adapters.optimizers import adapt_optimizer
 from tfbridge._environment import tf
 from tfbridge._executors.base import Executor, active_scope
 from tfbridge._executors.compiled import Compiled
+from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.objective import Objective, per_output
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
@@ -40,15 +43,16 @@ def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
     return settings._replace(optimizer=adapt_optimizer(settings.optimizer).optimizer)
 
 
-class ModelSteps:
+class ModelSteps(Trainable):
     def __init__(
         self, executor: Executor, progress: Progress, model: Any, settings: models.Compiled
     ) -> None:
         self._executor, self._model, self._optimizer = executor, model, settings.optimizer
         self._objective = Objective(settings, models.output_names(model))
+        self._has_loss = self._objective.has_loss
         self._reader = BatchReader(model, executor.run)
         self._takes_training = models.takes_training(model)
-        self._labels: Any = None
+        self._calls: Sequence[tuple[Any, ...]] = ()  # The arguments of the steps under way.
         reads = [("the model", model), ("the optimizer", settings.optimizer)]
         reads += [("the loss or a metric", given) for given in self._objective.user_objects]
         reads.append(("loss_weights", settings.loss_weights))
@@ -60,22 +64,45 @@ class ModelSteps:
             executor, self._forward, name="predict", also_reads=reads[:1], **options
         )
 
-    def run(self, training: bool, x: Any, y: Any, weights: Any) -> StepResult:
-        call = "train_step" if training else "eval_step"
-        refuse_inside_a_step(f"loop.{call}", "Call the model there, and use step.minimize.")
+    def read(self, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, ...]:
+        refuse_inside_a_step(
+            "loop.train_step or eval_step", "Call the model there, and use step.minimize."
+        )
+        if not self._has_loss and (y is not None or weights is not None):
+            raise _missing_loss()
+        return self._reader.read(x, y, weights)
+
+    def arguments_of(self, batch: Any) -> tuple[Any, ...]:
+        if not isinstance(batch, (tuple, list)):
+            return self.read(batch)
+        if not 1 <= len(batch) <= 3:
+            raise BatchError(
+                f"A batch has {len(batch)} parts. Give (x, y), (x, y, sample_weight) or x alone."
+            )
+        return self.read(*batch)
+
+    def run_one(self, training: bool, args: tuple[Any, ...]) -> StepResult:
         if training and self._optimizer is None:
             raise ConfigurationError(
                 "train_step needs an optimizer. Give one, as in LoopSession(model, loss='mse', "
                 "optimizer='adam'), or compile the model first."
             )
-        if not self._objective.has_loss and (y is not None or weights is not None):
-            raise _missing_loss()
         with self._executor.lock:
-            x, self._labels, weights = self._reader.read(x, y, weights)
+            self._calls = (args,)
             try:
-                return (self._step.train if training else self._step.eval)(x, self._labels, weights)
+                return self._step.run_locked(training, args, {})
             finally:
-                self._labels = None
+                self._calls = ()
+
+    def train_together(
+        self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
+    ) -> list[StepResult] | None:
+        with self._executor.lock:
+            self._calls = calls
+            try:
+                return self._optimizer and self._step.train_together(calls, data)
+            finally:
+                self._calls = ()
 
     def predict(self, x: Any) -> Any:
         refuse_inside_a_step("loop.predict", "Call the model there.")
@@ -107,7 +134,10 @@ class ModelSteps:
         self, names: Sequence[str], index: int, classes: int | None, label: str
     ) -> None:
         def check() -> None:
-            check_class_ids(per_output(self._labels, names, "y", BatchError)[index], classes, label)
+            for _, y, _ in self._calls:
+                is_bare = len(names) == 1 and type(y) is np.ndarray
+                labels = y if is_bare else per_output(y, names, "y", BatchError)[index]
+                check_class_ids(labels, classes, label)
 
         scope: Any = active_scope()
         scope.before_each_call(check)

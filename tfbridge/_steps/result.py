@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Mapping
+import collections.abc
+from typing import TYPE_CHECKING, Any, Iterator, Mapping
 
 import numpy as np
 
 from tfbridge.errors import MissingResultError
 
+if TYPE_CHECKING:
+    _Mapping = Mapping[str, Any]
+else:  # Before Python 3.9 a generic base makes each instance slower to create.
+    _Mapping = collections.abc.Mapping
 
-class StepResult(Mapping[str, Any]):
+
+class StepResult(_Mapping):
     """A read-only mapping of what a step returned, with single values as Python numbers."""
 
     __slots__ = ("_step", "_values")
 
     def __init__(self, values: Mapping[str, Any], step: int) -> None:
-        self._values = {
-            key: value.item() if isinstance(value, np.generic) else value
-            for key, value in values.items()
-        }
-        self._step = step
+        self._values, self._step = values, step
 
     @property
     def loss(self) -> float:
         """This batch's loss, from before the update; the mean, if it has several values."""
-        loss = self["loss"]
-        return loss if type(loss) is float else float(np.mean(loss))
+        loss = self._values.get("loss")
+        return float(loss if type(loss) is np.float32 else np.mean(self["loss"]))
 
     @property
     def step(self) -> int:
@@ -35,7 +37,8 @@ class StepResult(Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         if key not in self._values:
             raise MissingResultError(f"The step returned {list(self._values)}, but no {key!r}.")
-        return self._values[key]
+        value = self._values[key]
+        return value.item() if isinstance(value, np.generic) else value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -50,4 +53,4 @@ class StepResult(Mapping[str, Any]):
         return format(self.loss, spec) if spec or "loss" in self._values else repr(self)
 
     def __repr__(self) -> str:
-        return f"StepResult({self._values!r}, step={self._step})"
+        return f"StepResult({dict(self)!r}, step={self._step})"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, Mapping, Sequence
 
 from tfbridge._adapters import differences
 from tfbridge._environment import tf
 from tfbridge._executors.base import Executor, ExecutorScope, active_scope
 from tfbridge._executors.compiled import Compiled
 from tfbridge._executors.watch import watchers
+from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge.errors import StepError, step_error
@@ -54,7 +55,7 @@ def _as_mapping(result: Any) -> Mapping[str, Any]:
     return result
 
 
-class StepFunction:
+class StepFunction(Trainable):
     """What `loop.step` returns."""
 
     def __init__(
@@ -91,12 +92,38 @@ class StepFunction:
         name = self.__name__
         raise step_error(f"Call {name}.train(...) or {name}.eval(...), not {name}(...).", TypeError)
 
+    def arguments_of(self, batch: Any) -> tuple[Any, ...]:
+        return tuple(batch) if isinstance(batch, (tuple, list)) else (batch,)
+
+    def run_one(self, training: bool, args: tuple[Any, ...]) -> StepResult:
+        return self._run(training, args, {})
+
+    def train_together(
+        self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
+    ) -> list[StepResult] | None:
+        if watchers:  # They need the weights after every step.
+            return None
+        (step, compiled), progress = self._forms[True], self._progress
+        values: list[Any] = []
+        with self._executor.lock:
+            first = progress.steps + 1
+            try:
+                if not compiled.call_each((step, *calls[0]), data, values):
+                    return None
+            finally:
+                progress.steps += len(values)
+        return list(map(StepResult, values, range(first, first + len(values))))
+
     def _run(self, training: bool, args: Any, kwargs: Any) -> StepResult:
         refuse_inside_a_step(self.__name__, "Share code as a plain function that takes `step`.")
-        step, compiled = self._forms[training]
         with self._executor.lock:
-            values = compiled(step, *args, **kwargs)
-            self._progress.steps += training
+            return self.run_locked(training, args, kwargs)
+
+    def run_locked(self, training: bool, args: Any, kwargs: Any) -> StepResult:
+        step, compiled = self._forms[training]
+        values = compiled.call((step, *args), kwargs)
+        self._progress.steps += training
+        if watchers:
             for watcher, extra in zip(watchers, values.pop(_FOR_WATCHERS, ())):
                 watcher.after_step(self._executor.session, self, (args, kwargs), extra)
-            return StepResult(values, self._progress.steps)
+        return StepResult(values, self._progress.steps)

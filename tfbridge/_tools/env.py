@@ -6,6 +6,8 @@ import platform
 
 from tfbridge import _environment as environment
 from tfbridge._executors import MODES, why_unavailable
+from tfbridge._executors.by_name import why_not_by_name
+from tfbridge._executors.callables import why_not_callables
 from tfbridge._logs import quiet_logs
 from tfbridge.errors import TfBridgeError
 
@@ -33,4 +35,6 @@ def report_environment(own_version: str) -> int:
     for mode in MODES:
         reason = why_unavailable(mode, eager)
         show(mode, f"not by default. {reason}" if reason else "available")
+    for label, reason in (("sessions", why_not_callables()), ("functions", why_not_by_name())):
+        show(label, f"public API, because {reason}" if reason else "fast path")
     return 1 if problems else 0

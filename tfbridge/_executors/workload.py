@@ -1,0 +1,105 @@
+"""Decides from a graph alone whether its ops should run in the calling thread."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Iterable, Iterator, Sequence
+
+# Below this many elements for each op, handing ops to a thread costs more than they do.
+_SMALL_OP = 20_000
+# The stateful ops that never wait for another op or thread.
+_NEVER_WAIT = (
+    *("Variable", "VarHandleOp", "VarIsInitializedOp", "IsVariableInitialized", "ReadVariableOp"),
+    *("Assign", "Resource", "Random", "Truncated", "Multinomial", "RngReadAndSkip", "DeepCopy"),
+    *("TensorArray", "Stack", "Assert", "CheckNumerics", "Empty", "Print", "HashTable", "Lookup"),
+    *("If", "While", "Case", "StatefulPartitionedCall"),
+)
+
+
+def is_cpu_only(devices: Iterable[Any]) -> bool:
+    """Whether there is one place where ops can run."""
+    return [d.device_type for d in devices if not d.device_type.startswith("XLA")] == ["CPU"]
+
+
+def has_thread_settings(config: Any) -> bool:
+    return bool(os.environ.get("TF_NUM_INTEROP_THREADS")) or (
+        config is not None
+        and bool(
+            config.inter_op_parallelism_threads
+            or config.session_inter_op_thread_pool
+            or config.use_per_session_threads
+            or config.operation_timeout_in_ms
+            or config.experimental.executor_type
+        )
+    )
+
+
+def ops_behind(elements: Iterable[Any], fed: Iterable[Any] = ()) -> set[Any]:
+    given = set(map(id, fed))
+    pending = [getattr(element, "op", element) for element in elements if id(element) not in given]
+    seen = set(pending)
+    while pending:
+        op = pending.pop()
+        inputs = (tensor.op for tensor in op.inputs if id(tensor) not in given)
+        fresh = {*inputs, *op.control_inputs} - seen
+        seen |= fresh
+        pending.extend(fresh)
+    return seen
+
+
+def never_waits(ops: Iterable[Any]) -> bool:
+    """False if an op could wait, as for a queue, a dataset or Python."""
+    seen: set[str] = set()
+    return all(
+        _node_never_waits(op.graph, op.node_def if _may_call(op) else None, op.op_def, seen)
+        for op in ops
+    )
+
+
+def _may_call(op: Any) -> bool:
+    return any(attribute.type.endswith(("func", "func)")) for attribute in op.op_def.attr)
+
+
+def _node_never_waits(graph: Any, node: Any, definition: Any, seen: set[str]) -> bool:
+    if definition.name.startswith(("Queue", "PyFunc", "EagerPyFunc")) or (
+        definition.is_stateful and not definition.name.startswith(_NEVER_WAIT)
+    ):
+        return False
+    for name in set(_called(node)) - seen:
+        seen.add(name)
+        function = graph._functions.get(name)
+        if function is None:
+            return False
+        op_def = getattr(graph, "op_def_for_type", None) or graph._get_op_def
+        for inner in function.definition.node_def:
+            if inner.op in graph._functions:
+                return False
+            if not _node_never_waits(graph, inner, op_def(inner.op), seen):
+                return False
+    return True
+
+
+def _called(node: Any) -> Iterator[str]:
+    for value in node.attr.values() if node is not None else ():
+        yield from filter(None, (function.name for function in (value.func, *value.list.func)))
+
+
+def is_small(ops: Iterable[Any], values: Sequence[Any]) -> bool:
+    """Whether the ops are cheap for these inputs. An open size counts as the largest batch."""
+    rows = max((len(value) for value in values if getattr(value, "shape", ())), default=1)
+    sizes = [_elements(tensor, rows) for op in ops for tensor in op.outputs]
+    return sum(sizes) <= _SMALL_OP * len(sizes)
+
+
+def _elements(tensor: Any, rows: int) -> int:
+    count = 1
+    for size in tensor.shape.as_list() if tensor.shape.ndims else ():
+        count *= rows if size is None else size
+    return count
+
+
+def without_fusion(config: Any) -> Any:
+    """oneDNN keeps 1.5 MB of a fused matrix product for each batch size, and is no faster."""
+    options = config.graph_options.rewrite_options
+    options.remapping = options.remapping or options.OFF
+    return config
