@@ -11,6 +11,7 @@ ROWS = [
     {"_adapters"},
     {"_executors"},
     {"_steps"},
+    {"_checkpoints", "_training", "logs"},
     {"_loop"},
     {"_v1", "v1"},
     {"_tools"},

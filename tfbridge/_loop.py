@@ -9,6 +9,7 @@ import os
 from typing import Any, Callable, Iterable, Iterator, Mapping, overload
 
 from tfbridge._adapters import models
+from tfbridge._checkpoints.calls import CheckpointCalls
 from tfbridge._environment import load_tensorflow
 from tfbridge._executors import make_executor
 from tfbridge._executors.base import Stats
@@ -17,14 +18,15 @@ from tfbridge._executors.session_calls import SessionCalls, pass_for_a_session
 from tfbridge._steps import state
 from tfbridge._steps.grouping import train_in_groups
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
+from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
-from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
+from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
 from tfbridge.errors import ConfigurationError
 
 _Function = Callable[..., Any]
 
 
-class LoopSession(SessionCalls):
+class LoopSession(SessionCalls, CheckpointCalls):
     """A training loop that runs on TensorFlow 1.15 and 2, and gives its loss at every batch.
 
     The loss, optimizer and metrics are names, Keras objects or functions; any that is left out is
@@ -57,6 +59,7 @@ class LoopSession(SessionCalls):
         self._model = model
         self._executor = make_executor(mode, model, jit, session, graph, config)
         self._progress = Progress()
+        self._tracked = {}
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: state.LearningRate | None = None
@@ -82,7 +85,8 @@ class LoopSession(SessionCalls):
         """Free what the loop built, and any session that it opened. Variables keep their values."""
         with self._executor.lock:
             self._executor.close()
-            self._progress.named_optimizers.clear()
+            self._progress.release()
+            self._tracked.clear()
             self._model = self._optimizer = self._steps = self._rate = None
             self._given, self._compile_marks = models.Compiled(), []
 

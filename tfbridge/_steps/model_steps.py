@@ -16,9 +16,10 @@ from tfbridge._executors.base import Executor, active_scope
 from tfbridge._executors.compiled import Compiled
 from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.objective import Objective, per_output
+from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
-from tfbridge._steps.step_function import Progress, StepFunction, refuse_inside_a_step
+from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
 from tfbridge._user_code import is_user_defined
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 

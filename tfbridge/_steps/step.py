@@ -13,15 +13,16 @@ from tfbridge._adapters.variables import is_variable, name_of, unique, unwrap
 from tfbridge._environment import tf
 from tfbridge._executors.base import ExecutorScope, active_scope
 from tfbridge._executors.python_number import PythonNumber
+from tfbridge._steps.progress import Progress, Update
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 
 class Step:
     """The first argument of a function given to `loop.step`."""
 
-    def __init__(self, training: bool, named_optimizers: dict[Any, Any]) -> None:
+    def __init__(self, training: bool, progress: Progress) -> None:
         self._training = training
-        self._named_optimizers = named_optimizers
+        self._progress, self._named_optimizers = progress, progress.named_optimizers
 
     @property
     def training(self) -> bool:
@@ -40,6 +41,7 @@ class Step:
         targets = _listed(target)
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
         variables = _variables_to_train(scope, targets)
+        self._progress.note_update(Update(adapter.optimizer, targets, variables))
         loss = _float_tensor(loss, "The loss given to minimize")
         scope.minimized.append(loss)
         if loss.shape.ndims != 0:

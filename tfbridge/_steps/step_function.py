@@ -11,19 +11,12 @@ from tfbridge._executors.base import Executor, ExecutorScope, active_scope
 from tfbridge._executors.compiled import Compiled
 from tfbridge._executors.watch import watchers
 from tfbridge._steps.grouping import Trainable
+from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge.errors import StepError, step_error
 
 _FOR_WATCHERS = "tfbridge: watched"
-
-
-class Progress:
-    """What the steps of one loop share."""
-
-    def __init__(self) -> None:
-        self.steps = 0
-        self.named_optimizers: dict[Any, Any] = {}
 
 
 def refuse_inside_a_step(call: str, instead: str) -> None:
@@ -64,7 +57,7 @@ class StepFunction(Trainable):
         self._executor, self._progress = executor, progress
         self._forms: dict[bool, tuple[Step, Compiled]] = {}
         for training in (True, False):
-            step = Step(training, progress.named_optimizers)
+            step = Step(training, progress)
             finish = functools.partial(_finish, step)
             self._forms[training] = (
                 step,
