@@ -1,0 +1,127 @@
+"""What a loop has to save, by key."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping, Sequence
+
+from tfbridge._adapters.layers import is_layer, is_module
+from tfbridge._adapters.optimizer_state import OptimizerState, state_of
+from tfbridge._adapters.optimizers import is_optimizer
+from tfbridge._adapters.structure import Structure, is_generator, items_of, segment, structure_of
+from tfbridge._adapters.variables import is_variable, name_of, unwrap
+from tfbridge._environment import tf
+from tfbridge._executors.base import Executor
+from tfbridge._pairing import listing
+from tfbridge._steps.progress import Progress
+from tfbridge.errors import ConfigurationError
+
+
+def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The things in lists and dicts, each of which must be something that can be saved."""
+    if isinstance(value, (dict, list, tuple)):
+        for name, item in items_of(value):
+            yield from leaves(f"{key}/{name}", item)
+    elif _is_walked(value) or is_optimizer(value) or isinstance(value, tf.Graph):
+        yield key, value
+    elif hasattr(value, "trainable_variables") and not isinstance(value, type):
+        yield key, value
+    else:
+        raise ConfigurationError(
+            f"Cannot track {key}, which is {value!r}. Track models, layers, modules, variables, "
+            "optimizers, graphs, or lists and dicts of them. Keep a number in a loop.variable."
+        )
+
+
+def _is_walked(value: Any) -> bool:
+    return is_variable(value) or is_module(value) or is_generator(value)
+
+
+def named_key(name: str, targets: Sequence[str]) -> str:
+    return f"{name}({','.join(targets)})"
+
+
+class Inventory:
+    def __init__(self, executor: Executor, progress: Progress, tracked: Mapping[str, Any]) -> None:
+        self.structure = Structure()
+        self.optimizers: dict[str, OptimizerState] = {}
+        # For the optimizers that names stand for: the name, and the keys of the targets.
+        self.named: dict[str, tuple[str, list[str]]] = {}
+        # The keys of the variables that are known by their names in a graph.
+        self.by_name: dict[str, str] = {}
+        self._progress = progress
+        roots = [leaf for name in sorted(tracked) for leaf in leaves(segment(name), tracked[name])]
+        # Variables come last, so that tracking a model's variable too does not change its key.
+        for key, value in sorted(roots, key=lambda root: is_variable(root[1])):
+            self._add(key, value)
+        for (name, *_), (optimizer, targets) in progress.named_optimizers.items():
+            keys = [key for key in map(self.structure.key_of, targets) if key is not None]
+            if len(keys) == len(targets):
+                self._add(named_key(name, keys), optimizer)
+                self.named[named_key(name, keys)] = name, keys
+        graphs = [root for root in roots if isinstance(root[1], tf.Graph)]
+        trains = executor.graph.get_collection(tf.compat.v1.GraphKeys.TRAIN_OP)
+        if not graphs and (trains or not (roots or progress.updates)):
+            graphs = [("graph", executor.graph)]
+        for key, graph in graphs:
+            self._add_graph(key, graph)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        return self.structure.variables
+
+    def _add(self, key: str, value: Any) -> None:
+        if is_optimizer(value):
+            state = state_of(value)
+            if not self._has(state.optimizer):
+                self.optimizers[key] = state
+        elif _is_walked(value):
+            self.structure.add(key, value)
+        elif not isinstance(value, tf.Graph):
+            self.structure.add_target(key, value)
+
+    def _has(self, optimizer: Any) -> bool:
+        return any(state.optimizer is optimizer for state in self.optimizers.values())
+
+    def _add_graph(self, key: str, graph: Any) -> None:
+        variables = graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
+        owned = set()
+        with graph.as_default():
+            for state in self.optimizers.values():
+                slots = [s for v in variables for s in state.slots(v).values()]
+                own = [*slots, *state.counters().values(), *state.adapter.variables()]
+                hyperparameters = getattr(state.adapter.inner, "_hyper", {}).values()
+                owned.update(id(unwrap(variable)) for variable in (*own, *hyperparameters))
+        for variable in variables:
+            if id(variable) not in owned and self.structure.key_of(variable) is None:
+                self.structure.add(f"{key}/{name_of(variable)}", variable)
+                self.by_name[name_of(variable)] = f"{key}/{name_of(variable)}"
+
+    def unbuilt(self) -> list[str]:
+        """The outermost layers and models that have yet to make their variables."""
+        found: list[str] = []
+        for key, value in self.structure.objects.items():
+            if is_layer(value) and not value.built and not structure_of(value).variables:
+                if not any(key.startswith(f"{outer}/") for outer in found):
+                    found.append(key)
+        return found
+
+    def refuse_untracked(self) -> None:
+        lost: dict[str, None] = {}
+        named = {id(optimizer) for optimizer, _ in self._progress.named_optimizers.values()}
+        for update in self._progress.updates.values():
+            held = structure_of(list(update.targets)).variables.values()
+            untracked = [v for v in (*update.variables, *held) if self.structure.key_of(v) is None]
+            lost.update(dict.fromkeys(map(name_of, untracked)))
+            if self._has(update.optimizer):
+                continue
+            if id(update.optimizer) not in named:
+                lost[f"the {state_of(update.optimizer).rule} optimizer"] = None
+            elif not untracked:
+                kinds = listing([type(target).__name__ for target in update.targets])
+                lost[f"the {kinds} given to minimize"] = None
+        if lost:
+            raise ConfigurationError(
+                f"A step trains state that is not tracked, and a checkpoint would lose it: "
+                f"{listing(list(lost))}. Name what holds it, as in "
+                "loop.track(critic=critic, critic_optimizer=optimizer)."
+            )

@@ -1,0 +1,128 @@
+"""Writes and reads tfbridge's checkpoint file."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any, Iterator, Mapping
+
+import numpy as np
+
+from tfbridge._adapters.named_optimizer import checked_rate
+from tfbridge._adapters.optimizers import is_number
+from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._archive import Archive, Format, write_archive
+from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
+from tfbridge._checkpoints.inventory import Inventory
+from tfbridge._checkpoints.optimizer_values import read_settings
+from tfbridge._executors.base import Executor
+from tfbridge._steps.progress import Progress
+from tfbridge._steps.state import LearningRate
+from tfbridge.errors import UnsupportedError
+
+FORMAT = Format("checkpoint", 1, "Restore an earlier one, or a file that loop.save wrote.")
+_ELEMENTS_AT_ONCE = 4 << 20
+
+
+def write(path: str, executor: Executor, progress: Progress, inventory: Inventory) -> None:
+    arrays = {f"variables/{key}": value for key, value in inventory.variables.items()}
+    arrays.update({f"seeds/{key}": value for key, value in inventory.structure.seeds.items()})
+    optimizers = {}
+    for key, state in inventory.optimizers.items():
+        with executor.building():
+            counters = state.counters()
+            slots = {k: state.slots(variable) for k, variable in inventory.variables.items()}
+        arrays.update({f"counters/{key}/{name}": value for name, value in counters.items()})
+        for owner, own in slots.items():
+            arrays.update({f"slots/{key}/{owner}/{name}": value for name, value in own.items()})
+        rate = state.adapter.get_rate()
+        is_state = is_number(rate) or is_variable(rate)
+        optimizers[key] = {
+            "rule": state.rule,
+            "settings": read_settings(executor, state),
+            "learning_rate": LearningRate(executor, state.optimizer).get() if is_state else None,
+            "counters": list(counters),
+            "slots": {owner: list(own) for owner, own in slots.items() if own},
+            **dict(zip(("name", "targets"), inventory.named.get(key, ()))),
+        }
+    manifest = {
+        "steps": progress.steps,
+        "position": progress.position,
+        "variables": list(inventory.variables),
+        "seeds": list(inventory.structure.seeds),
+        "optimizers": optimizers,
+    }
+    values = _values(executor, arrays)
+    if progress.is_chief:
+        write_archive(path, FORMAT, manifest, values)
+    else:  # Reading a variable that workers share can take all of them.
+        for _ in values:
+            pass
+
+
+def _values(executor: Executor, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Small variables are read together, since each new run of a session is slow to set up."""
+    groups: list[list[str]] = []
+    room = 0
+    for name, variable in variables.items():
+        size = unwrap(variable).shape.num_elements() or 1
+        if size > room:
+            groups.append([])
+            room = _ELEMENTS_AT_ONCE
+        groups[-1].append(name)
+        room -= size
+    for names in groups:
+        fetches = [unwrap(variables[name]) for name in names]
+        yield from zip(names, map(_storable, names, executor.run(fetches)))
+
+
+def _storable(name: str, value: Any) -> Any:
+    array = np.asarray(value, object if isinstance(value, bytes) else None)
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
+    if array.dtype == object:
+        if any(text.endswith(b"\0") for text in array.flat):
+            raise UnsupportedError(f"{name} holds a string that ends in a zero byte. Encode it.")
+        return array.astype(bytes)
+    return array
+
+
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[Contents]:
+    with Archive(path, FORMAT) as archive:
+        with archive.checked():
+            contents = _contents(archive)
+        yield contents
+
+
+def _contents(archive: Archive) -> Contents:
+    def stored(folder: str, name: str) -> Stored:
+        entry = f"{folder}/{name}"
+        return Stored(name, *archive.describe(entry), functools.partial(archive.read, entry))
+
+    def optimizer(key: str, fields: Mapping[str, Any]) -> StoredOptimizer:
+        rate = fields["learning_rate"]
+        return StoredOptimizer(
+            str(fields["rule"]),
+            {name: float(value) for name, value in fields["settings"].items()},
+            None if rate is None else checked_rate(rate),
+            {name: stored("counters", f"{key}/{name}") for name in fields["counters"]},
+            {
+                owner: {name: stored("slots", f"{key}/{owner}/{name}") for name in names}
+                for owner, names in fields["slots"].items()
+            },
+            str(fields["name"]) if "name" in fields else None,
+            [str(target) for target in fields.get("targets", ())],
+        )
+
+    manifest = archive.manifest
+    steps, position = manifest["steps"], manifest["position"]
+    if type(steps) is not int or steps < 0 or not isinstance(position, (dict, type(None))):
+        raise ValueError("its step or position is not valid")
+    return Contents(
+        steps,
+        position,
+        {str(key): stored("variables", key) for key in manifest["variables"]},
+        {str(key): stored("seeds", key) for key in manifest["seeds"]},
+        {key: optimizer(key, fields) for key, fields in manifest["optimizers"].items()},
+    )

@@ -1,0 +1,212 @@
+"""Matches a checkpoint's contents with a loop's state, and only then changes that state."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Callable, Mapping
+
+import numpy as np
+
+from tfbridge._adapters.layers import is_layer
+from tfbridge._adapters.named_optimizer import Optimizer
+from tfbridge._adapters.optimizer_state import OptimizerState, state_of
+from tfbridge._adapters.optimizers import is_number
+from tfbridge._adapters.update_rules import RULES
+from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._checkpoints import optimizer_values
+from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
+from tfbridge._checkpoints.inventory import Inventory
+from tfbridge._checkpoints.report import RestoreReport
+from tfbridge._executors.base import Executor
+from tfbridge._pairing import listing
+from tfbridge._steps.progress import Progress
+from tfbridge._steps.state import LearningRate
+from tfbridge._user_code import warn
+from tfbridge.errors import PairingError, TfBridgeWarning
+
+_MISSING, _EXTRA, _UNFIT = "Not in the file", "Only in the file", "Does not fit"
+
+
+class Restoration:
+    def __init__(self, executor: Executor, progress: Progress, inventory: Inventory) -> None:
+        self._executor, self._progress, self._inventory = executor, progress, inventory
+        self._writes: dict[str, tuple[Any, Stored]] = {}
+        self._resets: list[tuple[Any, float]] = []
+        self._last_steps: list[Callable[[], None]] = []
+        self._problems: dict[str, list[str]] = {_MISSING: [], _EXTRA: [], _UNFIT: []}
+        self._notes: list[str] = []
+        self._changed_settings: list[str] = []
+
+    def run(self, path: str, contents: Contents, partial: bool) -> RestoreReport:
+        self._problems[_EXTRA].extend(contents.strays)
+        self._match("", self._inventory.variables, contents.variables)
+        if not self._writes and (self._inventory.variables or contents.variables):
+            raise self._mismatch(path, may_be_partial=False)
+        for key, variable in self._inventory.structure.seeds.items():
+            if key in contents.seeds and _fits(variable, contents.seeds[key]):
+                self._writes[key] = variable, contents.seeds[key]
+        self._match_optimizers(contents)
+        if any(self._problems.values()) and not partial:
+            raise self._mismatch(path, may_be_partial=True)
+        # Every array is read twice, so that damage is found first and memory stays small.
+        for _, stored in self._writes.values():
+            stored.read()
+        if self._changed_settings:
+            warn(
+                f"The optimizer's settings are not those that {path} was saved with: "
+                f"{listing(self._changed_settings)}. The new ones apply from here on.",
+                TfBridgeWarning,
+            )
+        self._apply(contents)
+        left = [f"{kind}: {item}" for kind, items in self._problems.items() for item in items]
+        paired = {key: stored.name for key, (_, stored) in self._writes.items()}
+        return RestoreReport(path, contents.steps, paired, left + self._notes)
+
+    def _apply(self, contents: Contents) -> None:
+        for variable, stored in self._writes.values():
+            self._assign(variable, stored.read())
+        for variable, start in self._resets:
+            self._assign(variable, np.full(unwrap(variable).shape.as_list(), start))
+        for action in self._last_steps:
+            action()
+        with self._executor.building():
+            for layer in filter(is_layer, self._inventory.structure.objects.values()):
+                # `Normalization` computes with copies of its variables.
+                if layer.built and hasattr(layer, "adapt_mean"):
+                    layer.finalize_state()
+        self._progress.steps, self._progress.position = contents.steps, contents.position
+
+    def _assign(self, variable: Any, value: Any) -> None:
+        variable = unwrap(variable)
+        self._executor.assign(variable, np.asarray(value, _dtype(variable)))
+
+    def _match(self, prefix: str, live: Mapping[str, Any], stored: Mapping[str, Stored]) -> None:
+        for key, variable in live.items():
+            described = f"{prefix}{key} {_shape(variable)}"
+            if key not in stored:
+                self._problems[_MISSING].append(described)
+            elif _fits(variable, stored[key]):
+                self._writes[prefix + key] = variable, stored[key]
+            else:
+                self._problems[_UNFIT].append(
+                    f"{described} {unwrap(variable).dtype.base_dtype.name} against the file's "
+                    f"{stored[key]} {stored[key].dtype.name}"
+                )
+        self._problems[_EXTRA].extend(str(stored[key]) for key in stored if key not in live)
+
+    def _match_optimizers(self, contents: Contents) -> None:
+        live = dict(self._inventory.optimizers)
+        for key, stored in contents.optimizers.items():
+            state = live.pop(key, None) or self._make_named(stored)
+            if state is None:
+                self._problems[_EXTRA].append(f"the {stored.rule} optimizer {key}")
+            elif state.rule != stored.rule:
+                self._problems[_UNFIT].append(
+                    f"{key} is {state.rule}, which cannot go on from the state of {stored.rule}"
+                )
+            else:
+                self._match_optimizer(key, state, stored, contents.steps)
+        for key, state in live.items():
+            if not contents.has_optimizers:
+                self._notes.append(f"{key}: the file has no optimizer state")
+            elif key in self._inventory.named:  # It had made no update when the file was saved.
+                self._match_optimizer(key, state, StoredOptimizer(state.rule, {}, None, {}, {}), 0)
+            else:
+                self._problems[_MISSING].append(f"the {state.rule} optimizer {key}")
+
+    def _make_named(self, stored: StoredOptimizer) -> OptimizerState | None:
+        """The optimizer that `minimize` will find when it is first given this name."""
+        targets = [self._inventory.structure.objects.get(key) for key in stored.targets]
+        if stored.name is None or stored.rule not in RULES or any(t is None for t in targets):
+            return None
+        optimizer = Optimizer(stored.rule)
+        entry = {(stored.name, *map(id, targets)): (optimizer, targets)}
+        self._last_steps.append(functools.partial(self._progress.named_optimizers.update, entry))
+        return state_of(optimizer)
+
+    def _match_optimizer(
+        self, key: str, state: OptimizerState, stored: StoredOptimizer, steps: int
+    ) -> None:
+        variables = self._inventory.variables
+        restored = {k: variable for k, variable in variables.items() if k in self._writes}
+        wanted = {n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS}
+        with self._executor.building():
+            state.build([v for k, v in restored.items() if k in stored.slots], wanted)
+            slots = {k: state.slots(variable) for k, variable in restored.items()}
+            counters = state.counters()
+        settings = optimizer_values.read_settings(self._executor, state)
+        before = sum(map(len, self._problems.values())), dict(self._writes), list(self._resets)
+        for owner, own in slots.items():
+            if owner in stored.slots:
+                self._match(f"{key}/{owner}/", own, stored.slots[owner])
+            else:  # It had not been updated when the file was saved.
+                self._resets.extend((slot, state.slot_start(name)) for name, slot in own.items())
+        given = optimizer_values.all_counters(stored, settings, steps)
+        for name, counter in counters.items():
+            if name in given and given[name].dtype.kind in "iuf" and _has_shape(counter, given[name]):
+                self._writes[f"{key}/{name}"] = counter, given[name]
+            elif name not in optimizer_values.LOSS_SCALING:
+                self._problems[_MISSING].append(f"{key}/{name}")
+        if sum(map(len, self._problems.values())) > before[0]:
+            _, self._writes, self._resets = before  # Half of its state is worse than none.
+            self._notes.append(f"{key}: all of its state")
+            return
+        self._match_rate(key, state, stored.learning_rate)
+        self._changed_settings.extend(
+            f"{name} of {key} was {value:g} and is {settings[name]:g}"
+            for name, value in stored.settings.items()
+            if not math.isclose(value, settings.get(name, value), rel_tol=1e-6)
+        )
+
+    def _match_rate(self, key: str, state: OptimizerState, stored: float | None) -> None:
+        rate = state.adapter.get_rate()
+        if stored is None:
+            return
+        if is_number(rate) or is_variable(rate):
+            setter = LearningRate(self._executor, state.optimizer).set
+            self._last_steps.append(functools.partial(setter, stored))
+        else:
+            self._notes.append(f"{key}: its learning rate, which it computes; the file has {stored}")
+
+    def _mismatch(self, path: str, may_be_partial: bool) -> PairingError:
+        lines = [f"{path} does not match what this loop tracks, so nothing was restored."]
+        lines.extend(f"{kind}: {listing(items, 20)}." for kind, items in self._problems.items() if items)
+        unbuilt = self._inventory.unbuilt()
+        if unbuilt and self._problems[_EXTRA]:
+            lines.append(
+                f"Not built yet: {listing(unbuilt)}. Call the model on one batch first, as "
+                "loop.predict(x) does."
+            )
+        lines.append(
+            "Track the same objects as when it was saved, or pair them with "
+            "names={'in the file': 'in the loop'}."
+            + " partial=True restores what matches." * may_be_partial
+        )
+        return PairingError("\n".join(lines))
+
+
+def _shape(variable: Any) -> Any:
+    shape = unwrap(variable).shape
+    return "[...]" if shape.ndims is None else shape.as_list()
+
+
+def _dtype(variable: Any) -> Any:
+    # Under mixed precision a variable's `dtype` can be the one that it is read as.
+    return np.dtype(getattr(variable, "true_dtype", variable.dtype).base_dtype.as_numpy_dtype)
+
+
+def _has_shape(variable: Any, stored: Stored) -> bool:
+    return bool(unwrap(variable).shape.is_compatible_with(stored.shape))
+
+
+def _fits(variable: Any, stored: Stored) -> bool:
+    """Whether it has the shape, and a dtype whose every value the variable can hold."""
+    dtype = _dtype(unwrap(variable))
+    if dtype == object:
+        holds = stored.dtype.kind in "SO"
+    elif dtype.name == "bfloat16":
+        holds = stored.dtype.name in ("bfloat16", "float32")
+    else:
+        holds = stored.dtype.kind == dtype.kind and stored.dtype.itemsize <= dtype.itemsize
+    return holds and _has_shape(variable, stored)
