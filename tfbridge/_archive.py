@@ -127,6 +127,8 @@ class Archive:
         with self.checked(), self._zip.open(f"{name}.npy") as entry:
             np.lib.format.read_magic(entry)
             shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+            if dtype.hasobject:
+                raise ValueError(f"{name} is a pickle")
             # Arrays are not compressed, so none can be larger than the file.
             if np.prod(shape, dtype=float) * dtype.itemsize > os.path.getsize(self._path):
                 raise ValueError(f"{name} declares more data than the file holds")

@@ -38,7 +38,7 @@ _SLOTS = {
     "ftrl": {"accumulators": "accumulator", "linears": "linear", "accum": "accumulator"},
     "lion": {"momentums": "m"},
 }
-_SLOTS["adamw"] = _SLOTS["adam"]
+_SLOTS["adamw"] = _SLOTS["nadam of Keras 2.11 on"] = _SLOTS["adam"]
 _COUNTERS = {
     "m_cache": "momentum_product",
     "u_product": "momentum_product",
@@ -78,7 +78,7 @@ class OptimizerState(abc.ABC):
         homes = ("tensorflow.", "keras.", "tf_keras.")
         kinds = type(self._inner).__mro__
         name = next(kind.__name__ for kind in kinds if kind.__module__.startswith(homes))
-        name = name if "Optimizer" not in name[:10] else kinds[0].__name__
+        name = name if not name.startswith("Optimizer") else kinds[0].__name__
         name = name.lower().replace("optimizer", "")
         return _RULES.get(name, name)
 
@@ -110,8 +110,7 @@ class OptimizerState(abc.ABC):
         }
 
     def slot_start(self, name: str) -> float:
-        start = self._setting("initial_accumulator_value") if name == "accumulator" else 0
-        return float(start or vars(self._inner).get("_initial_accumulator_value", 0) * (start != 0))
+        return float(self._setting("initial_accumulator_value") or 0) * (name == "accumulator")
 
     def _used(self, slots: Mapping[str, Any]) -> dict[str, Any]:
         """Some optimizers keep a momentum even when they have none."""
@@ -155,9 +154,6 @@ class _Named(OptimizerState):
 
     def counters(self) -> dict[str, Any]:
         return dict(self.optimizer._counters)
-
-    def slot_start(self, name: str) -> float:
-        return float(self._setting("initial_accumulator_value") if name == "accumulator" else 0)
 
 
 class _Train(OptimizerState):

@@ -79,7 +79,7 @@ class Structure:
 
     def _add_parts(self, key: str, module: Any) -> None:
         state = vars(module)
-        if _is_network(module):
+        if is_network(module):
             self._add_in_order(key, _layers_by_data_flow(module))
         own = is_layer(module)
         names = [n for n in state if not (own and (n in _LISTS or _BOOKKEEPING.match(n)))]
@@ -149,7 +149,7 @@ def _label(module: Any, name: str) -> str:
     return name.lstrip("_") or name
 
 
-def _is_network(module: Any) -> bool:
+def is_network(module: Any) -> bool:
     kinds = keras_class_names(module)
     return bool(kinds & {"Sequential", "Functional"} or vars(module).get("_is_graph_network"))
 

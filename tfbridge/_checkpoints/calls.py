@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any, Mapping
 
-from tfbridge._checkpoints import own_format
+from tfbridge._checkpoints import own_format, sources
 from tfbridge._checkpoints.inventory import Inventory, leaves
+from tfbridge._checkpoints.renaming import Names
 from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.restoring import Restoration
 from tfbridge._executors.base import Executor
@@ -33,7 +34,7 @@ class CheckpointCalls:
                     raise ConfigurationError(
                         f"{name!r} already stands for the loop's own {name}. Use another name."
                     )
-            kept = {id(leaf) for _, leaf in leaves("", objects)}
+            kept = {id(leaf) for item in objects.items() for _, leaf in leaves(*item)}
             earlier = {name: self._tracked[name] for name in objects if name in self._tracked}
             replaced = {id(leaf) for _, leaf in leaves("", earlier)} - kept
             for key, update in list(self._progress.updates.items()):
@@ -68,7 +69,7 @@ class CheckpointCalls:
         refuse_inside_a_step("loop.restore", "Restore between steps.")
         with self._executor.lock:
             inventory, path = self._inventory(), os.fspath(path)
-            with own_format.opened(path) as contents:
+            with sources.opened(path, inventory, Names(names), partial) as contents:
                 restoration = Restoration(self._executor, self._progress, inventory)
                 return restoration.run(path, contents, partial)
 

@@ -21,9 +21,7 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, (dict, list, tuple)):
         for name, item in items_of(value):
             yield from leaves(f"{key}/{name}", item)
-    elif _is_walked(value) or is_optimizer(value) or isinstance(value, tf.Graph):
-        yield key, value
-    elif hasattr(value, "trainable_variables") and not isinstance(value, type):
+    elif _is_walked(value) or is_optimizer(value) or isinstance(value, tf.Graph) or (hasattr(value, "trainable_variables") and not isinstance(value, type)):
         yield key, value
     else:
         raise ConfigurationError(

@@ -130,7 +130,9 @@ class Restoration:
     ) -> None:
         variables = self._inventory.variables
         restored = {k: variable for k, variable in variables.items() if k in self._writes}
-        wanted = {n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS}
+        wanted = {
+            n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS
+        }
         with self._executor.building():
             state.build([v for k, v in restored.items() if k in stored.slots], wanted)
             slots = {k: state.slots(variable) for k, variable in restored.items()}
@@ -144,7 +146,11 @@ class Restoration:
                 self._resets.extend((slot, state.slot_start(name)) for name, slot in own.items())
         given = optimizer_values.all_counters(stored, settings, steps)
         for name, counter in counters.items():
-            if name in given and given[name].dtype.kind in "iuf" and _has_shape(counter, given[name]):
+            if (
+                name in given
+                and given[name].dtype.kind in "iuf"
+                and _has_shape(counter, given[name])
+            ):
                 self._writes[f"{key}/{name}"] = counter, given[name]
             elif name not in optimizer_values.LOSS_SCALING:
                 self._problems[_MISSING].append(f"{key}/{name}")
@@ -167,11 +173,15 @@ class Restoration:
             setter = LearningRate(self._executor, state.optimizer).set
             self._last_steps.append(functools.partial(setter, stored))
         else:
-            self._notes.append(f"{key}: its learning rate, which it computes; the file has {stored}")
+            self._notes.append(
+                f"{key}: its learning rate, which it computes; the file has {stored}"
+            )
 
     def _mismatch(self, path: str, may_be_partial: bool) -> PairingError:
         lines = [f"{path} does not match what this loop tracks, so nothing was restored."]
-        lines.extend(f"{kind}: {listing(items, 20)}." for kind, items in self._problems.items() if items)
+        lines.extend(
+            f"{kind}: {listing(items, 20)}." for kind, items in self._problems.items() if items
+        )
         unbuilt = self._inventory.unbuilt()
         if unbuilt and self._problems[_EXTRA]:
             lines.append(
@@ -181,7 +191,8 @@ class Restoration:
         lines.append(
             "Track the same objects as when it was saved, or pair them with "
             "names={'in the file': 'in the loop'}."
-            + " partial=True restores what matches." * may_be_partial
+            + " partial=True restores what matches."
+            * may_be_partial
         )
         return PairingError("\n".join(lines))
 

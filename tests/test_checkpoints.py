@@ -1,0 +1,317 @@
+"""`track`, `save` and `restore`, with tfbridge's own file."""
+
+import io
+import json
+import os
+import zipfile
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tfbridge import LoopSession, Optimizer
+from tfbridge.errors import ConfigurationError, FileError, PairingError
+
+from support import (
+    EAGER,
+    KERAS_3,
+    close_to,
+    column,
+    layers,
+    mode_context,
+    model_of,
+    sgd,
+    unit_model,
+    warnings_seen,
+)
+
+v1, keras = tf.compat.v1, tf.keras.optimizers
+X, Y = column(1, 3), column(2, -1)
+
+
+@pytest.fixture(autouse=True)
+def small_graph():
+    """A session's every new run is slower in the graph that earlier tests have filled."""
+    with mode_context("function" if EAGER else "session"):
+        yield
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.ckpt"
+
+
+def losses(loop, count=3):
+    return [loop.train_step(X, Y).loss for _ in range(count)]
+
+
+def tracking(**values):
+    loop = LoopSession()
+    variables = {name: loop.variable(value) for name, value in values.items()}
+    loop.track(**variables)
+    return loop, variables
+
+
+def rewritten(path, changes):
+    with zipfile.ZipFile(path) as file:
+        entries = {name: file.read(name) for name in file.namelist()}
+    with zipfile.ZipFile(path, "w") as file:
+        for name, data in entries.items():
+            file.writestr(name, changes.get(name, bytes)(data))
+
+
+def test_a_new_loop_goes_on_where_the_saved_one_was(make_loop, path):
+    def start(rate):
+        model = model_of(
+            layers.Dense(2, activation="tanh"), layers.BatchNormalization(momentum=0.5)
+        )
+        return make_loop(model, lambda y, p: (p[:, :1] - y) ** 2, "adam", learning_rate=rate)
+
+    first, second = start(0.1), start(0.5)
+    losses(first)
+    first._progress.position = {"epoch": 1}
+    first.save(path)
+    second.restore(path)
+    assert os.listdir(path.parent) == [path.name]
+    assert (second.learning_rate, second._progress.position) == (0.1, {"epoch": 1})
+    assert second.predict(X) == close_to(first.predict(X))
+    assert losses(second) == close_to(losses(first))
+    assert second.train_step(X, Y).step == 7
+
+
+FLAVOURS = {
+    "keras adam to named": (lambda: keras.Adam(0.1), lambda: "adam"),
+    "named adam to tf.train": (
+        lambda: Optimizer("adam", 0.1),
+        lambda: v1.train.AdamOptimizer(epsilon=1e-7),
+    ),
+    "tf.train adam to keras": (lambda: v1.train.AdamOptimizer(0.1, epsilon=1e-7), keras.Adam),
+    "momentum": (lambda: sgd(momentum=0.9), lambda: keras.SGD(momentum=0.9)),
+    "rmsprop": (lambda: keras.RMSprop(0.1), lambda: "rmsprop"),
+    "nadam": (lambda: keras.Nadam(0.1), keras.Nadam),
+}
+
+
+@pytest.mark.filterwarnings("ignore::tfbridge.errors.VersionDifferenceWarning")
+@pytest.mark.parametrize("case", FLAVOURS)
+def test_optimizer_state_moves_between_flavours(case, path):
+    old, new = FLAVOURS[case]
+    with LoopSession(unit_model(), "mse", old()) as first:
+        losses(first)
+        first.save(path)
+        expected = losses(first)
+    with LoopSession(unit_model(5.0), "mse", new()) as second:
+        second.restore(path)
+        assert losses(second) == close_to(expected, 1e-4)
+
+
+def test_going_back_to_before_the_first_step_resets_the_optimizer(path):
+    with LoopSession(unit_model(), "mse", "adagrad", learning_rate=0.1) as loop:
+        loop.save(path)
+        expected = losses(loop)
+        loop.restore(path)
+        before = loop.stats
+        assert losses(loop) == close_to(expected)
+        loop.save(path)
+        loop.restore(path)
+        assert loop.stats == before
+
+
+def test_another_rule_is_refused_and_other_settings_are_named(path):
+    LoopSession(unit_model(2.0), "mse", sgd(momentum=0.9)).save(path)
+    loop = LoopSession(unit_model(), "mse", v1.train.MomentumOptimizer(0.1, 0.9))
+    with pytest.raises(PairingError, match="optimizer is momentum, which cannot go on from.* sgd"):
+        loop.restore(path)
+    assert loop.run(loop.model.weights[0]) == 1
+    with warnings_seen() as messages:
+        LoopSession(unit_model(), "mse", sgd(momentum=0.5)).restore(path)
+    assert "momentum of optimizer was 0.9 and is 0.5" in messages[0]
+
+
+def test_an_optimizer_given_by_name_needs_no_tracking(path):
+    def start():
+        loop, model = LoopSession(), unit_model()
+        loop.track(parts=[model])
+        return loop, loop.step(lambda step: step.minimize(model(X) ** 4, "adam", model) or model(X))
+
+    def outputs(step, count):
+        return [step.train().loss for _ in range(count)]
+
+    first, step = start()
+    outputs(step, 2)
+    first.save(path)
+    second, other = start()
+    assert "adam(parts/0)/parts/0/0/kernel/m" in second.restore(path).paired
+    assert outputs(other, 2) == outputs(step, 2)
+
+
+def test_saving_refuses_to_lose_what_a_step_trains(path):
+    loop, model, optimizer = LoopSession(), model_of(layers.BatchNormalization()), sgd()
+
+    @loop.step
+    def fit(step):
+        loss = tf.reduce_mean(model(X, training=True) ** 2)
+        step.minimize(loss, optimizer, model)
+        return loss
+
+    fit.train()
+    loop.track(weights=list(model.trainable_weights))
+    with pytest.raises(ConfigurationError, match="moving_mean.*moving_variance.*sgd optimizer"):
+        loop.save(path)
+    assert not path.exists()
+    loop.track(model=model, optimizer=optimizer)
+    loop.save(path)
+    assert np.load(path)["variables/model/0/moving_mean"] == close_to([0.02])
+
+
+def test_keys_follow_attributes_and_data_flow_not_names(path):
+    class Pair(tf.Module):
+        def __init__(self):
+            self.heads = {"b": unit_model(), "a/c": [tf.Variable(1.0)]}
+            self.again = self.heads["b"]
+            self.rnn = model_of(layers.Bidirectional(layers.SimpleRNN(1)), shape=(2, 1))
+
+    given = tf.keras.Input((1,))
+    short, long = layers.Dense(2)(given), layers.Dense(4)(layers.Dense(3)(given))
+    loop = LoopSession()
+    loop.track(pair=Pair(), forked=tf.keras.Model(given, [short, long]))
+    loop.save(path)
+    saved = np.load(path)
+    assert [saved[f"variables/forked/{n}/bias"].size for n in range(3)] == [2, 3, 4]
+    assert {key for key in saved if key.startswith("variables/pair")} == {
+        "variables/pair/again/0/kernel",
+        "variables/pair/heads/a%2Fc/0",
+        *(
+            f"variables/pair/rnn/0/{way}_layer/cell/{name}"
+            for way in ("forward", "backward")
+            for name in ("kernel", "recurrent_kernel", "bias")
+        ),
+    }
+
+
+def test_a_placeholder_graph_is_saved_by_name(path):
+    def run(restore):
+        with tf.Graph().as_default(), LoopSession() as loop:
+            weight = v1.Variable(3.0, name="weight", use_resource=False)
+            update = v1.train.MomentumOptimizer(0.1, 0.5).minimize(weight**2)
+            if restore:
+                assert set(loop.restore(path).paired) == {"graph/weight", "graph/weight/Momentum"}
+            loop.run(update)
+            loop.save(path)
+            return loop.run(weight)
+
+    assert [run(False), run(True)] == close_to([2.4, 2.4 - 0.1 * (0.5 * 6 + 4.8)])
+
+
+def test_every_kind_of_value_comes_back(path):
+    def start(*values):
+        loop = LoopSession()
+        shapes, dtypes = [(None,), (), (), (), ()], [None, None, None, tf.float64, tf.float16]
+        made = [loop.variable(v, s, dtype=d) for v, s, d in zip(values, shapes, dtypes)]
+        loop.track(values=made)
+        return loop, made
+
+    start([1, 2, 3], "é", True, 0.1, 0.5)[0].save(path)
+    loop, variables = start([0], "", False, 0.0, 0.0)
+    loop.restore(path)
+    np.testing.assert_equal(loop.run(variables), [[1, 2, 3], "é".encode(), True, 0.1, 0.5])
+
+
+def test_a_mismatch_is_listed_and_changes_nothing_unless_partial(path):
+    tracking(same=1.0, longer=[1.0], gone=1.0, whole=1.5)[0].save(path)
+    loop, variables = tracking(same=2.0, longer=[2.0, 2.0], new=2.0, whole=2)
+    listed = r"(?s)Not in the file: new.*Only in the file: gone.*fit: longer \[2\].*whole \[\] int"
+    with pytest.raises(PairingError, match=listed):
+        loop.restore(path)
+    assert loop.run(variables["same"]) == 2
+    report = loop.restore(path, partial=True, names={"gone": "new"})
+    assert (report.paired, len(report.left)) == ({"new": "gone", "same": "same"}, 2)
+    expected = {"same": 1, "longer": [2, 2], "new": 1, "whole": 2}
+    np.testing.assert_equal(loop.run(variables), expected)
+
+
+def test_an_unbuilt_model_is_told_what_to_do(path):
+    LoopSession(unit_model(3.0)).save(path)
+    loop = LoopSession(tf.keras.Sequential([layers.Dense(1, use_bias=False)]))
+    with pytest.raises(PairingError, match=r"Not built yet: model\. .*loop.predict"):
+        loop.restore(path)
+    loop.predict(X)
+    loop.restore(path)
+    assert loop.predict(X) == close_to(3 * X)
+
+
+@pytest.mark.skipif(not KERAS_3, reason="older dropout keeps no state in a variable")
+def test_dropout_of_keras_3_goes_on_with_the_same_masks(path):
+    loop = LoopSession(
+        model_of(layers.Dense(50), layers.Dropout(0.5), layers.Dense(1)), "mse", "sgd"
+    )
+    loop.save(path)
+    expected = losses(loop)
+    loop.restore(path)
+    assert losses(loop) == expected
+
+
+def npy(shape, descr="<f4"):
+    header = io.BytesIO()
+    fields = {"descr": descr, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return lambda _: header.getvalue()
+
+
+def manifest(**fields):
+    return {"manifest.json": lambda data: json.dumps({**json.loads(data), **fields})}
+
+
+SEVEN = np.float32(7).tobytes()
+DAMAGE = {
+    "truncated": (lambda p: p.write_bytes(p.read_bytes()[:-40]), "truncated or damaged"),
+    "flipped": (lambda p: p.write_bytes(p.read_bytes().replace(SEVEN, b"1234")), "damaged"),
+    "foreign": (lambda p: p.write_text("weights"), "not a tfbridge checkpoint"),
+    "absent": (lambda p: p.unlink(), "No such file"),
+    "newer": (lambda p: rewritten(p, manifest(version=2)), "Upgrade tfbridge"),
+    "bad step": (lambda p: rewritten(p, manifest(steps="3")), "damaged"),
+    "huge": (lambda p: rewritten(p, {"variables/b.npy": npy((1 << 40,))}), "declares more data"),
+    "pickle": (lambda p: rewritten(p, {"variables/b.npy": npy((), "|O")}), "damaged"),
+}
+
+
+@pytest.mark.parametrize("case", DAMAGE)
+def test_a_bad_file_changes_nothing(case, path):
+    tracking(a=5.0, b=7.0)[0].save(path)
+    damage, message = DAMAGE[case]
+    damage(path)
+    loop, variables = tracking(a=1.0, b=1.0)
+    with pytest.raises(FileError, match=message):
+        loop.restore(path)
+    assert loop.run(variables) == {"a": 1, "b": 1}
+
+
+def test_a_full_disk_leaves_the_last_file_whole(path):
+    resource = pytest.importorskip("resource")
+    loop, variables = tracking(a=np.ones(1 << 20, "float32"))
+    loop.save(path)
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    loop.assign(variables["a"], np.zeros(1 << 20))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20, limits[1]))
+    try:
+        with pytest.raises(FileError, match="Any earlier file there is unchanged"):
+            loop.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (os.listdir(path.parent), path.read_bytes()) == ([path.name], before)
+
+
+def test_only_the_chief_writes(path):
+    loop, _ = tracking(a=1.0)
+    loop._progress.is_chief = False
+    loop.save(path)
+    assert not path.exists()
+
+
+def test_what_cannot_be_tracked_or_saved_is_refused(path):
+    with pytest.raises(ConfigurationError, match="no variables to save"):
+        LoopSession().save(path)
+    with pytest.raises(ConfigurationError, match="Cannot track things/epoch, which is 3"):
+        LoopSession().track(things={"epoch": 3})
+    with pytest.raises(ConfigurationError, match="loop's own model"):
+        LoopSession(unit_model()).track(model=unit_model())

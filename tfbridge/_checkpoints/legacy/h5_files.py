@@ -1,0 +1,114 @@
+"""Reads the weights, and any optimizer state, of a Keras `.h5` file. Its model is not built."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import json
+from typing import Any, Iterator
+
+import numpy as np
+
+from tfbridge._adapters.optimizer_state import SETTINGS
+from tfbridge._checkpoints.contents import Stored
+from tfbridge._checkpoints.legacy.by_name import sort_out
+from tfbridge._checkpoints.legacy.found import Found, Weight
+from tfbridge._environment import tf
+from tfbridge._pairing import distinct
+from tfbridge.errors import FileError, TfBridgeError
+
+_MAGIC = b"\x89HDF\r\n\x1a\n"
+
+
+def is_h5(path: str) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+    return False
+
+
+@contextlib.contextmanager
+def _checked(path: str) -> Iterator[None]:
+    try:
+        yield
+    except TfBridgeError:
+        raise
+    except Exception as error:  # Its class depends on the damage and on h5py's version.
+        raise FileError(
+            f"The .h5 file {path} is truncated or damaged ({type(error).__name__}: {error}). "
+            "Restore an earlier one."
+        ) from error
+
+
+@contextlib.contextmanager
+def opened(path: str) -> Iterator[Found]:
+    try:
+        h5py = importlib.import_module("h5py")
+    except ImportError as error:
+        raise FileError(f"Reading {path} needs h5py. Run: pip install h5py") from error
+    with _checked(path):
+        file = h5py.File(path, "r")
+    with file:
+        with _checked(path):
+            found = _read(path, file)
+        yield found
+
+
+def _read(path: str, file: Any) -> Found:
+    root = _member(file, "model_weights") if "model_weights" in file else file
+    if not {"layer_names", "layer_names0"} & set(root.attrs):
+        raise FileError(
+            f"{path} is not an .h5 file of Keras 1 or 2. Load Keras 3's own .weights.h5 with "
+            "model.load_weights."
+        )
+    layers = _names(root, "layer_names")
+    layers += [name for name in ["top_level_model_weights"] if name in root]
+    weights = _weights(path, [_member(root, layer) for layer in layers])
+    if "optimizer_weights" not in file:
+        return Found(weights, {}, [])
+    state = _weights(path, [_member(file, "optimizer_weights")])
+    found = sort_out([*weights, *state])
+    if len(found.weights) != len(weights) or len(found.optimizers) != 1:
+        return Found(weights, {}, [str(part.stored) for part in state])
+    ((name, optimizer),) = found.optimizers.items()
+    training = json.loads(tf.compat.as_text(file.attrs.get("training_config", "{}")))
+    config = training.get("optimizer_config", {}).get("config", {})
+    numbers = {k: float(v) for k, v in config.items() if isinstance(v, (int, float))}
+    optimizer = optimizer._replace(
+        settings={key: value for key, value in numbers.items() if key in SETTINGS},
+        learning_rate=numbers.get("learning_rate", numbers.get("lr")),
+    )
+    return Found(weights, {name: optimizer}, found.strays)
+
+
+def _names(group: Any, attribute: str) -> list[str]:
+    """Keras splits a long list over numbered attributes."""
+    keys = [attribute] if attribute in group.attrs else []
+    while attribute not in keys and f"{attribute}{len(keys)}" in group.attrs:
+        keys.append(f"{attribute}{len(keys)}")
+    return [tf.compat.as_text(name) for key in keys for name in group.attrs[key]]
+
+
+def _member(group: Any, name: str) -> Any:
+    """HDF5 can point into other files, which a checkpoint has no business reading."""
+    for part in filter(None, name.split("/")):
+        if type(group.get(part, getlink=True)).__name__ != "HardLink":
+            raise ValueError(f"{name} is absent, or is a link")
+        group = group[part]
+    if getattr(group, "external", None) or getattr(group, "is_virtual", False):
+        raise ValueError(f"{name} is kept in another file")
+    return group
+
+
+def _weights(path: str, groups: list[Any]) -> list[Weight]:
+    def read(data: Any) -> Any:
+        with _checked(path):
+            return np.asarray(data[()])
+
+    listed = [(group, name) for group in groups for name in _names(group, "weight_names")]
+    labels = distinct([name.split(":")[0] for _, name in listed])
+    arrays = [_member(group, name) for group, name in listed]
+    return [
+        Weight(Stored(label, data.shape, data.dtype, functools.partial(read, data)), label, "", "")
+        for label, data in zip(labels, arrays)
+    ]

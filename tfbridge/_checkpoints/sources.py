@@ -1,0 +1,38 @@
+"""Opens a checkpoint of whichever kind is at a path."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Iterator
+
+from tfbridge._checkpoints import own_format
+from tfbridge._checkpoints.contents import Contents
+from tfbridge._checkpoints.inventory import Inventory
+from tfbridge._checkpoints.legacy import h5_files, tensor_files
+from tfbridge._checkpoints.legacy.translation import translate
+from tfbridge._checkpoints.renaming import Names
+from tfbridge.errors import FileError
+
+
+@contextlib.contextmanager
+def opened(path: str, inventory: Inventory, names: Names, partial: bool) -> Iterator[Contents]:
+    prefix = tensor_files.prefix_of(path)
+    with contextlib.ExitStack() as files:
+        if prefix or h5_files.is_h5(path):
+            found = (
+                tensor_files.read(prefix) if prefix else files.enter_context(h5_files.opened(path))
+            )
+            known = [weight.stored.name for weight in found.weights]
+            contents = translate(found, inventory, names, partial)
+        elif os.path.isdir(path):
+            raise FileError(
+                f"The folder {path} has no TensorFlow checkpoint. Give the path of one file that "
+                "loop.save wrote, or a Saver's prefix."
+            )
+        else:
+            contents = files.enter_context(own_format.opened(path))
+            known = list(contents.variables)
+            contents = names.applied_to(contents)
+        names.refuse_unused(path, known)
+        yield contents
