@@ -28,7 +28,7 @@ def main():
     import tensorflow as tf
 
     size = (1 << 28) // count
-    weights = [tf.Variable(tf.random.uniform([size])) for _ in range(count)]
+    weights = [tf.Variable(tf.random.uniform([size // 256, 256])) for _ in range(count)]
     with tfbridge.LoopSession() as loop, tempfile.TemporaryDirectory() as folder:
         loop.track(weights=weights)
         loop.run(weights[0][0])  # A session gives the variables their values here.

@@ -120,7 +120,7 @@ def test_going_back_to_before_the_first_step_resets_the_optimizer(path):
 def test_another_rule_is_refused_and_other_settings_are_named(path):
     LoopSession(unit_model(2.0), "mse", sgd(momentum=0.9)).save(path)
     loop = LoopSession(unit_model(), "mse", v1.train.MomentumOptimizer(0.1, 0.9))
-    with pytest.raises(PairingError, match="optimizer is momentum, which cannot go on from.* sgd"):
+    with pytest.raises(PairingError, match=r"optimizer is momentum, which cannot go on from.* sgd"):
         loop.restore(path)
     assert loop.run(loop.model.weights[0]) == 1
     with warnings_seen() as messages:
@@ -156,7 +156,7 @@ def test_saving_refuses_to_lose_what_a_step_trains(path):
 
     fit.train()
     loop.track(weights=list(model.trainable_weights))
-    with pytest.raises(ConfigurationError, match="moving_mean.*moving_variance.*sgd optimizer"):
+    with pytest.raises(ConfigurationError, match=r"moving_mean.*moving_variance.*sgd optimizer"):
         loop.save(path)
     assert not path.exists()
     loop.track(model=model, optimizer=optimizer)
@@ -299,6 +299,16 @@ def test_a_full_disk_leaves_the_last_file_whole(path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (os.listdir(path.parent), path.read_bytes()) == ([path.name], before)
+
+
+@pytest.mark.parametrize("name", ["kernel", "embeddings"])
+def test_a_large_variable_is_written_in_pieces(loop, name, path):
+    values = np.arange(2100 * 2000, dtype="float32").reshape(2100, 2000)
+    table = tf.Variable(tf.zeros(values.shape), name=name)
+    loop.track(table=table)
+    loop.assign(table, values)
+    loop.save(path)
+    assert np.array_equal(np.load(path)["variables/table"], values)
 
 
 def test_only_the_chief_writes(path):

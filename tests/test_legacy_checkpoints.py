@@ -1,4 +1,4 @@
-"""`restore` reads files that real 1.15 wrote, and goes on with the losses that 1.15 went on with."""
+"""`restore` reads files that real 1.15 wrote, and goes on as 1.15 did."""
 
 import json
 import shutil
@@ -87,7 +87,7 @@ def test_equal_shapes_with_no_order_need_names(saver_file):
     path = saver_file(left=[[2.0]], right=[[3.0]])
     model = model_of(layers.Dense(1, use_bias=False), layers.Dense(1, use_bias=False))
     with tfbridge.LoopSession(model) as loop:
-        with pytest.raises(PairingError, match="more than one way.*names="):
+        with pytest.raises(PairingError, match=r"more than one way.*names="):
             loop.restore(path)
         with pytest.raises(PairingError, match="names has lift"):
             loop.restore(path, names={"lift": "model/1/kernel", "right": "model/0/kernel"})
@@ -121,9 +121,9 @@ def test_a_partial_restore_takes_no_bias_without_its_kernel(saver_file):
 
 
 def test_a_checkpoint_of_something_else_is_an_error_even_if_partial():
-    with tfbridge.LoopSession(model_of(layers.Dense(7))) as loop:
-        with pytest.raises(PairingError, match=r"Not in the file: model/0/bias \[7\]"):
-            loop.restore(FOLDER / "objects", partial=True)
+    loop = tfbridge.LoopSession(model_of(layers.Dense(7)))
+    with loop, pytest.raises(PairingError, match=r"Not in the file: model/0/bias \[7\]"):
+        loop.restore(FOLDER / "objects", partial=True)
 
 
 def test_an_empty_folder_is_an_error(tmp_path):

@@ -27,6 +27,13 @@ class Format(NamedTuple):
     remedy: str  # What to do about a file that cannot be read.
 
 
+class Pieces(NamedTuple):
+    """An array that is written as runs of its rows."""
+
+    shape: tuple[int, ...]
+    rows: Iterable[Any]
+
+
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole and on the disk."""
@@ -59,7 +66,18 @@ def write_archive(
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays:
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
-                np.lib.format.write_array(entry, np.asarray(array), (1, 0), allow_pickle=False)
+                _write_array(entry, array)
+
+
+def _write_array(entry: IO[bytes], array: Any) -> None:
+    if not isinstance(array, Pieces):
+        np.lib.format.write_array(entry, np.asarray(array), (1, 0), allow_pickle=False)
+        return
+    for number, rows in enumerate(array.rows):
+        if number == 0:
+            header = {"descr": rows.dtype.str, "fortran_order": False, "shape": array.shape}
+            np.lib.format.write_array_header_1_0(entry, header)
+        entry.write(rows.tobytes())
 
 
 class Archive:

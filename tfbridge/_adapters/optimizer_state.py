@@ -45,6 +45,7 @@ _COUNTERS = {
     "dynamic_scale": "loss_scale",
     "current_loss_scale": "loss_scale",
     "step_counter": "finite_steps",
+    "counter": "finite_steps",
     "num_good_steps": "finite_steps",
 }
 _TRAIN_SETTINGS = {"beta_1": "_beta1", "beta_2": "_beta2", "nesterov": "_use_nesterov"}

@@ -60,9 +60,8 @@ class Structure:
                 self.seeds[key] = value.state
         elif is_generator(value):
             self.add(key, value.state)
-        elif is_module(value) and "Metric" not in keras_class_names(value):
-            if self._claim(key, value):
-                self._add_parts(key, value)
+        elif _is_holder(value) and self._claim(key, value):
+            self._add_parts(key, value)
 
     def add_target(self, key: str, value: Any) -> None:
         """Add an object that is no module, but lists its variables as one does."""
@@ -126,6 +125,10 @@ def structure_of(root: Any) -> Structure:
     found = Structure()
     found.add("", root)
     return found
+
+
+def _is_holder(value: Any) -> bool:
+    return is_module(value) and "Metric" not in keras_class_names(value)
 
 
 def is_generator(value: Any) -> bool:

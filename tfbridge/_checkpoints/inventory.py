@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Mapping, Sequence
 
-from tfbridge._adapters.layers import is_layer, is_module
+from tfbridge._adapters.layers import is_layer, is_module, keras_class_names
 from tfbridge._adapters.optimizer_state import OptimizerState, state_of
 from tfbridge._adapters.optimizers import is_optimizer
 from tfbridge._adapters.structure import Structure, is_generator, items_of, segment, structure_of
@@ -21,7 +21,9 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, (dict, list, tuple)):
         for name, item in items_of(value):
             yield from leaves(f"{key}/{name}", item)
-    elif _is_walked(value) or is_optimizer(value) or isinstance(value, tf.Graph) or (hasattr(value, "trainable_variables") and not isinstance(value, type)):
+    elif "Metric" in keras_class_names(value):
+        raise ConfigurationError(f"Cannot track {key}, a metric. Track its .variables instead.")
+    elif _is_walked(value) or is_optimizer(value) or _is_graph_or_target(value):
         yield key, value
     else:
         raise ConfigurationError(
@@ -32,6 +34,11 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _is_walked(value: Any) -> bool:
     return is_variable(value) or is_module(value) or is_generator(value)
+
+
+def _is_graph_or_target(value: Any) -> bool:
+    is_target = hasattr(value, "trainable_variables") and not isinstance(value, type)
+    return is_target or isinstance(value, tf.Graph)
 
 
 def named_key(name: str, targets: Sequence[str]) -> str:
@@ -82,7 +89,7 @@ class Inventory:
 
     def _add_graph(self, key: str, graph: Any) -> None:
         variables = graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
-        owned = set()
+        owned: set[int] = set()
         with graph.as_default():
             for state in self.optimizers.values():
                 slots = [s for v in variables for s in state.slots(v).values()]
@@ -98,9 +105,9 @@ class Inventory:
         """The outermost layers and models that have yet to make their variables."""
         found: list[str] = []
         for key, value in self.structure.objects.items():
-            if is_layer(value) and not value.built and not structure_of(value).variables:
-                if not any(key.startswith(f"{outer}/") for outer in found):
-                    found.append(key)
+            is_empty = is_layer(value) and not value.built and not structure_of(value).variables
+            if is_empty and not any(key.startswith(f"{outer}/") for outer in found):
+                found.append(key)
         return found
 
     def refuse_untracked(self) -> None:

@@ -11,17 +11,17 @@ import numpy as np
 from tfbridge._adapters.named_optimizer import checked_rate
 from tfbridge._adapters.optimizers import is_number
 from tfbridge._adapters.variables import is_variable, unwrap
-from tfbridge._archive import Archive, Format, write_archive
+from tfbridge._archive import Archive, Format, Pieces, write_archive
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.optimizer_values import read_settings
+from tfbridge._executors import transfer
 from tfbridge._executors.base import Executor
 from tfbridge._steps.progress import Progress
 from tfbridge._steps.state import LearningRate
 from tfbridge.errors import UnsupportedError
 
 FORMAT = Format("checkpoint", 1, "Restore an earlier one, or a file that loop.save wrote.")
-_ELEMENTS_AT_ONCE = 4 << 20
 
 
 def write(path: str, executor: Executor, progress: Progress, inventory: Inventory) -> None:
@@ -68,12 +68,16 @@ def _values(executor: Executor, variables: Mapping[str, Any]) -> Iterator[tuple[
         size = unwrap(variable).shape.num_elements() or 1
         if size > room:
             groups.append([])
-            room = _ELEMENTS_AT_ONCE
+            room = transfer.ELEMENTS_AT_ONCE
         groups[-1].append(name)
         room -= size
     for names in groups:
         fetches = [unwrap(variables[name]) for name in names]
-        yield from zip(names, map(_storable, names, executor.run(fetches)))
+        if transfer.is_read_in_pieces(executor, fetches[0]):
+            rows = (_storable(names[0], rows) for rows in transfer.pieces(executor, fetches[0]))
+            yield names[0], Pieces(tuple(fetches[0].shape.as_list()), rows)
+        else:
+            yield from zip(names, map(_storable, names, executor.run(fetches)))
 
 
 def _storable(name: str, value: Any) -> Any:

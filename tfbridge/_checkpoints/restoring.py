@@ -214,7 +214,7 @@ def _has_shape(variable: Any, stored: Stored) -> bool:
 def _fits(variable: Any, stored: Stored) -> bool:
     """Whether it has the shape, and a dtype whose every value the variable can hold."""
     dtype = _dtype(unwrap(variable))
-    if dtype == object:
+    if dtype.kind == "O":
         holds = stored.dtype.kind in "SO"
     elif dtype.name == "bfloat16":
         holds = stored.dtype.name in ("bfloat16", "float32")

@@ -46,7 +46,8 @@ def sort_out(weights: Sequence[Weight]) -> Found:
         else:
             rule, owner, name = part
             state[rule].append((by_label.get(owner, ""), name, weight.stored))
-    optimizers, strays = {}, []
+    optimizers = {}
+    strays: list[str] = []
     for rule, parts in state.items():
         optimizer = _joined(rule, parts)
         if optimizer is None:
