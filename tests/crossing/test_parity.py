@@ -66,6 +66,13 @@ def test_dropout_is_replayed_or_named(recorded):
     assert (verdict.same, verdict.first_step, verdict.cause) == (False, 1, "different randomness")
 
 
+def test_a_weight_that_only_rounding_moves_is_named_and_excused(recorded):
+    verdict = verify(recorded(OLD, "bias"), OLD, ["bias"])
+    assert verdict
+    assert "dense/bias" in verdict.set_by_rounding
+    assert "dense/kernel" not in verdict.set_by_rounding
+
+
 def test_shuffled_datasets_and_keras_fit_are_replayed(recorded):
     script = SCRIPTS / "random_training.py"
     assert verify(recorded(script), script)

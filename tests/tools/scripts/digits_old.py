@@ -11,7 +11,7 @@ images, labels = (digits.data / 16).astype("float32"), digits.target
 
 x = tf.placeholder(tf.float32, (None, 64))
 y = tf.placeholder(tf.int32, (None,))
-hidden = tf.layers.dense(x, 12, use_bias=False)
+hidden = tf.layers.dense(x, 12, use_bias="bias" in sys.argv)
 hidden = tf.tanh(tf.layers.batch_normalization(hidden, training=True))
 if "dropout" in sys.argv:
     hidden = tf.nn.dropout(hidden, keep_prob=0.8)

@@ -21,6 +21,12 @@ from tfbridge.errors import ComparisonError, ConfigurationError, FileError, Scri
 
 STEPS, RTOL = 50, 1e-4
 _LINES_SHOWN = 15
+_DEFAULT_VARIABLES = {
+    "PYTHONHASHSEED": "0",  # The order of a set of strings would change from run to run.
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # 1.15 lacks these kernels, which part a right port from it.
+    "MPLBACKEND": "Agg",
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 def record(
@@ -87,12 +93,20 @@ def verify_launch(
     read_script(launch.script)
     figure = plot and plotting.new_figure(plot)
     _check_names(names, recorded, "recording")
-    with tempfile.TemporaryDirectory() as folder:
-        output = os.path.join(folder, "trace")
-        _run_child(launch, output, True, 0, 0, os.path.abspath(path), names)
-        found = load_trace(output)
+
+    def follow(is_nudged: bool) -> Trace:
+        with tempfile.TemporaryDirectory() as folder:
+            output = os.path.join(folder, "trace")
+            _run_child(launch, output, True, 0, 0, os.path.abspath(path), names, is_nudged)
+            return load_trace(output)
+
+    found = follow(is_nudged=False)
     _check_names(names.values(), found, "script")
     verdict, points = judge(recorded, found, rtol)
+    # Weights that part while the losses go on agreeing may be ones that only rounding moves.
+    first = verdict.first_step or 0
+    if verdict.variable and all(max(p.loss_gaps) <= rtol for p in points if p.step <= first + 1):
+        verdict, points = judge(recorded, found, rtol, twin=follow(is_nudged=True))
     if plot:
         plotting.draw(figure, plot, verdict, points)
     return verdict
@@ -135,8 +149,7 @@ def _run_child(launch: Launch, output: str, quiet: bool, *settings: Any) -> None
 
 
 def _process(command: Sequence[str], quiet: bool) -> Any:
-    # The order of a set of strings would otherwise change from run to run.
-    variables = {"PYTHONHASHSEED": "0", "MPLBACKEND": "Agg", "PYTHONUNBUFFERED": "1", **os.environ}
+    variables = {**_DEFAULT_VARIABLES, **os.environ}
     # Importing TF2 sets this, and a 1.15 that inherits it turns eager execution on.
     if command[0] != sys.executable:
         variables.pop("TF2_BEHAVIOR", None)

@@ -23,11 +23,14 @@ class Job(NamedTuple):
     seed: int
     followed: str | None
     names: Mapping[str, str]
+    is_nudged: bool = False
 
 
 def main(job: Job) -> int:
     launch = Launch(*job.launch)
     followed = load_trace(job.followed) if job.followed else None
+    if followed and job.is_nudged:
+        followed.nudge()
     seed = followed.seed if followed else job.seed
     trace = Trace([os.path.basename(launch.script), *launch.arguments], seed)
     recorder = Recorder(trace, job.steps, followed, job.names)

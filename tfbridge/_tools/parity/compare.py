@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from typing import Any, NamedTuple, Sequence
 
@@ -14,6 +15,7 @@ from tfbridge._tools.parity.trace import RecordedStep, Trace
 _MOVEMENT_WEIGHT = 100.0
 _LEAST_SHARE_OF_NORM = 0.01  # Below this, float32's own rounding would count.
 _ROUNDING = 1e-6
+_NOISE_MARGIN = 10
 
 
 class Point(NamedTuple):
@@ -110,3 +112,40 @@ def measure(recorded: Trace, found: Trace) -> list[Point]:
         columns = ([row[index] for row in rows] for rows in (values, updates))
         points.append(Point(old_end, *steps, own, *columns))
     return points
+
+
+def without_noise(
+    points: Sequence[Point], found: Trace, twin: Trace, rtol: float
+) -> tuple[list[Point], list[int], int | None]:
+    """Excuse each variable's gap as far as rounding alone opens one.
+
+    It also gives those that were excused, and the step at which rounding alone parts the losses.
+
+    `twin` is `found` run again from weights one last digit away. Adam makes whole steps out of a
+    gradient that is only rounding, such as that of a bias before BatchNorm.
+    """
+    if [v.partner for v in twin.variables] != [v.partner for v in found.variables]:
+        return list(points), [], None
+    own = [dataclasses.replace(v, partner=index) for index, v in enumerate(twin.variables)]
+    twins = measure(found, dataclasses.replace(twin, variables=own))
+    by_updates = dict(zip(_updates_so_far(twins), twins))
+    noise, excused, results = np.zeros(len(own)), set(), []
+    for point, updates in zip(points, _updates_so_far(points)):
+        if updates in by_updates:
+            gaps = np.array(by_updates[updates].variable_gaps)
+            noise = np.maximum(noise, np.where(np.isfinite(gaps), gaps, 0))
+        values = np.array(point.variable_gaps)
+        is_noise = (noise > rtol / 3) & (values <= _NOISE_MARGIN * noise)
+        excused.update(np.flatnonzero(is_noise & (values > rtol)).tolist())
+        results.append(
+            point._replace(
+                variable_gaps=np.where(is_noise, 0, values).tolist(),
+                update_gaps=np.where(is_noise, np.nan, point.update_gaps).tolist(),
+            )
+        )
+    parted = next((point.step for point in twins if max(point.loss_gaps) > rtol), None)
+    return results, sorted(excused), parted
+
+
+def _updates_so_far(points: Sequence[Point]) -> list[int]:
+    return list(itertools.accumulate(len(point.loss_gaps) for point in points))

@@ -58,6 +58,14 @@ class Trace:
         """A step that runs two optimizers makes two."""
         return sum(len(step.losses) for step in self.steps)
 
+    def nudge(self) -> None:
+        """Move each initial weight to a neighbouring float."""
+        random = np.random.RandomState(0)
+        for variable in self.variables:
+            start = variable.initial
+            way = (start * random.choice([0, 2], start.shape)).astype(start.dtype)
+            variable.initial = np.asarray(np.nextafter(start, way))
+
     def save(self, path: str) -> None:
         manifest = {
             "script": self.script,

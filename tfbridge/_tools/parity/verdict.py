@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 from tfbridge._pairing import listing
 from tfbridge._tools.parity.causes import explain
-from tfbridge._tools.parity.compare import Point, losses_of, measure
+from tfbridge._tools.parity.compare import Point, losses_of, measure, without_noise
 from tfbridge._tools.parity.trace import Trace, for_json
 from tfbridge.errors import ComparisonError, PairingError
 
@@ -26,6 +26,7 @@ class Verdict:
     recorded_on: str
     verified_on: str
     pairs: dict[str, str]
+    set_by_rounding: list[str]
     first_step: int | None = None
     variable: str | None = None
     cause: str | None = None
@@ -41,6 +42,11 @@ class Verdict:
             f"Largest gap: {self.largest_gap:.1e} in {self.largest_gap_in} at step "
             f"{self.largest_gap_step} (tolerance {self.rtol:g}).",
         ]
+        if self.same and self.set_by_rounding:
+            lines.append(
+                f"Further apart, but no more than rounding alone makes them: "
+                f"{listing(self.set_by_rounding, 4)}."
+            )
         if not self.same:
             where = f", variable {self.variable}" if self.variable else ""
             lines.append(f"First difference: step {self.first_step}{where}.")
@@ -55,7 +61,9 @@ class Verdict:
         return {"version": 1, **fields, "largest_gap": for_json(self.largest_gap)}
 
 
-def judge(recorded: Trace, found: Trace, rtol: float) -> tuple[Verdict, Sequence[Point]]:
+def judge(
+    recorded: Trace, found: Trace, rtol: float, twin: Trace | None = None
+) -> tuple[Verdict, Sequence[Point]]:
     points = measure(recorded, found)
     if not points:
         raise ComparisonError(
@@ -63,6 +71,7 @@ def judge(recorded: Trace, found: Trace, rtol: float) -> tuple[Verdict, Sequence
         )
     _refuse_unpaired(recorded, found)
     names = [recorded.variables[variable.partner or 0].name for variable in found.variables]
+    points, noisy, parted = without_noise(points, found, twin, rtol) if twin else (points, [], None)
     worst = max(points, key=Point.gap)
     verdict = Verdict(
         same=True,
@@ -74,6 +83,7 @@ def judge(recorded: Trace, found: Trace, rtol: float) -> tuple[Verdict, Sequence
         recorded_on=recorded.environment.get("tensorflow", "?"),
         verified_on=found.environment["tensorflow"],
         pairs={name: variable.name for name, variable in zip(names, found.variables)},
+        set_by_rounding=[names[index] for index in noisy],
     )
     failing = next((index for index, point in enumerate(points) if point.gap() > rtol), None)
     if failing is not None:
@@ -81,6 +91,11 @@ def judge(recorded: Trace, found: Trace, rtol: float) -> tuple[Verdict, Sequence
         point, cause, detail = explain(recorded, found, points[: failing + 1], rtol)
         if point.gap() == math.inf:
             detail = f"One side is not a number there. {detail}"
+        if parted is not None:
+            detail += (
+                f" Here rounding alone also parts the losses, at step {parted}: two runs of this "
+                "script do so from weights one last digit apart."
+            )
         step, variable = _first_step(point, rtol), _worst_variable(point, names, rtol / 10)
     elif found.count_updates() < recorded.count_updates():
         step, variable, cause = points[-1].step + 1, None, "fewer steps"
