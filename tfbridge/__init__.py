@@ -15,6 +15,7 @@ from tfbridge.errors import (
 )
 
 if TYPE_CHECKING:
+    from tfbridge import logs
     from tfbridge._adapters.named_optimizer import Optimizer
     from tfbridge._logs import quiet_logs
     from tfbridge._loop import LoopSession
@@ -32,6 +33,7 @@ __all__ = [
     "TfBridgeError",
     "TfBridgeWarning",
     "VersionDifferenceWarning",
+    "logs",
     "quiet_logs",
 ]
 
@@ -47,10 +49,12 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "logs":
+            return importlib.import_module("tfbridge.logs")
         if name not in _HOMES:
             raise AttributeError(f"module 'tfbridge' has no attribute {name!r}")
         value = globals()[name] = getattr(importlib.import_module(f"tfbridge.{_HOMES[name]}"), name)
         return value
 
     def __dir__() -> list:
-        return sorted({*globals(), *_HOMES})
+        return sorted({*globals(), *__all__})

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import operator
 import os
-from typing import Any, Callable, Iterable, Iterator, Mapping, overload
+from typing import Any, Callable, Iterable, Mapping, overload
 
 from tfbridge._adapters import models
 from tfbridge._checkpoints.calls import CheckpointCalls
@@ -16,22 +16,24 @@ from tfbridge._executors.base import Stats
 from tfbridge._executors.compiled import Compiled
 from tfbridge._executors.session_calls import SessionCalls, pass_for_a_session
 from tfbridge._steps import state
-from tfbridge._steps.grouping import train_in_groups
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
+from tfbridge._training.calls import TrainingCalls
 from tfbridge.errors import ConfigurationError
 
 _Function = Callable[..., Any]
 
 
-class LoopSession(SessionCalls, CheckpointCalls):
+class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
     """A training loop that runs on TensorFlow 1.15 and 2, and gives its loss at every batch.
 
     The loss, optimizer and metrics are names, Keras objects or functions; any that is left out is
     taken from a compiled model. `mode` is "auto", "session", "function" or "eager". `session`,
-    `graph` and `config` say which session to use or open.
+    `graph` and `config` say which session to use or open. `strategy` splits each batch over
+    devices. `clip_norm` limits the global norm of each update's gradients, and `nonfinite` is
+    "allow", "raise" or "skip".
     """
 
     def __init__(
@@ -49,6 +51,9 @@ class LoopSession(SessionCalls, CheckpointCalls):
         session: Any = None,
         graph: Any = None,
         config: Any = None,
+        strategy: Any = None,
+        clip_norm: float | None = None,
+        nonfinite: str = "allow",
     ) -> None:
         load_tensorflow()
         pass_for_a_session(LoopSession)
@@ -57,14 +62,15 @@ class LoopSession(SessionCalls, CheckpointCalls):
         # An optimizer that was named here keeps its state if the model is compiled again.
         self._given = given if optimizer is None else given._replace(optimizer=settings.optimizer)
         self._model = model
-        self._executor = make_executor(mode, model, jit, session, graph, config)
-        self._progress = Progress()
+        self._progress = Progress(clip_norm, nonfinite)
+        self._executor = make_executor(mode, model, jit, session, graph, config, strategy)
         self._tracked = {}
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: state.LearningRate | None = None
         self._compile_marks: list[Any] = []
         try:
+            self._progress.fit_to(self._executor)
             self._use(settings)
             if learning_rate is not None:
                 self.learning_rate = learning_rate
@@ -124,20 +130,6 @@ class LoopSession(SessionCalls, CheckpointCalls):
         """The loss and metrics of one batch, with no update."""
         steps = self._model_steps("eval_step")
         return steps.run_one(False, steps.read(x, y, sample_weight))
-
-    def train(
-        self,
-        batches: Any,
-        epochs: int = 1,
-        steps_per_call: int = 1,
-        *,
-        step: StepFunction | None = None,
-    ) -> Iterator[StepResult]:
-        """One result for each batch, from the model's step or from `step`."""
-        trained = step or self._model_steps("train")
-        for _ in range(epochs):
-            for results in train_in_groups(trained, batches, steps_per_call):
-                yield from results
 
     def predict(self, x: Any) -> Any:
         """The model's output for one batch, as NumPy."""

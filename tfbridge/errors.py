@@ -58,6 +58,10 @@ class BatchError(TfBridgeError, ValueError):
     """An input was refused."""
 
 
+class NonFiniteError(TfBridgeError, FloatingPointError):
+    """A loss or gradient is NaN or infinite, and the update was not made."""
+
+
 class ClosedLoopError(TfBridgeError, RuntimeError):
     """The loop was used after `close()`."""
 

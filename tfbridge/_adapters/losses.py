@@ -165,4 +165,4 @@ class Loss:
         if weights is None and mask is None:
             return mean_of_all(values)
         total = tf.reduce_sum(values * weights_for(values, weights, mask))
-        return tf.math.divide_no_nan(total, tf.reduce_sum(weights_for(values, None, mask)))
+        return scope.ratio(total, tf.reduce_sum(weights_for(values, None, mask)))

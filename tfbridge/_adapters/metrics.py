@@ -19,7 +19,7 @@ from tfbridge._adapters.scope import Scope
 from tfbridge._adapters.variables import is_variable, unique, unwrap
 from tfbridge._environment import tf
 from tfbridge._user_code import is_user_defined
-from tfbridge.errors import ConfigurationError
+from tfbridge.errors import ConfigurationError, UnsupportedError
 
 
 def _binary_accuracy(y: Any, p: Any) -> Any:
@@ -108,8 +108,8 @@ class Metric:
             mean = tf.reduce_mean(values)
         else:
             shares = weights_for(values, weights, mask)
-            mean = tf.math.divide_no_nan(tf.reduce_sum(values * shares), tf.reduce_sum(shares))
-        return tf.sqrt(mean) if kind == "root_mean_squared_error" else mean
+            mean = scope.ratio(tf.reduce_sum(values * shares), tf.reduce_sum(shares))
+        return tf.sqrt(scope.global_mean(mean)) if kind == "root_mean_squared_error" else mean
 
 
 def _label_style(y: Any, prediction: Any, loss: str | None) -> str:
@@ -127,6 +127,11 @@ def _for_this_batch(
     scope: Scope, metric: Any, y: Any, prediction: Any, weights: Any, mask: Any
 ) -> Any:
     """A Keras metric's result for this batch alone. Its running totals are put back afterwards."""
+    if scope.replica is not None:
+        raise UnsupportedError(
+            f"With strategy=, the metric {metric.name} would see only a part of the batch. Give "
+            "one that is a mean over samples, by name or as a function."
+        )
     rank = max((prediction.shape.ndims or 0) - 1, 1)
     factors = [spread(tf.cast(f, prediction.dtype), rank) for f in (weights, mask) if f is not None]
     options = (

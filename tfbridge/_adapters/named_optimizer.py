@@ -9,7 +9,7 @@ from typing import Any, Sequence
 from tfbridge._adapters.names import look_up
 from tfbridge._adapters.scope import Scope
 from tfbridge._adapters.update_rules import RULES, Update, as_dense, summed_rows
-from tfbridge._adapters.variables import name_of, new_variable, unwrap
+from tfbridge._adapters.variables import constraint_of, copies_of, name_of, new_variable, unwrap
 from tfbridge._environment import tf
 from tfbridge.errors import ConfigurationError
 
@@ -39,7 +39,7 @@ class Optimizer:
                     f"learning_rate, {', '.join(self._settings)}."
                 )
             if value is not None:
-                self._settings[key] = _checked_setting(key, value)
+                self._settings[key] = checked_setting(key, value)
         if self._settings["clipnorm"] and self._settings["global_clipnorm"]:
             raise ConfigurationError("Give clipnorm or global_clipnorm, not both.")
         self._slots: dict[int, tuple[Any, dict[str, Any]]] = {}
@@ -83,11 +83,20 @@ class Optimizer:
         if any(self._settings[name] for name in _CLIPPING):
             # A norm over repeated rows would not be the norm of the gradient.
             gradients = clipped([summed_rows(gradient) for gradient in gradients], self._settings)
-        update = Update(self._settings, rate, iterations + 1, self._slot, self._counter)
+        # Of a mirrored variable, one copy is updated and the others follow it.
+        owners = {id(copies_of(variable)[0]): unwrap(variable) for _, variable in pairs}
+
+        def slot(copy: Any, name: str, start: float) -> Any:
+            return self._slot(owners[id(copy)], name, start)
+
+        update = Update(self._settings, rate, iterations + 1, slot, self._counter)
         for gradient, (_, variable) in zip(gradients, pairs):
-            self._rule.apply(update, unwrap(variable), gradient)
-            if variable.constraint is not None:
-                variable.assign(scope.call(variable.constraint, tf.identity(unwrap(variable))))
+            first, *others = copies_of(variable)
+            self._rule.apply(update, first, gradient)
+            if constraint_of(variable) is not None:
+                first.assign(scope.call(constraint_of(variable), tf.identity(first)))
+            for other in others:
+                other.assign(first.read_value(), read_value=False)
         iterations.assign_add(1)
 
 
@@ -99,10 +108,10 @@ def _is_tensor(value: Any) -> bool:
 def checked_rate(value: Any) -> float:
     if type(value) is float and 0 <= value < math.inf:  # This runs at every step.
         return value
-    return float(_checked_setting("learning_rate", value))
+    return float(checked_setting("learning_rate", value))
 
 
-def _checked_setting(name: str, value: Any) -> Any:
+def checked_setting(name: str, value: Any) -> Any:
     if isinstance(value, bool) and name in ("nesterov", "amsgrad", "centered"):
         return value
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
@@ -113,7 +122,7 @@ def _checked_setting(name: str, value: Any) -> Any:
             fits, wanted = 0 <= number < 1, "from 0 to below 1"
         elif name in ("rho", "momentum"):
             fits, wanted = 0 <= number <= 1, "from 0 to 1"
-        elif name in _CLIPPING:
+        elif name in (*_CLIPPING, "clip_norm"):
             fits, wanted = number > 0, "above 0"
         else:
             fits, wanted = number >= 0, "at least 0"
@@ -125,11 +134,13 @@ def _checked_setting(name: str, value: Any) -> Any:
 
 def clipped(gradients: Sequence[Any], limits: dict[str, Any]) -> list[Any]:
     """Gradients clipped by `global_clipnorm`, `clipnorm` and `clipvalue`, in that order."""
-    if not any(limits.get(name) for name in _CLIPPING):
+    if all(limits.get(name) is None for name in _CLIPPING):
         return list(gradients)
     values = [g.values if isinstance(g, tf.IndexedSlices) else as_dense(g) for g in gradients]
-    if limits.get("global_clipnorm"):
-        values, _ = tf.clip_by_global_norm(values, limits["global_clipnorm"])
+    if limits.get("global_clipnorm") is not None:
+        limit = tf.cast(limits["global_clipnorm"], tf.float64)
+        norm = tf.sqrt(tf.add_n([tf.reduce_sum(tf.cast(v, tf.float64) ** 2) for v in values]))
+        values = [v * tf.cast(limit / tf.maximum(norm, limit), v.dtype) for v in values]
     if limits.get("clipnorm"):
         values = [tf.clip_by_norm(value, limits["clipnorm"]) for value in values]
     if limits.get("clipvalue"):

@@ -13,7 +13,7 @@ from tfbridge._adapters.layers import keras_class_names
 from tfbridge._adapters.named_optimizer import Optimizer, checked_rate, clipped
 from tfbridge._adapters.scope import Scope
 from tfbridge._adapters.update_rules import as_dense
-from tfbridge._adapters.variables import is_keras_3_variable, is_variable, unwrap
+from tfbridge._adapters.variables import constraint_of, is_keras_3_variable, is_variable, unwrap
 from tfbridge._environment import keras_generation, tf
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
@@ -162,7 +162,7 @@ class _Named(OptimizerAdapter):
 def _for_tensorflow_variables(pairs: Pairs) -> Pairs:
     """Pairs for an optimizer that knows no Keras 3, nor a constraint with a sparse gradient."""
     return [
-        (gradient if variable.constraint is None else as_dense(gradient), unwrap(variable))
+        (gradient if constraint_of(variable) is None else as_dense(gradient), unwrap(variable))
         for gradient, variable in pairs
     ]
 

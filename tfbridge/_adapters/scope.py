@@ -5,9 +5,29 @@ from __future__ import annotations
 import abc
 from typing import Any, Callable, ContextManager, Hashable, Sequence
 
+from tfbridge._environment import tf
+
 
 class Scope(abc.ABC):
     """One run or trace of a function."""
+
+    @property
+    @abc.abstractmethod
+    def replica(self) -> Any:
+        """Under a strategy, the replica whose code is running; else None."""
+
+    def global_mean(self, mean: Any) -> Any:
+        """The mean over the whole batch, from a mean over this replica's part."""
+        if self.replica is None:
+            return mean
+        return self.replica.total([tf.math.multiply_no_nan(mean, self.replica.share(mean))])[0]
+
+    def ratio(self, total: Any, count: Any) -> Any:
+        """`total / count`, in such a way that its `global_mean` is the ratio of the sums."""
+        if self.replica is not None:
+            share = self.replica.share(count)
+            count = self.replica.total([count * tf.sign(share)])[0] * share
+        return tf.math.divide_no_nan(total, count)
 
     @abc.abstractmethod
     def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

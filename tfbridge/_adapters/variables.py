@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+import functools
+import importlib
+from typing import Any, Iterable, Sequence
 
 from tfbridge._environment import keras_3, tf
 
@@ -14,7 +16,11 @@ def is_keras_3_variable(value: Any) -> bool:
 
 def is_variable(value: Any) -> bool:
     # GPflow's and TensorFlow Probability's transformed variables are modules, not these.
-    return isinstance(value, tf.Variable) or is_keras_3_variable(value)
+    return (
+        isinstance(value, tf.Variable)
+        or is_keras_3_variable(value)
+        or type(value).__name__ in ("MirroredVariable", "SyncOnReadVariable")  # 1.15's.
+    )
 
 
 def is_reference_variable(value: Any) -> bool:
@@ -25,6 +31,15 @@ def is_reference_variable(value: Any) -> bool:
 def unwrap(variable: Any) -> Any:
     """The `tf.Variable` that holds the value."""
     return variable.value if is_keras_3_variable(variable) else variable
+
+
+def copies_of(variable: Any) -> Sequence[Any]:
+    """The `tf.Variable` on each of this worker's devices. Most have just the one."""
+    return vars(unwrap(variable)).get("_values") or [unwrap(variable)]
+
+
+def constraint_of(variable: Any) -> Any:
+    return (variable if is_keras_3_variable(variable) else copies_of(variable)[0]).constraint
 
 
 def name_of(variable: Any) -> str:
@@ -42,12 +57,11 @@ def unique(variables: Iterable[Any]) -> list[Any]:
 def new_variable(value: Any, name: str, shape: Any = None, local: bool = False) -> Any:
     """A resource variable that no optimizer trains. A `Saver` leaves out a local one."""
     keys = tf.compat.v1.GraphKeys
+    make = functools.partial(tf.compat.v1.Variable, use_resource=True)
+    if tf.distribute.has_strategy():  # One is enough for each worker, so it must not be mirrored.
+        make = importlib.import_module(
+            "tensorflow.python.ops.resource_variable_ops"
+        ).ResourceVariable
     with tf.init_scope():
-        return tf.compat.v1.Variable(
-            value,
-            name=name,
-            shape=shape,
-            trainable=False,
-            use_resource=True,
-            collections=[keys.LOCAL_VARIABLES if local else keys.GLOBAL_VARIABLES],
-        )
+        collections = [keys.LOCAL_VARIABLES if local else keys.GLOBAL_VARIABLES]
+        return make(value, name=name, shape=shape, trainable=False, collections=collections)

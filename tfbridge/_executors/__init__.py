@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from tfbridge._adapters.layers import members, modules_in
-from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._adapters.variables import copies_of, is_variable
 from tfbridge._environment import eager_is_on, is_tf1, tf
 from tfbridge._executors.base import Executor
 from tfbridge._executors.eager import EagerExecutor
 from tfbridge._executors.function import FunctionExecutor, graph_function_executor
+from tfbridge._executors.replicas import Replicas
 from tfbridge._executors.session import SessionExecutor, refuse_keras_3
 from tfbridge._executors.session_calls import SessionCalls
 from tfbridge.errors import ConfigurationError, UnsupportedError
@@ -35,11 +36,30 @@ def _graph_of(model: Any) -> tuple[bool, Any]:
     """Whether the model has variables yet, and their graph, which is None for eager ones."""
     for module in modules_in(model):
         for variable in filter(is_variable, members(module)):
-            return True, getattr(unwrap(variable).initializer, "graph", None)
+            return True, getattr(copies_of(variable)[0].initializer, "graph", None)
     return False, None
 
 
 def make_executor(
+    mode: str, model: Any, jit: bool, session: Any, graph: Any, config: Any, strategy: Any
+) -> Executor:
+    if strategy is None:
+        return _for_one_device(mode, model, jit, session, graph, config)
+    replicas = Replicas(strategy)
+    is_graph = graph is not None or session is not None or not eager_is_on()
+    if mode == "eager" or jit or (is_graph and replicas.has_many_workers):
+        raise UnsupportedError(
+            "strategy= works with neither mode='eager' nor jit=True, and several workers need "
+            "eager execution on. Leave one of them out."
+        )
+    if is_graph and session is None:
+        config = replicas.session_config(config)
+    executor = _for_one_device(mode, model, jit, session, graph, config)
+    executor.replicas = replicas
+    return executor
+
+
+def _for_one_device(
     mode: str, model: Any, jit: bool, session: Any, graph: Any, config: Any
 ) -> Executor:
     if mode not in ("auto", *MODES):

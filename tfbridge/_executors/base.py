@@ -5,7 +5,16 @@ from __future__ import annotations
 import abc
 import contextlib
 import threading
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, Hashable, NamedTuple, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    ContextManager,
+    Hashable,
+    Iterator,
+    NamedTuple,
+    Sequence,
+)
 
 from tfbridge._adapters.scope import Scope
 from tfbridge._environment import tf
@@ -22,6 +31,7 @@ Runner = Callable[[Sequence[Any]], Any]
 
 class _Active(threading.local):
     scope: ExecutorScope | None = None
+    replica: Any = None
 
 
 _active = _Active()
@@ -65,6 +75,25 @@ class ExecutorScope(Scope):
         # The ids of derivatives, whose own derivative may rightly be zero.
         self.derivatives: dict[int, Any] = {}
         self.minimized: list[Any] = []
+        self.thread = threading.get_ident()
+        # What each thread that runs the user's code must enter.
+        self.watching: Callable[[], ContextManager[Any]] = contextlib.nullcontext
+
+    @property
+    def replica(self) -> Any:
+        return _active.replica
+
+    @contextlib.contextmanager
+    def lent_to(self, replica: Any) -> Iterator[None]:
+        """A strategy runs each replica in a thread of its own, while this scope's thread waits."""
+        is_other = threading.get_ident() != self.thread
+        before = _active.scope, _active.replica
+        _active.scope, _active.replica = self, replica
+        try:
+            with self.watching() if is_other else contextlib.nullcontext():
+                yield
+        finally:
+            _active.scope, _active.replica = before
 
     def __enter__(self) -> Any:
         self._outer, _active.scope = active_scope(), self
@@ -81,6 +110,7 @@ class Executor(abc.ABC):
     mode: str
     session: Any = None
     compiles_each_shape = False
+    replicas: Any = None
 
     def __init__(self) -> None:
         self.lock = threading.RLock()

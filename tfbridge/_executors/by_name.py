@@ -40,11 +40,12 @@ def _has_fixed_captures(concrete: Any) -> bool:
 def _attributes(options: Any, concrete: Any, is_small: bool) -> tuple[Any, ...]:
     config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
     executor = options.executor_type or ""
-    # 1.15's one-thread executor has no loops.
     if not is_tf1() and workload.is_cpu_only(tf.config.list_logical_devices()):
         workload.without_fusion(config)
         is_free = is_small and not (executor or workload.has_thread_settings(config))
-        if is_free and workload.never_waits(concrete.graph.get_operations()):
+        ops = concrete.graph.get_operations()
+        # That executor can wait for ever on a function within a function, such as a branch.
+        if is_free and not any(map(workload.may_call, ops)) and workload.never_waits(ops):
             executor = config.experimental.executor_type = _ONE_THREAD
     return "executor_type", executor, "config_proto", config.SerializeToString()
 
@@ -92,19 +93,13 @@ def _fail_again(concrete: Any, inputs: Sequence[Any]) -> None:
 
 
 def _probe() -> bool:
-    def powers(x: Any, times: Any) -> Any:
-        def double(i: Any, value: Any) -> Any:
-            return i + 1, tf.cond(i < 1, lambda: value + offset, lambda: value * 2)
-
-        return [tf.while_loop(lambda i, _: i < times, double, (0, x))[1], tf.reduce_sum(x)]
-
     with eagerly():
-        offset, specs = tf.constant(1.0), [tf.TensorSpec([None]), tf.TensorSpec((), tf.int32)]
-        concrete = tf.function(powers, specs, autograph=False).get_concrete_function()
-        values, total = _by_name(concrete, specs, True)(
-            [np.arange(4, dtype="float32")[::2], np.array(3, "int32")]
-        )
-        return bool(values.tolist() == [4, 12] and total == 2 and _has_fixed_captures(concrete))
+        offset, specs = tf.constant(1.0), [tf.TensorSpec([None]), tf.TensorSpec(())]
+        function = tf.function(lambda x, n: [(x + offset) * n, x[1]], specs, autograph=False)
+        concrete = function.get_concrete_function()
+        parts = [np.arange(4, dtype="float32")[::2], np.array(4, "float32")]
+        values, last = _by_name(concrete, specs, True)(parts)
+        return bool(values.tolist() == [4, 12] and last == 2 and _has_fixed_captures(concrete))
 
 
 def why_not_by_name() -> str | None:

@@ -52,7 +52,11 @@ def make_callable(
         and workload.is_cpu_only(session.list_devices())
         and workload.never_waits(workload.ops_behind(fetches, feeds))
     )
-    return _prepare(session, fetches, feeds, inline)
+    call = _prepare(session, fetches, feeds, inline)
+    if all(fetch.shape.ndims == 0 for fetch in fetches if not isinstance(fetch, tf.Operation)):
+        return call
+    # Unlike `run`, it can give a view of a variable or a feed.
+    return lambda *arrays: [r.copy() if type(r) is np.ndarray else r for r in call(*arrays)]
 
 
 def call_on_parts(

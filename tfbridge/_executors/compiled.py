@@ -189,7 +189,11 @@ class Compiled:
         for watcher in watchers:
             session = self._executor.session
             scope.before_each_call(functools.partial(watcher.before_call, session, self._trains))
-        result = scope.call(self._function, *args, **kwargs)
+        replicas = self._executor.replicas
+        if replicas and self._takes_batches:
+            result = replicas.run(scope, self._function, args, kwargs, self._trains)
+        else:
+            result = scope.call(self._function, *args, **kwargs)
         return self._finish(scope, result) if self._finish else result
 
     def _trace_for(self, cache: _Cache, arguments: Arguments) -> _Trace:
@@ -211,6 +215,8 @@ class Compiled:
             return _Trace(arguments.key, shapes, *self._executor.prepare(body, arguments, shapes))
 
         *open_shapes, exact = _candidates(arguments.shapes, family)
+        if self._executor.replicas and open_shapes:  # A replica's part has no fixed size.
+            exact = open_shapes.pop()
         for shapes in open_shapes:
             try:
                 return attempt(shapes)

@@ -6,7 +6,7 @@ import contextlib
 import importlib
 from typing import Any, ContextManager, Iterator, Mapping
 
-from tfbridge._adapters.variables import is_variable, unwrap
+from tfbridge._adapters.variables import copies_of, is_variable
 from tfbridge._environment import tf
 from tfbridge._executors import outputs
 from tfbridge.errors import BatchError, UnsupportedError
@@ -35,7 +35,7 @@ def graph_of(fetches: Any, of_names: Any = None) -> Any:
         if isinstance(fetch, (str, bytes)):
             by_name = of_names or tf.compat.v1.get_default_graph()
         if is_variable(fetch):
-            fetch = unwrap(fetch)
+            fetch = copies_of(fetch)[0]
             fetch = fetch.initializer or fetch.handle
         elif isinstance(fetch, tf.RaggedTensor):
             fetch = fetch.flat_values
@@ -67,4 +67,5 @@ def assign(variable: Any, value: Any) -> None:
             "This variable belongs to a graph. Use mode='auto' or mode='session'."
         )
     with eagerly():
-        variable.assign(value, read_value=False)
+        for copy in copies_of(variable):
+            copy.assign(value, read_value=False)

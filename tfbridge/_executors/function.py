@@ -9,6 +9,7 @@ from tfbridge._executors import eager_values
 from tfbridge._executors.base import Stats
 from tfbridge._executors.by_name import Call, make_call
 from tfbridge._executors.quick_runs import NOT_RUN
+from tfbridge._executors.replicas import first_copies
 from tfbridge._executors.session import GraphFunctionExecutor, SessionExecutor
 from tfbridge._executors.tracing import Trace, TracingExecutor
 from tfbridge.errors import ConfigurationError, UnsupportedError
@@ -81,6 +82,7 @@ class FunctionExecutor(TracingExecutor):
         executor.export(path, inputs, outputs)
 
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+        fetches = first_copies(fetches) if self.replicas else fetches
         session = self._session_for(fetches)
         if session is not None:
             return session.run(fetches, feed_dict, **options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any, Iterable, Sequence
 
-from tfbridge._adapters.variables import is_reference_variable, name_of
+from tfbridge._adapters.variables import copies_of, is_reference_variable, is_variable, name_of
 from tfbridge._environment import keras_2_modules, tf
 from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge._executors.workload import ops_behind
@@ -24,6 +24,7 @@ def variables_of(graph: Any) -> list[Any]:
     found = graph.get_collection(keys.GLOBAL_VARIABLES) + graph.get_collection(keys.LOCAL_VARIABLES)
     for backend in keras_2_modules("backend"):  # Its metrics are in no collection.
         found.extend(getattr(backend, "_GRAPH_VARIABLES", {}).get(graph, ()))
+    found = [copy for v in found if is_variable(v) for copy in copies_of(v)]
     return list({id(v): v for v in found if has_own_storage(v)}.values())
 
 

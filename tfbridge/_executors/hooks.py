@@ -18,13 +18,13 @@ BUILD_LOCK = threading.RLock()
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
-    """Send calls of a method to `wrap(original, ...)`, on this thread and inside a step only."""
+    """Send calls of a method to `wrap(original, ...)`, inside this thread's step only."""
     thread = threading.get_ident()
     with BUILD_LOCK:
         original, own = getattr(owner, name), vars(owner).get(name)
 
         def method(*args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() == thread and active_scope() is not None:
+            if getattr(active_scope(), "thread", None) == thread:
                 return wrap(original, *args, **kwargs)
             return original(*args, **kwargs)
 

@@ -6,6 +6,8 @@ from typing import Any, Sequence
 
 from tfbridge._environment import tf
 
+_NO_WRITES = ("ReadVariableOp", "Collective")
+
 
 def _resources(op: Any) -> list[int]:
     return [id(tensor) for tensor in op.inputs if tensor.dtype == tf.resource]
@@ -27,6 +29,14 @@ def hold_back_writes(graph: Any, gates: Sequence[tuple[int, Any]]) -> None:
         uses: Sequence[int | None] = _resources(op) or ([None] if op.op_def.is_stateful else [])
         chained[op] = [last[resource] for resource in uses if resource in last]
         last.update(dict.fromkeys(uses, op))
+    # The replicas' parts of one reduction wait for each other, with no edge to show it.
+    by_device: dict[str, list[Any]] = {}
+    for op in ops:
+        if op.type.startswith("Collective"):
+            by_device.setdefault(op.device, []).append(op)
+    for parts in zip(*by_device.values()):
+        for op in parts:
+            chained[op].extend(parts)
     for end, gate in gates:
         needed, pending = {gate}, [gate]
         while pending:
@@ -36,5 +46,5 @@ def hold_back_writes(graph: Any, gates: Sequence[tuple[int, Any]]) -> None:
                     needed.add(before)
                     pending.append(before)
         for op in ops[:end]:
-            if op not in needed and _resources(op) and op.type != "ReadVariableOp":
+            if op not in needed and _resources(op) and not op.type.startswith(_NO_WRITES):
                 op._add_control_input(gate)

@@ -8,7 +8,7 @@ import weakref
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._adapters.layers import is_layer
-from tfbridge._adapters.variables import is_variable, name_of, unwrap
+from tfbridge._adapters.variables import copies_of, is_variable, name_of, unwrap
 from tfbridge._environment import keras_generation, tf
 from tfbridge._executors import callables, eager_values, graph_variables, references
 from tfbridge._executors.base import Stats
@@ -18,6 +18,7 @@ from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._executors.graph_keras import keras_as_in_tf2
 from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge._executors.quick_runs import NOT_RUN, QuickRuns
+from tfbridge._executors.replicas import first_copies
 from tfbridge._executors.shared_session import Lease, route_keras
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
@@ -92,7 +93,7 @@ class SessionExecutor(TracingExecutor):
         return len(graph_variables.variables_of(self._graph))
 
     def _check_graph(self, variable: Any) -> None:
-        if getattr(variable.initializer, "graph", None) is not self._graph:
+        if getattr(copies_of(variable)[0].initializer, "graph", None) is not self._graph:
             raise ConfigurationError(
                 f"The variable {name_of(variable)} is not in this loop's graph. Make it inside "
                 "`with loop:` or `with graph.as_default():`, or give its graph as graph=."
@@ -116,7 +117,9 @@ class SessionExecutor(TracingExecutor):
             self._graph, concrete.captured_inputs, lambda: concrete(*inputs)
         )
         used = [*concrete.graph.variables, *filter(is_variable, trace.survey.reached())]
-        self._initializer.include(v for v in map(unwrap, used) if not references.is_stand_in(v))
+        self._initializer.include(
+            c for v in used for c in copies_of(v) if not references.is_stand_in(c)
+        )
         if self._quick is None:
             publicly = self._runner.make_callable(fetches, inputs)
             return lambda parts: publicly(*parts)
@@ -142,6 +145,7 @@ class SessionExecutor(TracingExecutor):
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
         if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
             return fetches.numpy()
+        fetches = first_copies(fetches) if self.replicas else fetches
         with self.lock:
             runner, quick = self.graph_runner(), self._quick
             self._initializer.include(
@@ -157,7 +161,7 @@ class SessionExecutor(TracingExecutor):
 
     def assign(self, variable: Any, value: Any) -> None:
         self._check_graph(variable)
-        graph_variables.write_values(self._runner, [(variable, value)])
+        graph_variables.write_values(self._runner, [(copy, value) for copy in copies_of(variable)])
 
     def adopt_variable(self, variable: Any) -> None:
         graph_variables.setter(variable)

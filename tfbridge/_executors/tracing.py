@@ -91,7 +91,7 @@ class TracingExecutor(Executor):
                 locate_failed_op(error, trace.concrete.graph)
                 raise
 
-        return Prepared(run, trace.survey, repeat)
+        return Prepared(run, trace.survey, None if self.replicas else repeat)
 
     def keep_updates(self, concrete: Any) -> None:
         """`concrete` has failed after some whole steps, whose updates must stand."""
@@ -269,7 +269,8 @@ class Trace:
             stack.enter_context(_converting_keras_3_layers(scope))
             stack.enter_context(equality_by_value())
             stack.enter_context(learning_phase_from_calls())
-            stack.enter_context(observing_ops(control_flow.observe))
+            scope.watching = functools.partial(observing_ops, control_flow.observe)
+            stack.enter_context(scope.watching())
             stack.enter_context(tf.variable_creator_scope(self._create))
             try:
                 result = body.run(scope, *arguments.build(tensors, shapes))

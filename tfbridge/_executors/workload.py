@@ -51,12 +51,12 @@ def never_waits(ops: Iterable[Any]) -> bool:
     """False if an op could wait, as for a queue, a dataset or Python."""
     seen: set[str] = set()
     return all(
-        _node_never_waits(op.graph, op.node_def if _may_call(op) else None, op.op_def, seen)
+        _node_never_waits(op.graph, op.node_def if may_call(op) else None, op.op_def, seen)
         for op in ops
     )
 
 
-def _may_call(op: Any) -> bool:
+def may_call(op: Any) -> bool:
     return any(attribute.type.endswith(("func", "func)")) for attribute in op.op_def.attr)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -29,24 +29,33 @@ class Trainable(abc.ABC):
     ) -> list[StepResult] | None:
         """A step for each of `calls`, whose arrays are `data`, in one call; None if it cannot."""
 
+    @abc.abstractmethod
+    def train_as_one(
+        self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
+    ) -> list[StepResult]:
+        """One update, from the gradients of all of `calls`, weighted by their `rows`."""
 
-def _copied(value: Any) -> Any:
+
+def copied(value: Any) -> Any:
     kind = type(value)
     if kind is np.ndarray:
         return value.copy()
     if kind is tuple or kind is list:
-        return kind(map(_copied, value))
-    return {key: _copied(item) for key, item in value.items()} if kind is dict else value
+        return kind(map(copied, value))
+    return {key: copied(item) for key, item in value.items()} if kind is dict else value
 
 
 def train_in_groups(
-    step: Trainable, batches: Iterable[Any], most: int
+    current: Callable[[], Trainable], batches: Iterable[Any], most: int
 ) -> Iterator[list[StepResult]]:
     """The results of each call. A batch that fails does so after those before it have trained."""
     if most == 1:
-        yield from ([step.run_one(True, step.arguments_of(batch))] for batch in batches)
+        for batch in batches:
+            step = current()  # The model may have been compiled again.
+            yield [step.run_one(True, step.arguments_of(batch))]
         return
-    for calls, data in _groups(step, batches, most):
+    for calls, data in _groups(current(), batches, most):
+        step = current()
         try:
             results = step.train_together(calls, data) if len(calls) > 1 else None
         except BatchError:  # Nothing has run. One at a time, it is raised at its own batch.
@@ -64,7 +73,7 @@ def _groups(step: Trainable, batches: Iterable[Any], most: int) -> Iterator[tupl
     try:
         for batch in batches:
             # A generator may fill one buffer again and again.
-            args = _copied(step.arguments_of(batch))
+            args = copied(step.arguments_of(batch))
             parts: list[Any] = []
             others: list[Any] = []
             signature = glance(args, parts, others)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+import contextlib
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -84,10 +85,7 @@ class ModelSteps(Trainable):
 
     def run_one(self, training: bool, args: tuple[Any, ...]) -> StepResult:
         if training and self._optimizer is None:
-            raise ConfigurationError(
-                "train_step needs an optimizer. Give one, as in LoopSession(model, loss='mse', "
-                "optimizer='adam'), or compile the model first."
-            )
+            raise _missing_optimizer()
         with self._executor.lock:
             self._calls = (args,)
             try:
@@ -98,10 +96,23 @@ class ModelSteps(Trainable):
     def train_together(
         self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
     ) -> list[StepResult] | None:
+        with self._training_on(calls):
+            return self._step.train_together(calls, data)
+
+    def train_as_one(
+        self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
+    ) -> list[StepResult]:
+        with self._training_on(calls):
+            return self._step.train_as_one(calls, rows)
+
+    @contextlib.contextmanager
+    def _training_on(self, calls: Sequence[tuple[Any, ...]]) -> Iterator[None]:
+        if self._optimizer is None:
+            raise _missing_optimizer()
         with self._executor.lock:
             self._calls = calls
             try:
-                return self._optimizer and self._step.train_together(calls, data)
+                yield
             finally:
                 self._calls = ()
 
@@ -120,10 +131,13 @@ class ModelSteps(Trainable):
         self._warn_of_unused_overrides()
         forget_losses(self._model)
         predictions = self._forward(x, step.training)
+        added = layer_losses(self._model)  # At once: under a strategy, replicas share the layers.
+        if scope.replica is not None:
+            scope.replica.check_own(added)
         terms, report = self._objective.evaluate(
             scope, predictions, y, sample_weight, self._check_classes
         )
-        terms += [tf.reduce_sum(term) for term in layer_losses(self._model)]
+        terms += [tf.reduce_sum(term) for term in added]
         if not terms:
             raise _missing_loss()
         dtype = tf.float64 if any(term.dtype == tf.float64 for term in terms) else tf.float32
@@ -154,6 +168,13 @@ class ModelSteps(Trainable):
                     "and the update itself. Put that code in a loop.step."
                 )
                 self._executor.warn_once(message, message, TfBridgeWarning)
+
+
+def _missing_optimizer() -> ConfigurationError:
+    return ConfigurationError(
+        "train_step needs an optimizer. Give one, as in LoopSession(model, loss='mse', "
+        "optimizer='adam'), or compile the model first."
+    )
 
 
 def _missing_loss() -> ConfigurationError:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Hashable, NamedTuple, Sequence
 
+from tfbridge._adapters.named_optimizer import checked_setting
+from tfbridge._executors.base import Executor
+from tfbridge.errors import ConfigurationError, UnsupportedError
+
 
 class Update(NamedTuple):
     """One use of `minimize`."""
@@ -14,8 +18,15 @@ class Update(NamedTuple):
 
 
 class Progress:
-    def __init__(self) -> None:
-        self.steps = 0
+    def __init__(self, clip_norm: float | None = None, nonfinite: str = "allow") -> None:
+        if nonfinite not in ("allow", "raise", "skip"):
+            raise ConfigurationError(f"nonfinite is 'allow', 'raise' or 'skip'; got {nonfinite!r}.")
+        self.clip_norm = None if clip_norm is None else checked_setting("clip_norm", clip_norm)
+        self.nonfinite = nonfinite
+        self.steps = self.skips_in_a_row = 0
+        # Accumulated gradients; this batch's weight among them; and 0 to start them afresh, else 1.
+        self.sums: dict[Hashable, Any] = {}
+        self.share = self.carry = 0.0
         # Where `loop.train` is in its data. A checkpoint keeps it, as JSON.
         self.position: dict[str, Any] | None = None
         # The optimizer that a name stands for, with its targets, by the name and their ids.
@@ -23,9 +34,20 @@ class Progress:
         self.updates: dict[Hashable, Update] = {}
         self.is_chief = True
 
+    def fit_to(self, executor: Executor) -> None:
+        replicas = executor.replicas
+        self.is_chief = replicas is None or replicas.is_chief
+        if self.nonfinite != "allow" and executor.compiles_each_shape:
+            raise UnsupportedError("XLA drops the check that nonfinite= needs. Leave jit out.")
+        if self.nonfinite == "skip" and replicas and replicas.has_many_workers:
+            raise UnsupportedError(
+                "Several workers cannot go on after a failed step. Give nonfinite='raise'."
+            )
+
     def note_update(self, update: Update) -> None:
         self.updates[(id(update.optimizer), *map(id, update.variables))] = update
 
     def release(self) -> None:
         self.named_optimizers.clear()
         self.updates.clear()
+        self.sums.clear()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections.abc
+import math
 from typing import TYPE_CHECKING, Any, Iterator, Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ class StepResult(_Mapping):
     """A read-only mapping of what a step returned, with single values as Python numbers."""
 
     __slots__ = ("_step", "_values")
+    skipped = False
 
     def __init__(self, values: Mapping[str, Any], step: int) -> None:
         self._values, self._step = values, step
@@ -54,3 +56,19 @@ class StepResult(_Mapping):
 
     def __repr__(self) -> str:
         return f"StepResult({dict(self)!r}, step={self._step})"
+
+
+class SkippedResult(StepResult):
+    """Of a batch that `nonfinite="skip"` has left out."""
+
+    __slots__ = ()
+    skipped = True
+
+    def __init__(self, step: int) -> None:
+        super().__init__({"loss": math.nan}, step)
+
+    def __getitem__(self, key: str) -> Any:
+        return math.nan  # So that the line which prints a metric still works.
+
+    def __contains__(self, key: object) -> bool:
+        return key == "loss"

@@ -14,14 +14,17 @@ from tfbridge._environment import tf
 from tfbridge._executors.base import ExecutorScope, active_scope
 from tfbridge._executors.python_number import PythonNumber
 from tfbridge._steps.progress import Progress, Update
+from tfbridge._steps.updating import descend
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 
 class Step:
     """The first argument of a function given to `loop.step`."""
 
-    def __init__(self, training: bool, progress: Progress) -> None:
-        self._training = training
+    def __init__(
+        self, training: bool, progress: Progress, accumulates: bool = False, applies: bool = True
+    ) -> None:
+        self._training, self._accumulates, self._applies = training, accumulates, applies
         self._progress, self._named_optimizers = progress, progress.named_optimizers
 
     @property
@@ -41,18 +44,13 @@ class Step:
         targets = _listed(target)
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
         variables = _variables_to_train(scope, targets)
-        self._progress.note_update(Update(adapter.optimizer, targets, variables))
+        update = Update(adapter.optimizer, targets, variables)
+        self._progress.note_update(update)
         loss = _float_tensor(loss, "The loss given to minimize")
         scope.minimized.append(loss)
         if loss.shape.ndims != 0:
             loss = tf.reduce_mean(loss)
-        gradients = scope.gradients(adapter.scale_loss(loss), variables)
-        pairs = _pairs_with_gradients(scope, gradients, variables)
-        gradients = [gradient for gradient, _ in pairs]
-        differences.check_update(scope, adapter.inner, gradients)
-        needs = [loss, *(getattr(gradient, "values", gradient) for gradient in gradients)]
-        with scope.updating([*variables, *adapter.variables()], needs):
-            adapter.apply(scope, pairs)
+        descend(scope, self._progress, adapter, update, loss, self._accumulates, self._applies)
 
     def gradients(self, y: Any, x: Any, unconnected: str = "raise") -> Any:
         """The derivative of the sum of `y` by `x`, which is a tensor, a variable or a nest of them.
@@ -148,21 +146,3 @@ def _variables_to_train(scope: ExecutorScope, targets: list[Any]) -> list[Any]:
         message = f"minimize leaves {names} alone: not trainable."
         scope.warn_once(message, message, TfBridgeWarning)
     return unique(variables)
-
-
-def _pairs_with_gradients(scope: ExecutorScope, gradients: list[Any], variables: list[Any]) -> Any:
-    pairs = list(zip(gradients, variables))
-    names = ", ".join(name_of(variable) for gradient, variable in pairs if gradient is None)
-    pairs = [pair for pair in pairs if pair[0] is not None]
-    if not pairs:
-        raise StepError(
-            f"The loss has no gradient for any variable of the target ({names}). Compute the loss "
-            "from them inside the step, with differentiable TensorFlow ops."
-        )
-    if names:
-        message = (
-            f"The loss has no gradient for {names}, which will not be trained. Leave out of the "
-            "target whatever the loss does not use."
-        )
-        scope.warn_once(message, message, TfBridgeWarning)
-    return pairs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence, Tuple
 
 from tfbridge._adapters import differences
 from tfbridge._environment import tf
@@ -12,11 +12,15 @@ from tfbridge._executors.compiled import Compiled
 from tfbridge._executors.watch import watchers
 from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.progress import Progress
-from tfbridge._steps.result import StepResult
+from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
-from tfbridge.errors import StepError, step_error
+from tfbridge._steps.updating import NOT_FINITE
+from tfbridge.errors import NonFiniteError, StepError, TfBridgeWarning, step_error
 
 _FOR_WATCHERS = "tfbridge: watched"
+_MOST_SKIPS_IN_A_ROW = 100
+
+_Form = Tuple[Step, Compiled]
 
 
 def refuse_inside_a_step(call: str, instead: str) -> None:
@@ -55,21 +59,18 @@ class StepFunction(Trainable):
         self, executor: Executor, progress: Progress, function: Callable[..., Any], **options: Any
     ) -> None:
         self._executor, self._progress = executor, progress
-        self._forms: dict[bool, tuple[Step, Compiled]] = {}
-        for training in (True, False):
-            step = Step(training, progress)
+
+        def form(training: bool, **how: bool) -> _Form:
+            step = Step(training, progress, **how)
             finish = functools.partial(_finish, step)
-            self._forms[training] = (
-                step,
-                Compiled(
-                    executor,
-                    function,
-                    finish=finish,
-                    takes_batches=True,
-                    trains=training,
-                    **options,
-                ),
+            return step, Compiled(
+                executor, function, finish=finish, takes_batches=True, trains=training, **options
             )
+
+        self._forms = {training: form(training) for training in (True, False)}
+        self._accumulating = {
+            last: form(True, accumulates=True, applies=last) for last in (False, True)
+        }
         self.__name__ = self._forms[True][1].__name__
         self.__doc__ = getattr(function, "__doc__", None)
 
@@ -94,7 +95,8 @@ class StepFunction(Trainable):
     def train_together(
         self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
     ) -> list[StepResult] | None:
-        if watchers:  # They need the weights after every step.
+        # Watchers need the weights after every step, and a failed call loses its results.
+        if watchers or self._progress.nonfinite != "allow":
             return None
         (step, compiled), progress = self._forms[True], self._progress
         values: list[Any] = []
@@ -112,11 +114,54 @@ class StepFunction(Trainable):
         with self._executor.lock:
             return self.run_locked(training, args, kwargs)
 
-    def run_locked(self, training: bool, args: Any, kwargs: Any) -> StepResult:
-        step, compiled = self._forms[training]
-        values = compiled.call((step, *args), kwargs)
-        self._progress.steps += training
+    def train_as_one(
+        self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
+    ) -> list[StepResult]:
+        progress, results = self._progress, []
+        with self._executor.lock:
+            first = progress.steps
+            try:
+                for index, (args, count) in enumerate(zip(calls, rows)):
+                    progress.share, progress.carry = count / sum(rows), float(index > 0)
+                    form = self._accumulating[index + 1 == len(calls)]
+                    results.append(self.run_locked(True, args, {}, form))
+                    if results[-1].skipped:
+                        progress.steps = first
+                        return [SkippedResult(first) for _ in calls]
+            except BaseException:  # No update was made.
+                progress.steps = first
+                raise
+        return results
+
+    def run_locked(
+        self, training: bool, args: Any, kwargs: Any, form: _Form | None = None
+    ) -> StepResult:
+        (step, compiled), progress = form or self._forms[training], self._progress
+        try:
+            values = compiled.call((step, *args), kwargs)
+        except StepError as error:
+            if NOT_FINITE not in str(error):
+                raise
+            return self._skip()
+        progress.steps += training
+        if progress.skips_in_a_row and training and step._applies:
+            progress.skips_in_a_row = 0
         if watchers:
             for watcher, extra in zip(watchers, values.pop(_FOR_WATCHERS, ())):
                 watcher.after_step(self._executor.session, self, (args, kwargs), extra)
-        return StepResult(values, self._progress.steps)
+        return StepResult(values, progress.steps)
+
+    def _skip(self) -> StepResult:
+        progress = self._progress
+        progress.skips_in_a_row += 1
+        problem = f"The loss or a gradient of step {progress.steps + 1} is not finite"
+        if progress.nonfinite == "skip" and progress.skips_in_a_row <= _MOST_SKIPS_IN_A_ROW:
+            message = f"{problem}, so its batch is skipped. `result.skipped` tells of any others."
+            self._executor.warn_once(NOT_FINITE, message, TfBridgeWarning)
+            return SkippedResult(progress.steps)
+        if progress.nonfinite == "skip":
+            problem += f", after {_MOST_SKIPS_IN_A_ROW} skips in a row"
+        raise NonFiniteError(
+            f"{problem}, and the update was not made. Check the batch, lower the learning rate, or "
+            "give clip_norm=."
+        ) from None

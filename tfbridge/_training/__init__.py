@@ -1,0 +1,1 @@
+"""`loop.train` and `loop.evaluate`: passes over data, with their reports and saves."""
