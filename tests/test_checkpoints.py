@@ -88,7 +88,7 @@ FLAVOURS = {
     "tf.train adam to keras": (lambda: v1.train.AdamOptimizer(0.1, epsilon=1e-7), keras.Adam),
     "momentum": (lambda: sgd(momentum=0.9), lambda: keras.SGD(momentum=0.9)),
     "rmsprop": (lambda: keras.RMSprop(0.1), lambda: "rmsprop"),
-    "nadam": (lambda: keras.Nadam(0.1), keras.Nadam),
+    "nadam": (lambda: Optimizer("nadam", 0.1), lambda: "nadam"),
 }
 
 

@@ -67,6 +67,7 @@ def test_weights_alone_leave_the_optimizer_and_say_so(h5py):
 
 
 @needs_graph_keras
+@pytest.mark.filterwarnings("ignore:.*is deprecated:UserWarning")
 def test_a_savers_folder_goes_into_its_graph_by_name(graph):
     _, loss, update = placeholder_graph()
     with tfbridge.LoopSession() as loop:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
-from typing import Any, Callable, Mapping
+from typing import Any, Callable, ContextManager, Mapping
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class Restoration:
         wanted = {
             n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS
         }
-        with self._executor.building():
+        with self._executor.building(), self._scope_of(state):
             state.build([v for k, v in restored.items() if k in stored.slots], wanted)
             slots = {k: state.slots(variable) for k, variable in restored.items()}
             counters = state.counters()
@@ -164,6 +165,13 @@ class Restoration:
             for name, value in stored.settings.items()
             if not math.isclose(value, settings.get(name, value), rel_tol=1e-6)
         )
+
+    def _scope_of(self, state: OptimizerState) -> ContextManager[Any]:
+        """A strategy mirrors the state of every optimizer but a named one."""
+        replicas = self._executor.replicas
+        if replicas is None or isinstance(state.optimizer, Optimizer):
+            return contextlib.nullcontext()
+        return replicas.strategy.scope()
 
     def _match_rate(self, key: str, state: OptimizerState, stored: float | None) -> None:
         rate = state.adapter.get_rate()

@@ -44,7 +44,9 @@ def match(
     for old_kind, new_kind in _CLUES:
         taken = {weight.stored.name for weight in pairs.values()}
         old = _grouped([w for w in weights if w.stored.name not in taken], old_kind)
-        new = _grouped([place for place in places if place.key not in pairs], new_kind)
+        # A weaker clue must not settle what a stronger one found to be in doubt.
+        doubted = {p.key for ws, ps in unclear if len(ws) == len(ps) for p in ps}
+        new = _grouped([p for p in places if p.key not in pairs and p.key not in doubted], new_kind)
         for kind in (kind for kind in new if kind in old):
             found = _within_kind(old[kind], new[kind])
             pairs.update({place.key: weight for weight, place in found if _agree(weight, place)})
