@@ -105,8 +105,8 @@ def test_numbered_names_go_in_their_order(saver_file):
 
 
 def test_equal_names_that_go_against_the_data_flow_are_refused(saver_file):
-    path = saver_file(dense__kernel=[[2.0]], dense_1__kernel=[[3.0]])
-    model = model_of(unit_layer(name="dense_1"), unit_layer(name="dense"))
+    path = saver_file(twin__kernel=[[2.0]], twin_1__kernel=[[3.0]])
+    model = model_of(unit_layer(name="twin_1"), unit_layer(name="twin"))
     with tfbridge.LoopSession(model) as loop, pytest.raises(PairingError, match="more than one"):
         loop.restore(path)
 
