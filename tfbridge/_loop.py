@@ -123,8 +123,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
 
     def train_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """Update the model on one batch. The result has the loss from before the update."""
-        steps = self._model_steps("train_step")
-        return steps.run_one(True, steps.read(x, y, sample_weight))
+        return self._model_steps("train_step").train(x, y, sample_weight)
 
     def eval_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
         """The loss and metrics of one batch, with no update."""
@@ -217,9 +216,9 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
                 self._use(resolve_settings(self._model, self._given))
 
     def _model_steps(self, call: str) -> ModelSteps:
-        self._executor.check_open()
         self._follow_compile()
         if self._steps is None:
+            self._executor.check_open()
             raise ConfigurationError(
                 f"{call} needs a model. Give one, as in LoopSession(model, ...), or use loop.step."
             )

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,9 @@ def test_what_cannot_be_split_is_refused(two_devices):
 def test_two_workers_follow_one_devices_curve_through_a_kill(tmp_path):
     probe = [*ISOLATED, sys.executable, "-c", ONLY_LOOPBACK]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("NOT RUN: this machine allows no network namespace with only loopback")
+        reason = "NOT RUN: this machine allows no network namespace with only loopback"
+        warnings.warn(reason, stacklevel=1)  # A skip alone shows no reason.
+        pytest.skip(reason)
     alone = run_python(HERE / "worker.py", tmp_path / "alone", check=True)
     curve = [json.loads(line) for line in alone.stdout.splitlines()]
     command = [*ISOLATED, sys.executable, HERE / "two_workers.py", tmp_path / "shared"]

@@ -44,6 +44,10 @@ class BatchReader:
         conversion = self._known[signature]
         return x if conversion is None else _converted(x, *conversion), y, weights
 
+    def passes_as_it_is(self, x: Any, y: Any) -> bool:
+        """Whether arrays like these have been read, and needed no cast or look at their values."""
+        return self._known.get((x.shape, x.dtype, (y.shape, y.dtype), None), ()) is None
+
     def _remember(self, signature: Hashable, given: Sequence[Any], batch: Sequence[Any]) -> None:
         """Arrays like these will pass too, once their values have been cast and checked."""
         x, read = given[0], batch[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import functools
 import numbers
 from typing import Any, Iterator, Sequence
 
@@ -145,6 +146,14 @@ class _Named(OptimizerAdapter):
 
     def get_rate(self) -> Any:
         return self.optimizer._rate
+
+    def rate_from_host(self, scope: Scope) -> Any:
+        if type(self.get_rate()) is not float:
+            return super().rate_from_host(scope)
+        # It was checked when it was set.
+        return scope.host_number(
+            self.optimizer, functools.partial(getattr, self.optimizer, "_rate")
+        )
 
     def rate_location(self) -> tuple[Any, str]:
         return {"rate": self.optimizer.learning_rate}, "rate"

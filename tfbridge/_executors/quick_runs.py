@@ -10,7 +10,7 @@ import numpy as np
 from tfbridge._environment import tf
 from tfbridge._executors import callables, workload
 
-NOT_RUN = object()
+NOT_RUN: Any = object()
 _MOST_PLANS = 256
 _MOST_SHAPES = 1024
 _PLAIN = (float, int, bool, list, tuple, np.generic, np.ndarray)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator, Sequence
+from typing import Any, Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from tfbridge._steps.step import Step
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
 from tfbridge._user_code import is_user_defined
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
+
+_MOST_SHORTCUTS = 2048
 
 
 def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
@@ -51,6 +53,8 @@ class ModelSteps(Trainable):
     ) -> None:
         self._executor, self._model, self._optimizer = executor, model, settings.optimizer
         self._objective = Objective(settings, models.output_names(model))
+        self._progress = progress
+        self._shortcuts: dict[Hashable, Any] = {}
         self._has_loss = self._objective.has_loss
         self._reader = BatchReader(model, executor.run)
         self._takes_training = models.takes_training(model)
@@ -65,6 +69,30 @@ class ModelSteps(Trainable):
         self._predict = Compiled(
             executor, self._forward, name="predict", also_reads=reads[:1], **options
         )
+
+    def train(self, x: Any, y: Any, weights: Any) -> StepResult:
+        """`run_one` on a batch, by a straight road for arrays that need no cast."""
+        if weights is not None or type(x) is not np.ndarray or type(y) is not np.ndarray:
+            return self.run_one(True, self.read(x, y, weights))
+        signature = x.shape, x.dtype, y.shape, y.dtype
+        with self._executor.lock:
+            trace = self._shortcuts.get(signature)
+            if trace is None or not trace.survey.holds() or active_scope() is not None:
+                result = self.run_one(True, self.read(x, y))
+                if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                    self._shortcuts.clear()
+                if self._reader.passes_as_it_is(x, y):
+                    self._shortcuts[signature] = self._step.shortcut((x, y, None))
+                return result
+            self._calls = ((x, y, None),)
+            try:
+                values = trace.run((x, y))
+            except Exception as error:
+                self._step.fail(error, (x, y, None))
+            finally:
+                self._calls = ()
+            self._progress.steps += 1
+            return StepResult(values, self._progress.steps)
 
     def read(self, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, ...]:
         refuse_inside_a_step(

@@ -25,11 +25,18 @@ class StepResult(_Mapping):
     def __init__(self, values: Mapping[str, Any], step: int) -> None:
         self._values, self._step = values, step
 
-    @property
-    def loss(self) -> float:
+    def __float__(self) -> float:
         """This batch's loss, from before the update; the mean, if it has several values."""
         loss = self._values.get("loss")
         return float(loss if type(loss) is np.float32 else np.mean(self["loss"]))
+
+    if TYPE_CHECKING:
+
+        @property
+        def loss(self) -> float: ...
+
+    else:
+        loss = property(__float__)
 
     @property
     def step(self) -> int:
@@ -47,9 +54,6 @@ class StepResult(_Mapping):
 
     def __len__(self) -> int:
         return len(self._values)
-
-    def __float__(self) -> float:
-        return self.loss
 
     def __format__(self, spec: str) -> str:
         return format(self.loss, spec) if spec or "loss" in self._values else repr(self)

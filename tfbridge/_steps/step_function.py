@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, Mapping, Sequence, Tuple
+from typing import Any, Callable, Mapping, NoReturn, Sequence, Tuple
 
 from tfbridge._adapters import differences
 from tfbridge._environment import tf
@@ -113,6 +113,16 @@ class StepFunction(Trainable):
         refuse_inside_a_step(self.__name__, "Share code as a plain function that takes `step`.")
         with self._executor.lock:
             return self.run_locked(training, args, kwargs)
+
+    def shortcut(self, args: tuple[Any, ...]) -> Any:
+        """The trace for training on such arrays, if running it is all that a step involves."""
+        step, compiled = self._forms[True]
+        is_plain = not watchers and self._progress.nonfinite == "allow"
+        return compiled.shortcut((step, *args)) if is_plain else None
+
+    def fail(self, error: Exception, args: tuple[Any, ...]) -> NoReturn:
+        step, compiled = self._forms[True]
+        compiled.fail(error, (step, *args))
 
     def train_as_one(
         self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]

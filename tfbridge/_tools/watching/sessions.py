@@ -8,7 +8,9 @@ import threading
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._environment import tf
+from tfbridge._executors.callables import takes_callables
 from tfbridge._executors.graph_functions import GraphFunctions
+from tfbridge._executors.quick_runs import NOT_RUN, QuickRuns
 from tfbridge._tools.watching.faults import FaultWatch
 from tfbridge._tools.watching.graphs import GraphNotes, Objective, Plan, variable_behind
 from tfbridge._tools.watching.labels import Labels
@@ -53,7 +55,7 @@ class SessionWatch:
     def __init__(self, shielded: Shielded, labels: Labels) -> None:
         self._shielded, self._observer, self._labels = shielded, shielded.observer, labels
         self._faults = FaultWatch()
-        self._lock = threading.RLock()
+        self._lock, self._local = threading.RLock(), threading.local()
         # The losses of gradients that a later run will apply.
         self._pending: dict[Objective, list[float | None]] = {}
 
@@ -136,16 +138,28 @@ class SessionWatch:
         plan = self._plan(session, fetches, tuple(feed_dict or ()))
         self._before(session, plan)
         extra = self._extra_fetches(plan)
-        if not extra:
+        is_plain = extra and options is None and run_metadata is None
+        result = self._run_quickly(session, [fetches, *extra], feed_dict) if is_plain else NOT_RUN
+        if result is not NOT_RUN:
+            result, *extra = result
+        elif not extra:
             result = original(session, fetches, feed_dict, options, run_metadata)
-        elif type(fetches) is list:  # Nesting them would cost more than the loss does.
-            result = original(session, fetches + extra, feed_dict, options, run_metadata)
-            result, extra = result[: len(fetches)], result[len(fetches) :]
         else:
             result, *extra = original(session, [fetches, *extra], feed_dict, options, run_metadata)
         if plan.is_step or plan.objectives:
             self._after(session, plan, extra, (feed_dict or {}).items())
         return result
+
+    def _run_quickly(self, session: Any, fetches: list[Any], feed_dict: Any) -> Any:
+        """This saves more time than the loss costs."""
+        if not hasattr(session, "_tfbridge_quick"):
+            session._tfbridge_quick = QuickRuns(session) if takes_callables(session) else None
+        quick = session._tfbridge_quick
+        self._local.is_quick = True
+        try:
+            return quick.run(fetches, feed_dict) if quick else NOT_RUN
+        finally:
+            self._local.is_quick = False
 
     def _make_callable(
         self,
@@ -164,7 +178,7 @@ class SessionWatch:
     def _make_callable_from_options(
         self, original: Callable[..., Any], session: Any, options: Any
     ) -> Any:
-        if self._shielded.is_own_call():
+        if self._shielded.is_own_call() or getattr(self._local, "is_quick", False):
             return original(session, options)
         links, feeds, own = options.tensor_connection, list(options.feed), len(options.fetch)
         plan = self._plan(
