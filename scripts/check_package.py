@@ -58,8 +58,7 @@ def main(work: Path) -> None:
     check("the wheel holds the library, py.typed and nothing else", not mismatch, mismatch)
 
     run(*pip, "install", wheel)
-    changed = before ^ set(run(*pip, "freeze").splitlines())
-    others = [line for line in changed if not line.startswith(("tfbridge", "packaging"))]
+    others = before - set(run(*pip, "freeze").splitlines())
     check("installing it leaves TensorFlow and its dependencies alone", not others, others)
 
     report = run(python.with_name("tfbridge"), "env")

@@ -2,6 +2,8 @@
 
 import collections
 import functools
+import importlib
+import sys
 import types
 
 import numpy as np
@@ -265,3 +267,27 @@ def test_compiling_again_takes_effect(make_loop):
     assert (result.step, result.loss) == (2, close_to(0.81))
     assert weight_of(model) == close_to(0.9 - 0.01 * 1.8)
     assert own.optimizer is adam
+
+
+def test_an_installed_package_is_followed_but_its_tables_are_not(loop, tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    (folder / "scaling_library.py").write_text(
+        "BASE, CACHE = 1.0, {}\n"
+        "class Scaler:\n"
+        "    def scaled(self, x):\n"
+        "        return x * self.factor * BASE * (len(CACHE) >= 0)\n"
+    )
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.delitem(sys.modules, "scaling_library", raising=False)
+    library = importlib.import_module("scaling_library")
+    scaler = library.Scaler()
+    scaler.factor = 2.0
+    scale = loop.function(lambda x: scaler.scaled(x))
+    assert scale(1.0) == 2
+    traces, library.CACHE["anything"] = loop.stats.traces, 1
+    assert (scale(1.0), loop.stats.traces) == (2, traces)
+    scaler.factor, library.BASE = 3.0, 5.0
+    assert scale(1.0) == 15
+    library.BASE = 7.0
+    assert scale(1.0) == 21

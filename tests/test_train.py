@@ -241,6 +241,7 @@ def job(make_loop, folder, stop_at=None, **options):
     return seen
 
 
+@pytest.mark.filterwarnings("ignore:The checkpoint was saved during call 2")
 def test_running_again_resumes_in_the_middle_of_an_epoch(make_loop, tmp_path):
     unbroken = job(make_loop, None)
     job(make_loop, tmp_path, stop_at=9, save_every=2, keep=2)
@@ -250,7 +251,8 @@ def test_running_again_resumes_in_the_middle_of_an_epoch(make_loop, tmp_path):
     resumed = job(make_loop, tmp_path, save_every=2)
     assert list(resumed) == [9, 10, 11, 12]
     assert list(resumed.values()) == close_to([unbroken[step] for step in resumed])
-    assert job(make_loop, tmp_path) == {}
+    with pytest.warns(tfbridge.TfBridgeWarning, match="train nothing"):
+        assert job(make_loop, tmp_path) == {}
 
 
 def test_sigterm_saves_and_ends_the_program(make_loop, tmp_path):
@@ -264,3 +266,15 @@ def test_sigterm_saves_and_ends_the_program(make_loop, tmp_path):
     assert signal.getsignal(signal.SIGTERM) is usual
     again = make_loop(unit_model(), "mse", sgd(0))
     assert losses(again.train(pairs, checkpoint=tmp_path)) == LOSSES[1:]
+
+
+def test_saving_follows_a_second_compile(make_loop, tmp_path):
+    model = unit_model()
+    model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+    loop = make_loop(model)
+    loop.train_step(ONE, ZERO)
+    model.compile(tf.keras.optimizers.SGD(0.01), "mse")
+    list(loop.train([(ONE, ZERO)], checkpoint=tmp_path))
+    restored = unit_model()
+    make_loop(restored, "mse", "sgd").restore(tmp_path / "step-00000002.ckpt")
+    assert weight_of(restored) == close_to(0.8 * 0.98)

@@ -213,7 +213,10 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
     def _follow_compile(self) -> None:
         if not all(map(operator.is_, self._compile_marks, models.compile_marks(self._model))):
             with self._executor.lock:
+                replaced = self._optimizer
                 self._use(resolve_settings(self._model, self._given))
+                if replaced is not self._optimizer:
+                    self._progress.forget_updates_by([replaced])
 
     def _model_steps(self, call: str) -> ModelSteps:
         self._follow_compile()

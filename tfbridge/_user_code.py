@@ -40,6 +40,16 @@ def is_project_file(filename: str) -> bool:
     return is_user_file(filename) and not {"site-packages", "dist-packages"}.intersection(folders)
 
 
+def installed_package(definition: Any) -> str | None:
+    """The package of a function or class, if it is an installed one."""
+    # Not a function's `__module__`, which a decorator copies from what it wraps.
+    module = sys.modules.get(getattr(definition, "__module__", None) or "")
+    home = getattr(definition, "__globals__", None) or getattr(module, "__dict__", {})
+    filename = home.get("__file__")
+    is_installed = isinstance(filename, str) and not is_project_file(filename)
+    return str(home.get("__name__")).partition(".")[0] if is_installed else None
+
+
 def is_user_defined(definition: Any) -> bool:
     """Whether a function, class or module is written outside the frameworks."""
     code = getattr(definition, "__code__", None)

@@ -36,10 +36,11 @@ def test_two_devices_equal_one(two_devices, case):
 
 
 def test_what_cannot_be_split_is_refused(two_devices):
-    other, unmirrored, total = two_devices["refusals"]
+    other, unmirrored, total, old = two_devices["refusals"]
     assert "cannot be a OneDeviceStrategy" in other
     assert "strategy.scope()" in unmirrored
     assert "must be a mean" in total
+    assert "a tf.train optimizer" in old
 
 
 @pytest.mark.skipif(TF1, reason="Several workers need TF2")

@@ -126,10 +126,12 @@ def main():
     strategy = mirrored
     outside, inside = built(None, hidden), built(strategy, hidden)
     total = tf.keras.losses.MeanSquaredError(reduction="sum")
+    old = tf.compat.v1.train.AdamOptimizer()
     refusals = [
         lambda: tfbridge.LoopSession(strategy=tf.distribute.OneDeviceStrategy("CPU:0")),
         lambda: started(strategy, outside, "mse", "sgd").train_step(X, np.ones((17, 4))),
         lambda: started(strategy, inside, total, "sgd").train_step(X, np.ones((17, 4))),
+        lambda: started(strategy, inside, "mse", old).train_step(X, np.ones((17, 4))),
     ]
     print(json.dumps({"cases": found, "refusals": list(map(refusal, refusals))}))
 

@@ -36,10 +36,8 @@ class CheckpointCalls:
                     )
             kept = {id(leaf) for item in objects.items() for _, leaf in leaves(*item)}
             earlier = {name: self._tracked[name] for name in objects if name in self._tracked}
-            replaced = {id(leaf) for _, leaf in leaves("", earlier)} - kept
-            for key, update in list(self._progress.updates.items()):
-                if replaced & set(map(id, (update.optimizer, *update.targets))):
-                    del self._progress.updates[key]
+            replaced = (leaf for _, leaf in leaves("", earlier) if id(leaf) not in kept)
+            self._progress.forget_updates_by(replaced)
             self._tracked.update(objects)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -18,7 +18,7 @@ from tfbridge._adapters.layers import is_layer, is_module, keras_class_names, me
 from tfbridge._adapters.optimizers import adapt_optimizer, is_number, is_optimizer, is_schedule
 from tfbridge._adapters.variables import is_keras_3_variable, is_variable
 from tfbridge._environment import keras_generation, tf
-from tfbridge._user_code import is_user_defined
+from tfbridge._user_code import installed_package, is_user_defined
 from tfbridge.errors import TfBridgeError
 
 MOST_ITEMS = 1000
@@ -138,6 +138,11 @@ def _rate_kind(adapter: Any, host_function: Any) -> Any:
     return float if type(rate) is float or is_number(rate) or rate is host_function else rate
 
 
+def _definition(value: Any) -> Any:
+    value = getattr(value, "__func__", value)
+    return value if isinstance(value, (types.FunctionType, type)) else type(value)
+
+
 class Survey:
     """Everything reachable from some roots through closures, globals, containers and attributes."""
 
@@ -147,6 +152,7 @@ class Survey:
         self._reached: dict[int, tuple[str, Any]] = {}
         self._holders: list[tuple[str, Any, set[str]]] = []
         self._pending = collections.deque(roots)
+        self._own_packages = {None, *(installed_package(_definition(v)) for _, v in self._pending)}
         while self._pending:
             while self._pending:
                 self._visit(*self._pending.popleft())
@@ -260,6 +266,9 @@ class Survey:
         self.names |= attributes
         if "FLAGS" in attributes:  # As in `tf.flags.FLAGS.rate`.
             self._pending.append(("FLAGS", getattr(sys.modules.get("absl.flags"), "FLAGS", None)))
+        if self._is_third_party(function):
+            self._third_party_function(label, function, global_names)
+            return
         self._watch(label, function, "code", lambda: function.__code__)
         for name in global_names:
             if name in function.__globals__:
@@ -269,6 +278,22 @@ class Survey:
         for defaults in (function.__defaults__, function.__kwdefaults__):
             self._pending.append((f"the defaults of {function.__name__}", defaults))
         self._holders.append((label, function, set()))
+
+    def _is_third_party(self, definition: Any) -> bool:
+        return installed_package(definition) not in self._own_packages
+
+    def _third_party_function(self, label: str, function: Any, global_names: Iterable[str]) -> None:
+        """Watching a library's own tables, parsers and caches would cost more than a step."""
+        held = [_cell_value(cell) for cell in function.__closure__ or ()]
+        for name in global_names:
+            held.append(function.__globals__.get(name, _MISSING))
+            if isinstance(held[-1], (bool, int, float, str)):
+                self._entry(name, function.__globals__, name)
+        for value in (*held, vars(function).get("__wrapped__")):
+            is_code = isinstance(value, (types.FunctionType, types.MethodType, functools.partial))
+            is_own = is_user_defined(type(value)) and not self._is_third_party(type(value))
+            if is_code or is_own or is_module(value) or is_variable(value):
+                self._pending.append((label, value))
 
     def _container(self, label: str, items: Any) -> None:
         if isinstance(items, tuple):
@@ -364,6 +389,9 @@ class Survey:
         """Watch `name` in each of the user's classes that has it, and return the nearest."""
         owners = [base for base in kind.__mro__ if name in vars(base) and is_user_defined(base)]
         for base in owners:
+            if self._is_third_party(base) and not isinstance(vars(base)[name], (bool, int, float)):
+                self._pending.append((f"{label}.{name}", vars(base)[name]))
+                continue
             read = functools.partial(vars(base).get, name, _MISSING)
             self._watch(f"{label}.{name}", base, name, read)
         return vars(owners[0])[name] if owners else _MISSING

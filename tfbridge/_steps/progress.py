@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, NamedTuple, Sequence
+from typing import Any, Hashable, Iterable, NamedTuple, Sequence
 
 from tfbridge._adapters.named_optimizer import checked_setting
 from tfbridge._executors.base import Executor
@@ -46,6 +46,13 @@ class Progress:
 
     def note_update(self, update: Update) -> None:
         self.updates[(id(update.optimizer), *map(id, update.variables))] = update
+
+    def forget_updates_by(self, replaced: Iterable[Any]) -> None:
+        """These optimizers and targets are no longer in use, so a checkpoint does without them."""
+        gone = set(map(id, replaced))
+        for key, update in list(self.updates.items()):
+            if gone & set(map(id, (update.optimizer, *update.targets))):
+                del self.updates[key]
 
     def release(self) -> None:
         self.named_optimizers.clear()

@@ -63,7 +63,7 @@ def descend(
             once(apply if scale is None else lambda: _apply_if_finite(adapter, gradients, apply))
             return
         if replica is not None:  # These optimizers add the replicas' gradients up themselves.
-            _refuse_own_clipping(adapter)
+            _check_fit_for_replicas(adapter)
             gradients = [_times(gradient, 1 / replica.count) for gradient in gradients]
         adapter.apply(scope, list(zip(gradients, variables)))
 
@@ -171,7 +171,12 @@ def _apply_if_finite(adapter: Any, gradients: Sequence[Any], apply: Callable[[],
     streak.assign(steps % _STEPS_BEFORE_DOUBLING, read_value=False)
 
 
-def _refuse_own_clipping(adapter: OptimizerAdapter) -> None:
+def _check_fit_for_replicas(adapter: OptimizerAdapter) -> None:
+    if isinstance(adapter.optimizer, tf.compat.v1.train.Optimizer):
+        raise UnsupportedError(
+            "With strategy=, a tf.train optimizer does not keep its state right inside a step. "
+            "Give the optimizer by name, or a Keras one."
+        )
     for name in ("clipnorm", "clipvalue", "global_clipnorm"):
         if getattr(adapter.inner, name, None):
             raise UnsupportedError(

@@ -12,7 +12,8 @@ from tfbridge._steps.result import StepResult
 from tfbridge._training.display import Display
 from tfbridge._training.saving import Saver
 from tfbridge._training.sources import Source, rows_in
-from tfbridge.errors import BatchError, ConfigurationError
+from tfbridge._user_code import warn
+from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 
 class Plan(NamedTuple):
@@ -44,6 +45,12 @@ class Run:
         for _ in range(first_epoch):
             self._source.pass_over_epoch()
         if resumed and resumed["call"] > self._number:
+            warn(
+                f"The checkpoint was saved during call {resumed['call']} of loop.train, so the "
+                "calls before that one train nothing. To train on from its weights, restore it "
+                "yourself and give another folder.",
+                TfBridgeWarning,
+            )
             return
         with contextlib.ExitStack() as stack:
             tell = self._listeners(stack, first_epoch, start)

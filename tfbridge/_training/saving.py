@@ -55,9 +55,9 @@ class Saver:
 
     def save(self) -> None:
         self._saved_at = self._progress.steps
-        if not self._progress.is_chief:
-            return
         self._loop.save(os.path.join(self.folder, f"step-{self._saved_at:08d}.ckpt"))
+        if not self._progress.is_chief:  # It has only read its variables, as the chief does.
+            return
         stale = self._names()[: -self._keep] if self._keep else []
         for name in (*stale, *filter(_LEFT_BY_A_KILL.fullmatch, os.listdir(self.folder))):
             os.remove(os.path.join(self.folder, name))
