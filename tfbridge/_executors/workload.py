@@ -6,7 +6,7 @@ import os
 from typing import Any, Iterable, Iterator, Sequence
 
 # Below this many elements for each op, handing ops to a thread costs more than they do.
-_SMALL_OP = 20_000
+_SMALL_OP = 2000
 # The stateful ops that never wait for another op or thread.
 _NEVER_WAIT = (
     *("Variable", "VarHandleOp", "VarIsInitializedOp", "IsVariableInitialized", "ReadVariableOp"),
