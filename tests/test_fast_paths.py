@@ -81,6 +81,18 @@ def test_arguments_that_look_alike_are_told_apart(loop):
     assert [shift(np.ones(1), by) for by in (1, 1, 2, 2)] == [2, 2, 3, 3]
 
 
+def test_a_short_lived_argument_is_not_taken_for_the_one_before_it(loop):
+    class Shift:
+        def __init__(self, by):
+            self.by = by
+
+        def apply(self, x):
+            return x + self.by
+
+    call, shifts = loop.function(lambda method, x: method(x)), [Shift(1), Shift(2)]
+    assert [call(shifts[i].apply, 0) for i in (0, 1) * 4] == [1, 2] * 4
+
+
 def test_a_repeated_run_takes_and_refuses_what_a_session_does(path, graph):
     x, count = v1.placeholder(tf.float32, [None, 2], "x"), v1.placeholder(tf.int32, ())
     total, nothing = tf.reduce_sum(x), tf.no_op()
@@ -95,6 +107,10 @@ def test_a_repeated_run_takes_and_refuses_what_a_session_does(path, graph):
         loop.run(fetches, {x: [[1, 2]]})
         fetches.append(nothing)
         assert loop.run(fetches, {x: [[1, 2]]}) == [3, None]
+        named = {"a": total, "b": nothing}
+        loop.run(named, {x: [[1, 2]]})
+        del named["a"]
+        assert loop.run({"a": total, "b": nothing}, {x: [[1, 2]]}) == {"a": 3, "b": None}
         with pytest.raises(ValueError, match="Cannot feed value of shape"):
             loop.run(checked, {x: np.ones((2, 3), "float32")})
         with pytest.raises(TypeError, match=r"tf\.Tensor"):

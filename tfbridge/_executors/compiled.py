@@ -36,11 +36,21 @@ class _Cache:
         self.oldest_first: collections.deque[_Trace] = collections.deque()
         self.causes: collections.Counter[str] = collections.Counter()
         self.shapes: set[Hashable] = set()
-        # The last trace for each `glance`.
+        # The last trace for each `glance`, and the objects whose ids must stay their own for it.
         self.shortcuts: dict[Hashable, _Trace] = {}
+        self._identified: dict[Hashable, Sequence[Any]] = {}
+
+    def remember(self, signature: Hashable, others: Sequence[Any], trace: _Trace) -> None:
+        if len(self.shortcuts) >= _MOST_SHORTCUTS:
+            self._forget_shortcuts()
+        self.shortcuts[signature], self._identified[signature] = trace, others
+
+    def _forget_shortcuts(self) -> None:
+        self.shortcuts.clear()
+        self._identified.clear()
 
     def add(self, trace: _Trace) -> None:
-        self.shortcuts.clear()
+        self._forget_shortcuts()
         self.by_key.setdefault(trace.key, []).insert(0, trace)
         self.oldest_first.append(trace)
         if len(self.oldest_first) > MOST_TRACES:
@@ -115,7 +125,7 @@ class Compiled:
         if trace is None or not trace.survey.holds():
             trace, arguments = self._look_up(args, kwargs, self._may_keep_inputs)
             if arguments.is_told_by(parts, others):
-                self._remember(signature, trace)
+                self._executor.caches[id(self)].remember(signature, others, trace)
             parts = arguments.parts()
         elif self._may_keep_inputs:
             parts = [part.copy() for part in parts]
@@ -175,12 +185,6 @@ class Compiled:
             return self._trace_for(cache, arguments), arguments
         except Exception as error:
             self._explain(error, arguments)
-
-    def _remember(self, signature: Hashable, trace: _Trace) -> None:
-        shortcuts = self._executor.caches[id(self)].shortcuts
-        if len(shortcuts) >= _MOST_SHORTCUTS:
-            shortcuts.clear()
-        shortcuts[signature] = trace
 
     def _note_shapes(self, cache: _Cache, shapes: Hashable) -> None:
         if len(cache.shapes) < SHAPES_BEFORE_WARNING:

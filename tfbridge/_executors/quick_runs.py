@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 from typing import Any, Callable, Hashable, Sequence
 
@@ -45,7 +46,8 @@ class _Plan:
 
     def __init__(self, session: Any, fetches: Any, keys: Sequence[Any]) -> None:
         graph, self._session = session.graph, session
-        self._kept = _copied(fetches), keys  # So that their ids stay their own.
+        fetches = _copied(fetches)
+        self._kept = fetches, keys  # So that their ids stay their own.
         with graph.as_default():
             mappers = importlib.import_module("tensorflow.python.client.session")._FetchMapper
             self._mapper = mappers.for_fetch(fetches)
@@ -95,9 +97,15 @@ class _Plan:
 
 
 def _copied(fetches: Any) -> Any:
+    """The caller may go on to change its lists and dicts."""
     if isinstance(fetches, dict):
-        fetches = list(fetches.items())
-    return list(map(_copied, fetches)) if isinstance(fetches, (list, tuple)) else fetches
+        twin = copy.copy(fetches)
+        twin.update((key, _copied(item)) for key, item in fetches.items())
+        return twin
+    if not isinstance(fetches, (list, tuple)):
+        return fetches
+    items = list(map(_copied, fetches))
+    return type(fetches)(*items) if hasattr(fetches, "_fields") else type(fetches)(items)
 
 
 def _key_of(fetches: Any) -> Hashable:
