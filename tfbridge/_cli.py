@@ -40,6 +40,13 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(tool=tool, refuse=added.error)
         return added
 
+    check = command(_check, "check", "list blockers, loop faults and version differences")
+    check.add_argument("--format", choices=["text", "json"], default="text")
+    for flag, summary in (("--select", "report only these"), ("--ignore", "leave these out")):
+        about = f"{summary}: codes or their starts, such as TB102,TB2"
+        check.add_argument(flag, action="append", default=[], metavar="CODES", help=about)
+    _add_paths(check)
+
     run = command(_run, "run", "run a 1.x script unchanged")
     run.add_argument("--loss", action="store_true", help="print each training step's loss")
     run.add_argument("--log", metavar="F.csv", help="write each training step's loss as CSV")
@@ -68,6 +75,10 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument("--plot", metavar="FILE", help="draw both curves and their gap")
     _add_script(verify, "[TRACE] SCRIPT [ARGS]")
 
+    migrate = command(_migrate, "migrate", "rewrite 1.x code to run under python on any version")
+    migrate.add_argument("--write", action="store_true", help="change the files; print no diff")
+    _add_paths(migrate)
+
     command(_env, "env", "show versions, the Keras flavour, the modes and known bad pairings")
     return parser
 
@@ -83,6 +94,10 @@ def _pair(text: str) -> tuple[str, str]:
     if not (recorded and name):
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form RECORDED=NAME")
     return recorded, name
+
+
+def _add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a script, notebook or folder")
 
 
 def _add_recording(parser: argparse.ArgumentParser) -> None:
@@ -128,6 +143,18 @@ def _launch(options: argparse.Namespace, skip: int = 0) -> Launch:
 
 def _own_version() -> str:
     return str(sys.modules["tfbridge"].__version__)
+
+
+def _check(options: argparse.Namespace) -> int:
+    from tfbridge._tools.source.check import check
+
+    return check(options.paths, options.format == "json", options.select, options.ignore)
+
+
+def _migrate(options: argparse.Namespace) -> int:
+    from tfbridge._tools.source.migrate import migrate
+
+    return migrate(options.paths, options.write)
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -36,6 +36,14 @@ NUMPY_ALIASES = {
     "row_stack": "np.vstack",
     "trapz": "np.trapezoid",
 }
+# Those that no other name replaces on every NumPy, each with what to write.
+NUMPY_BY_HAND = {
+    "asfarray": "np.asarray(values, float)",
+    "asscalar": "array.item()",
+    "in1d": "np.isin(values, others).ravel()",
+    "math": "import math",
+    "trapz": "getattr(np, 'trapezoid', None) or getattr(np, 'trapz')",
+}
 
 
 def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:

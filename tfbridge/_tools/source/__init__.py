@@ -1,0 +1,1 @@
+"""`check` and `migrate`, which read source code. They import no TensorFlow and run none of it."""

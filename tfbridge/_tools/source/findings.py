@@ -1,0 +1,85 @@
+"""What the rules find, and what they change."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Tuple
+
+CODES = {
+    "TB101": "A 1.x name that tfbridge supplies",
+    "TB102": "A name that tfbridge does not supply",
+    "TB103": "Standalone Keras",
+    "TB104": "A name that NumPy or Python has removed",
+    "TB201": "A session opened in a loop",
+    "TB202": "The initializer run in a loop",
+    "TB203": "Ops built in a loop",
+    "TB204": "The initializer run after weights were loaded",
+    "TB205": "An update that is built and never run",
+    "TB206": "BatchNorm updates that are never run",
+    "TB207": "A `tf.function` made in a loop",
+    "TB208": "A model made in a loop",
+    "TB209": "`return` in a tensor loop",
+    "TB210": "A list appended to in a tensor loop",
+    "TB211": "A `TensorArray` write that is dropped",
+    "TB212": "`training=True` where the update is optional",
+    "TB213": "Data held in a trainable variable",
+    "TB301": "A silent difference between versions",
+}
+
+# What `migrate` leaves alone, or had to assume.
+LEFT = "TB401"
+
+# A line of the parsed code, from 1, and a column, from 0.
+Point = Tuple[int, int]
+
+
+class Remark(NamedTuple):
+    node: Any
+    code: str
+    message: str
+
+
+class Edit(NamedTuple):
+    start: Point
+    end: Point
+    text: str
+
+
+class Place(NamedTuple):
+    """Everything counts from 1. In a notebook, lines count within their cell."""
+
+    path: str
+    cell: int | None = None
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        cell = f"cell {self.cell}:" if self.cell else ""
+        return f"{self.path}:{cell}{self.line}:{self.column}"
+
+
+class Finding(NamedTuple):
+    place: Place
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.code} {self.message}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.place._asdict(), "code": self.code, "message": self.message}
+
+
+class UnreadableError(Exception):
+    """One file cannot be done. The commands report it and go on."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(message)
+        self.line = line
+        self.place: Place | None = None
+
+    def finding(self, path: str) -> Finding:
+        return Finding(self.place or Place(path), "TB001", str(self))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
