@@ -38,7 +38,7 @@ def draw(axes, figures):
     axes.set_xlabel("speed-up over the hand-written step")
     axes.axvline(1, color="black", linewidth=1)
     axes.invert_yaxis()
-    axes.legend(loc="lower right", fontsize="small")
+    axes.legend(loc="center right", fontsize="small")
 
 
 if __name__ == "__main__":

@@ -70,9 +70,10 @@ def watching():
 
 
 def over_the_floor(workload):
-    ways, batches = (train_step(workload), floor(workload)), workload.batches(1) * 200
-    rounds = [[timed(way, batches) for way in ways] for _ in range(3 * ROUNDS)]
-    return np.median([ours - bare for ours, bare in rounds])
+    ways, batches = (train_step(workload), floor(workload)), workload.batches(1) * 20
+    rounds = [[timed(way, batches) for way in ways] for _ in range(200)]
+    # The best of each, since the difference is smaller than the noise of either.
+    return np.subtract(*np.min(rounds, axis=0))
 
 
 def time_of_a_call(inputs, calls):
@@ -89,10 +90,10 @@ def growing():
         cost = over_the_floor(Workload((3,), dense(*[10] * depth), 1, (16,)))
         print(f"{2 * depth + 2} variables: {cost:.0f} us a step over the floor")
     for inputs in (2, 20):
-        print(f"{inputs} inputs: {np.median(time_of_a_call(inputs, 2000)):.0f} us a call")
+        print(f"{inputs} inputs: {min(time_of_a_call(inputs, 10_000)):.0f} us a call")
     times = time_of_a_call(2, 100_000)
     for calls, part in ((10_000, times[25:50]), (100_000, times[-25:])):
-        print(f"after {calls:,} calls: {np.median(part):.0f} us a call")
+        print(f"after {calls:,} calls: {min(part):.0f} us a call")
 
 
 if __name__ == "__main__":

@@ -188,7 +188,7 @@ def test_clipping_by_global_norm(make_loop, optimizer):
 @pytest.mark.parametrize("policy", ["raise", "skip"])
 def test_a_step_that_is_not_finite_changes_nothing(make_loop, policy):
     model = model_of(layers.BatchNormalization(), layers.Dense(1))
-    loop = make_loop(model, lambda y, p: tf.sqrt(y + 0 * p), "adam", nonfinite=policy)
+    loop = make_loop(model, lambda y, p: tf.sqrt(y * (1 + p * p)), "adam", nonfinite=policy)
     loop.train_step(X, X)
     before = loop.run(list(model.weights))
     with warnings_seen() as seen:
