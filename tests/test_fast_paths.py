@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import tfbridge
 from tfbridge._executors import by_name, callables, private_api, workload
+from tfbridge._executors.graph_copy import ops_needed
 from tfbridge.errors import BatchError, StepError
 
 from support import (
@@ -129,9 +130,9 @@ def test_a_graph_that_waits_on_a_queue_is_not_run_in_the_calling_thread(graph):
     put, doubled = queue.enqueue(4.0), 2 * queue.dequeue()
     waiting = tf.function(lambda: queue.dequeue())()
     weight = tf.Variable(1.0)
-    assert not workload.never_waits(workload.ops_behind([doubled]))
-    assert not workload.never_waits(workload.ops_behind([waiting]))
-    assert workload.never_waits(workload.ops_behind([weight.assign_add(1.0)]))
+    assert not workload.never_waits(ops_needed([doubled]))
+    assert not workload.never_waits(ops_needed([waiting]))
+    assert workload.never_waits(ops_needed([weight.assign_add(1.0)]))
     with tfbridge.LoopSession() as loop:
         for _ in range(2):
             threading.Timer(0.02, loop.run, [put]).start()

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfbridge._environment import tf
 from tfbridge._executors import private_api, workload
+from tfbridge._executors.graph_copy import ops_needed
 
 
 def _prepare(session: Any, fetches: Sequence[Any], feeds: Sequence[Any], inline: bool) -> Any:
@@ -50,7 +51,7 @@ def make_callable(
         is_small
         and not workload.has_thread_settings(session._config)
         and workload.is_cpu_only(session.list_devices())
-        and workload.never_waits(workload.ops_behind(fetches, feeds))
+        and workload.never_waits(ops_needed(fetches, feeds))
     )
     call = _prepare(session, fetches, feeds, inline)
     if all(fetch.shape.ndims == 0 for fetch in fetches if not isinstance(fetch, tf.Operation)):

@@ -132,15 +132,15 @@ class Compiled:
         try:
             return trace.run(parts)
         except Exception as error:
-            self._explain(error, self._arguments(args, kwargs, False))
+            self.fail(error, args, kwargs)
 
     def shortcut(self, args: Sequence[Any]) -> Any:
         """The trace that arguments like these last ran on, if it can be run on them as they are."""
         cache = self._executor.caches.get(id(self))
         return cache and cache.shortcuts.get((glance(args, [], []), len(args)))
 
-    def fail(self, error: Exception, args: Sequence[Any]) -> NoReturn:
-        self._explain(error, self._arguments(args, {}, False))
+    def fail(self, error: Exception, args: Sequence[Any], kwargs: dict[str, Any]) -> NoReturn:
+        self._explain(error, self._arguments(args, kwargs, False))
 
     def call_each(self, args: Sequence[Any], data: Sequence[Any], results: list[Any]) -> bool:
         """Make several calls in one, or give False and make none.

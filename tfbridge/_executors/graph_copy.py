@@ -35,7 +35,7 @@ def definition_of(function: Any) -> Any:
     raise AttributeError(f"{function!r} has no definition.")
 
 
-def _functions_named_by(node: Any) -> Iterator[Any]:
+def functions_named_by(node: Any) -> Iterator[Any]:
     for _, value in sorted(node.attr.items()):
         if value.HasField("func"):
             yield value.func
@@ -103,7 +103,7 @@ class GraphCopy:
         return f"{node.name}:0"
 
     def _visit(self, node: Any, path: str) -> None:
-        for position, function in enumerate(_functions_named_by(node)):
+        for position, function in enumerate(functions_named_by(node)):
             if self._graph._is_function(function.name):
                 function.name = self._copy_function(function.name, f"{path}>{node.op}:{position}")
         if self._graph._is_function(node.op):

@@ -7,8 +7,8 @@ from typing import Any, Iterable, Sequence
 
 from tfbridge._adapters.variables import copies_of, is_reference_variable, is_variable, name_of
 from tfbridge._environment import keras_2_modules, tf
+from tfbridge._executors.graph_copy import ops_needed
 from tfbridge._executors.hooks import BUILD_LOCK
-from tfbridge._executors.workload import ops_behind
 from tfbridge.errors import ConfigurationError
 
 _HOLDERS = ("Variable", "VarHandleOp", "HashTable", "Mutable")
@@ -99,7 +99,7 @@ def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
 
 
 def depends_on_a_feed(element: Any) -> bool:
-    return any(op.type == "Placeholder" for op in ops_behind([element]))
+    return any(op.type == "Placeholder" for op in ops_needed([element]))
 
 
 def _restores(op: Any) -> bool:
@@ -115,7 +115,7 @@ def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
     """Groups to run in turn: a variable that starts from others comes after them."""
     rounds: dict[int, list[Any]] = {}
     for initializer in initializers:
-        uses = sum(op.type in ("VarHandleOp", "VariableV2") for op in ops_behind([initializer]))
+        uses = sum(op.type in ("VarHandleOp", "VariableV2") for op in ops_needed([initializer]))
         rounds.setdefault(0 if uses <= 1 else initializer._id, []).append(initializer)
     return [rounds[key] for key in sorted(rounds)]
 

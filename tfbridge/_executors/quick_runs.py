@@ -10,6 +10,7 @@ import numpy as np
 
 from tfbridge._environment import tf
 from tfbridge._executors import callables, workload
+from tfbridge._executors.graph_copy import ops_needed
 
 NOT_RUN: Any = object()
 _MOST_PLANS = 256
@@ -91,7 +92,7 @@ class _Plan:
         return self._build(results)
 
     def _prepare(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
-        is_small = workload.is_small(workload.ops_behind(self._fetches, self._tensors), arrays)
+        is_small = workload.is_small(ops_needed(self._fetches, self._tensors), arrays)
         self._call = callables.make_callable(self._session, self._fetches, self._tensors, is_small)
         return self._call
 

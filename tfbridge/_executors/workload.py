@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Iterable, Sequence
+
+from tfbridge._executors.graph_copy import functions_named_by
 
 # Below this many elements for each op, handing ops to a thread costs more than they do.
 _SMALL_OP = 2000
@@ -34,19 +36,6 @@ def has_thread_settings(config: Any) -> bool:
     )
 
 
-def ops_behind(elements: Iterable[Any], fed: Iterable[Any] = ()) -> set[Any]:
-    given = set(map(id, fed))
-    pending = [getattr(element, "op", element) for element in elements if id(element) not in given]
-    seen = set(pending)
-    while pending:
-        op = pending.pop()
-        inputs = (tensor.op for tensor in op.inputs if id(tensor) not in given)
-        fresh = {*inputs, *op.control_inputs} - seen
-        seen |= fresh
-        pending.extend(fresh)
-    return seen
-
-
 def never_waits(ops: Iterable[Any]) -> bool:
     """False if an op could wait, as for a queue, a dataset or Python."""
     seen: set[str] = set()
@@ -65,7 +54,8 @@ def _node_never_waits(graph: Any, node: Any, definition: Any, seen: set[str]) ->
         definition.is_stateful and not definition.name.startswith(_NEVER_WAIT)
     ):
         return False
-    for name in set(_called(node)) - seen:
+    called = () if node is None else functions_named_by(node)
+    for name in {function.name for function in called} - seen:
         seen.add(name)
         function = graph._functions.get(name)
         if function is None:
@@ -77,11 +67,6 @@ def _node_never_waits(graph: Any, node: Any, definition: Any, seen: set[str]) ->
             if not _node_never_waits(graph, inner, op_def(inner.op), seen):
                 return False
     return True
-
-
-def _called(node: Any) -> Iterator[str]:
-    for value in node.attr.values() if node is not None else ():
-        yield from filter(None, (function.name for function in (value.func, *value.list.func)))
 
 
 def is_small(ops: Iterable[Any], values: Sequence[Any]) -> bool:

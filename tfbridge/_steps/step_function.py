@@ -122,7 +122,7 @@ class StepFunction(Trainable):
 
     def fail(self, error: Exception, args: tuple[Any, ...]) -> NoReturn:
         step, compiled = self._forms[True]
-        compiled.fail(error, (step, *args))
+        compiled.fail(error, (step, *args), {})
 
     def train_as_one(
         self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
