@@ -1,0 +1,1 @@
+"""What a release has promised: its public interface, and the files that it wrote."""
