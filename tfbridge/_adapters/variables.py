@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Iterator, Sequence
 
 from tfbridge._environment import keras_3, tf
 
 
 def is_keras_3_variable(value: Any) -> bool:
     keras = keras_3()
-    return keras is not None and isinstance(value, keras.Variable)
+    # Before Keras 3.7, `keras.Variable` is a subclass of the class that layers' weights have.
+    return keras is not None and isinstance(value, keras.src.backend.Variable)
 
 
 def is_variable(value: Any) -> bool:
@@ -65,3 +67,16 @@ def new_variable(value: Any, name: str, shape: Any = None, local: bool = False) 
     with tf.init_scope():
         collections = [keys.LOCAL_VARIABLES if local else keys.GLOBAL_VARIABLES]
         return make(value, name=name, shape=shape, trainable=False, collections=collections)
+
+
+@contextlib.contextmanager
+def beside(variable: Any) -> Iterator[None]:
+    """New variables go on this one's device. An update kernel needs all of its own on one."""
+    first = copies_of(variable)[0]
+    with tf.init_scope():
+        if tf.executing_eagerly():
+            placement = tf.device(first.device)
+        else:
+            placement = tf.compat.v1.colocate_with(first.op, ignore_existing=True)
+        with placement:
+            yield
