@@ -1,6 +1,7 @@
 """slim, and the parts of contrib.framework and contrib.losses that it offers."""
 
 import os
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -280,17 +281,42 @@ def test_gradient_noise_has_the_scale_asked_for():
         assert session.run(weights).std() == pytest.approx(3 * 0.88, rel=0.1)
 
 
+def halving_op():
+    """Each step halves a weight of 8, and gives its square from before."""
+    weight = tf.Variable(8.0, name="weight", use_resource=True)
+    return slim.learning.create_train_op(weight**2, tf.train.GradientDescentOptimizer(0.25))
+
+
 def test_train_saves_and_resumes(tmp_path):
     def train(steps):
         with tf.Graph().as_default():
-            weight = tf.Variable(8.0, name="weight", use_resource=True)
-            step = slim.learning.create_train_op(weight**2, tf.train.GradientDescentOptimizer(0.25))
-            return slim.learning.train(step, str(tmp_path), number_of_steps=steps)
+            # On 1.15 the thread of timed saves races the last save, so it has a test of its own.
+            options = {"number_of_steps": steps, "save_interval_secs": 0}
+            return slim.learning.train(halving_op(), str(tmp_path), **options)
 
-    # Each step halves the weight.
     assert [train(2), train(3)] == [16, 4]
     assert tf.train.load_variable(str(tmp_path), "weight") == 1
     assert tf.train.latest_checkpoint(str(tmp_path)).endswith("-3")
+
+
+def test_train_also_saves_by_the_clock(tmp_path):
+    has_saved = threading.Event()
+
+    class Saver(tf.train.Saver):
+        def save(self, *args, **kwargs):
+            super().save(*args, **kwargs)
+            has_saved.set()
+
+    def step_after_a_save(*args):
+        assert has_saved.wait(600)
+        return slim.learning.train_step(*args)
+
+    step, options = halving_op(), {"number_of_steps": 2, "save_interval_secs": 10**6}
+    assert (
+        slim.learning.train(step, str(tmp_path), step_after_a_save, saver=Saver(), **options) == 16
+    )
+    saved = tf.train.get_checkpoint_state(str(tmp_path)).all_model_checkpoint_paths
+    assert [tf.train.load_variable(path, "weight") for path in saved] == [8, 2]
 
 
 def test_train_ends_with_its_input():

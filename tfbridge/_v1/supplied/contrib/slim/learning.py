@@ -166,8 +166,7 @@ def train(
     loss, writes = None, bool(is_chief and logdir)
     with supervisor.managed_session(master, session_config, start_standard_services=False) as raw:
         session = session_wrapper(raw) if session_wrapper else raw
-        if writes:
-            supervisor.start_standard_services(session)
+        services = supervisor.start_standard_services(session) if writes else []
         threads = supervisor.start_queue_runners(session)
         with contextlib.suppress(tf.errors.OutOfRangeError):
             while not supervisor.should_stop():
@@ -175,6 +174,10 @@ def train(
                 if is_done:
                     supervisor.request_stop()
         if writes:
+            # A timed save that ended after the last one would be taken for the newest.
+            supervisor.request_stop()
+            for service in services:
+                service.join()
             supervisor.saver.save(session, supervisor.save_path, global_step=step)
             supervisor.stop(threads, ignore_live_threads=ignore_live_threads)
     return loss
