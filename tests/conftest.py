@@ -1,11 +1,13 @@
 """One suite for every environment: the fixtures run each test in each mode that works there."""
 
 import os
+import random
 
 import tfbridge
 
 tfbridge.quiet_logs()
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -17,6 +19,13 @@ from support import ALL_MODES, KERAS_MODES, mode_context
 # tfbridge.v1 puts the whole process in graph mode, so its tests get a pytest run of their own.
 # tests/crossing needs a second interpreter, and has an environment of its own.
 collect_ignore = ["v1"] if "TFBRIDGE_TF115_PYTHON" in os.environ else ["v1", "crossing"]
+
+
+@pytest.fixture(autouse=True)
+def _same_draws_in_every_run():
+    """Recent versions of Keras take the seeds of weights and dropout from Python's generator."""
+    random.seed(0)
+    np.random.seed(0)
 
 
 @pytest.fixture(params=KERAS_MODES)

@@ -135,8 +135,10 @@ def test_a_graph_that_waits_on_a_queue_is_not_run_in_the_calling_thread(graph):
     assert workload.never_waits(ops_needed([weight.assign_add(1.0)]))
     with tfbridge.LoopSession() as loop:
         for _ in range(2):
-            threading.Timer(0.02, loop.run, [put]).start()
+            filler = threading.Timer(0.02, loop.run, [put])
+            filler.start()
             assert loop.run(doubled) == 8
+            filler.join()
 
 
 def test_thread_settings_are_noticed():

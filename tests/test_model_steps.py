@@ -191,7 +191,8 @@ def test_a_stateful_rnn_carries_its_state(make_loop):
 
 
 def test_dropout_is_on_in_training_only_and_differs_between_steps(make_loop):
-    loop = make_loop(model_of(layers.Dropout(0.5), unit_layer(), shape=(1000,)), "mae", sgd(0))
+    dropout = layers.Dropout(0.5, seed=1)
+    loop = make_loop(model_of(dropout, unit_layer(), shape=(1000,)), "mae", sgd(0))
     x = np.linspace(1, 2, 1000)[None]
     assert len({loop.train_step(x, [0]).loss for _ in range(3)}) == 3
     assert loop.eval_step(x, [0]).loss == close_to(1500)

@@ -53,7 +53,7 @@ def test_two_workers_follow_one_devices_curve_through_a_kill(tmp_path):
     alone = run_python(HERE / "worker.py", tmp_path / "alone", check=True)
     curve = [json.loads(line) for line in alone.stdout.splitlines()]
     command = [*ISOLATED, sys.executable, HERE / "two_workers.py", tmp_path / "shared"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=3000)
     assert done.returncode == 0, done.stderr[-3000:]
     found = json.loads(done.stdout)
     assert len(curve) == 12

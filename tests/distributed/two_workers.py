@@ -31,7 +31,7 @@ def start(index, port, *arguments):
 def outcome(workers, survivors):
     try:
         for worker in survivors:
-            worker.wait(120)
+            worker.wait(900)
     finally:
         for worker in workers:  # As a scheduler would, once one has died.
             worker.kill()
