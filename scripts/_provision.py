@@ -1,4 +1,4 @@
-"""Interpreters and tools for scripts/test and scripts/demo, from the standard library alone."""
+"""Interpreters and tools for the scripts here, from the standard library alone."""
 
 from __future__ import annotations
 
@@ -27,26 +27,35 @@ def is_x86_64() -> bool:
     return platform.machine().lower() in ("x86_64", "amd64")
 
 
+def program_in(venv: Path, name: str) -> Path:
+    """Where a virtualenv keeps this program."""
+    return venv / "Scripts" / f"{name}.exe" if os.name == "nt" else venv / "bin" / name
+
+
 def _run(*command: object) -> subprocess.CompletedProcess:
     words = [str(word) for word in command]
     try:
-        return subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        return subprocess.run(
+            words, capture_output=True, errors="replace", stdin=subprocess.DEVNULL
+        )
     except OSError as error:
         return subprocess.CompletedProcess(words, 127, "", str(error))
 
 
 def _uv() -> str | None:
-    return shutil.which("uv", path=str(TOOLS / "bin")) or shutil.which("uv")
+    own = program_in(TOOLS, "uv")
+    return str(own) if own.exists() else shutil.which("uv")
 
 
 def _candidates(version: str) -> Iterator[object]:
     name = f"python{version}"
     yield sys.executable
     yield from (Path(folder) / name for folder in os.get_exec_path())
+    program = "python.exe" if os.name == "nt" else f"bin/{name}"
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    yield from sorted(pyenv.glob(f"versions/{version}*/bin/{name}"), reverse=True)
-    yield ENVS / name / "bin" / name
-    yield from sorted(ENVS.glob(f"uv-pythons/cpython-{version}*/bin/{name}"), reverse=True)
+    yield from sorted(pyenv.glob(f"versions/{version}*/{program}"), reverse=True)
+    yield ENVS / name / program
+    yield from sorted(ENVS.glob(f"uv-pythons/cpython-{version}*/{program}"), reverse=True)
     if _uv():
         yield from _run(_uv(), "python", "find", "--no-project", version).stdout.splitlines()
 
@@ -67,7 +76,7 @@ def find_python(version: str) -> str | None:
 def _installers(version: str) -> Iterator[list]:
     if _uv():
         yield [_uv(), "python", "install", "--no-bin", "-i", ENVS / "uv-pythons", version]
-    for conda in filter(shutil.which, ("micromamba", "mamba", "conda")):
+    for conda in filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))):
         channel = ["--override-channels", "-c", "conda-forge"]
         prefix = ENVS / f"python{version}"
         yield [conda, "create", "-y", "-q", "-p", prefix, *channel, f"python={version}"]
@@ -113,7 +122,7 @@ def modern_python() -> str:
 def tool(name: str) -> str:
     """The path of tox or uv, installed into .envs/tools on first use."""
     stamp, wanted = TOOLS / "requirements.txt", "\n".join(TOOL_REQUIREMENTS)
-    interpreter = TOOLS / "bin" / "python"
+    interpreter = program_in(TOOLS, "python")
     if not (interpreter.exists() and stamp.exists() and stamp.read_text() == wanted):
         print(f"Installing tox and uv into {TOOLS.relative_to(ROOT)}", flush=True)
         base = sys.executable if sys.version_info >= (3, 10) else modern_python()
@@ -125,4 +134,4 @@ def tool(name: str) -> str:
             if done.returncode:
                 raise ProvisionError(f"{' '.join(done.args)} failed:\n{done.stdout}{done.stderr}")
         stamp.write_text(wanted)
-    return str(TOOLS / "bin" / name)
+    return str(program_in(TOOLS, name))

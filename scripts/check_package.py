@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from _provision import ROOT, program_in
 
 # A weight of 1, an input of 1 and a target of 3: the squared error is 4.
 ONE_STEP = """
@@ -33,9 +33,15 @@ def check(claim: str, holds: bool, seen: object) -> None:
     print(f"ok: {claim}", flush=True)
 
 
+def copy_of_source(folder: Path) -> Path:
+    """A build must not write in the checkout while other environments install from it."""
+    ignored = shutil.ignore_patterns(".*", "venv", "build", "dist", "*.egg-info")
+    return shutil.copytree(ROOT, folder, ignore=ignored)
+
+
 def main(work: Path) -> None:
     uv = shutil.which("uv") or sys.exit("uv is not on PATH; run `scripts/test package`.")
-    python = work / "venv" / "bin" / "python"
+    python = program_in(work / "venv", "python")
     pip = [python, "-m", "pip"]
 
     # venv brings Python 3.7's own old pip, which is the one these users have.
@@ -43,11 +49,8 @@ def main(work: Path) -> None:
     run(uv, "pip", "install", "-p", python, "tensorflow==1.15.5", "protobuf<3.21")
     before = set(run(*pip, "freeze").splitlines())
 
-    # Going through the sdist shows that it is complete. The copy keeps the build from writing
-    # in the checkout while other environments install from it.
-    ignored = shutil.ignore_patterns(".*", "venv", "build", "dist", "*.egg-info")
-    shutil.copytree(ROOT, work / "source", ignore=ignored)
-    run(uv, "build", "--sdist", "-p", python, "-o", work, work / "source")
+    # Going through the sdist shows that it is complete.
+    run(uv, "build", "--sdist", "-p", python, "-o", work, copy_of_source(work / "source"))
     run(*pip, "wheel", "--no-deps", "--no-cache-dir", "-w", work, *work.glob("*.tar.gz"))
     (wheel,) = work.glob("*.whl")
 
@@ -61,7 +64,7 @@ def main(work: Path) -> None:
     others = before - set(run(*pip, "freeze").splitlines())
     check("installing it leaves TensorFlow and its dependencies alone", not others, others)
 
-    report = run(python.with_name("tfbridge"), "env")
+    report = run(program_in(work / "venv", "tfbridge"), "env")
     check("`tfbridge env` reports 1.15.5", "1.15.5" in report, report)
     output = run(python, "-c", ONE_STEP)
     check("a training step gives the right loss", output.split() == ["1.15.5", "4.0"], output)
@@ -71,4 +74,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         # Outside the checkout, `import tfbridge` can only find the installed copy.
         os.chdir(folder)
-        main(Path(folder))
+        try:
+            main(Path(folder))
+        finally:
+            os.chdir(ROOT)  # Windows cannot delete the current folder.

@@ -43,7 +43,7 @@ def marked_names(path, in_1_15):
 
 
 def main():
-    recorded = json.loads((ROOT / "tests/v1/recordings/public_names.json").read_text())
+    recorded = json.loads((ROOT / "tests/v1/recordings/public_names.json").read_text("utf-8"))
     text = HEAD.format(tensorflow.__version__)
     for path, names in sorted(recorded["modules"].items()):
         if upstream(path) is not None:
@@ -51,7 +51,7 @@ def main():
             lines = textwrap.wrap(words, 92, break_on_hyphens=False)
             text += f'    "{path}": """\n' + "".join(f"        {line}\n" for line in lines)
             text += '    """,\n'
-    (ROOT / "tfbridge/_tools/source/name_table.py").write_text(text + "}\n")
+    (ROOT / "tfbridge/_tools/source/name_table.py").write_text(text + "}\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,14 +1,17 @@
 """Versions, quiet logs and `tfbridge env`."""
 
 import os
+import re
+import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfbridge
-from tfbridge._environment import bad_pairings, check_supported, release_of
+from tfbridge._environment import bad_pairings, check_supported, command_to_add, release_of
 
 from support import KERAS_3, TF1, run_python
 
@@ -45,7 +48,9 @@ def test_unsupported_versions():
         ({"tensorflow": "1.15.5", "protobuf": "4.24", "gast": "0.3"}, False, ["3.21", "0.2.2"]),
         ({"tensorflow": "2.22.0", "numpy": "1.26.4"}, False, ["numpy>=2"]),
         ({"tensorflow": "2.22.0", "tf_keras": "2.19.0"}, True, ["tf-keras==2.22.*"]),
-        ({"tensorflow": "2.22.0"}, True, ["tf-keras==2.22.*"]),
+        ({"tensorflow": "2.22.0"}, True, ["'tf-keras==2.22.*' --no-deps"]),
+        ({"tensorflow": "2.23.0.dev20261201"}, True, ["'tf-keras-nightly==2.23.*' --no-deps"]),
+        ({"tensorflow": "2.10.1", "tf_keras": "2.19.0"}, False, []),
     ],
 )
 def test_bad_pairings(versions, legacy, fixes):
@@ -74,6 +79,19 @@ def test_a_missing_tensorflow_is_a_clear_error(tmp_path):
     result = run_python("-S", "-m", "tfbridge", "env", **options)
     assert (result.returncode, result.stderr) == (1, "")
     assert "pip install" in result.stdout
+
+
+def test_a_tensorflow_that_fails_to_import_is_not_to_be_installed_again(tmp_path):
+    """The installed TensorFlow meets a broken package that it needs."""
+    (tmp_path / "absl.py").write_text("raise ImportError('half installed')")
+    result = run_python("-c", "import tfbridge; tfbridge.LoopSession()", cwd=tmp_path)
+    message = result.stderr.rpartition("MissingTensorFlowError: ")[2]
+    assert message.startswith("TensorFlow cannot be imported")
+    assert not re.search(r"pip install .?tensorflow", message)
+
+
+def test_the_advice_to_add_a_package_keeps_numpy():
+    assert shlex.split(command_to_add("scipy"))[2:] == ["scipy", f"numpy=={np.__version__}"]
 
 
 QUIET_SCRIPT = """

@@ -22,6 +22,13 @@ from tfbridge.errors import (
 
 _SUPPORTED = "tfbridge supports TensorFlow 1.15, and 2.4 onward"
 
+# Each of these packages supplies the module `tensorflow`, and pip takes them for unrelated.
+_TENSORFLOW_BUILDS = (
+    *("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-macos", "tensorflow-intel"),
+    *("tensorflow-aarch64", "tensorflow-cpu-aws", "tensorflow-rocm", "tensorflow-directml"),
+    *("nvidia-tensorflow", "intel-tensorflow", "tf-nightly", "tf-nightly-cpu", "tf-nightly-gpu"),
+)
+
 # Keras 1.15 and the Keras 2 line have lived under each of these names.
 _KERAS_2_PACKAGES = ("tensorflow.python.keras", "keras", "keras.src", "tf_keras.src")
 
@@ -37,15 +44,38 @@ def release_of(version: str) -> tuple[int, int]:
     raise UnsupportedError(f"Cannot read the version {version!r}. {_SUPPORTED}.")
 
 
+def pip_install(*requirements: str) -> str:
+    """The command, with the quotes that this system's shell understands."""
+    quote = '"' if os.name == "nt" else "'"
+    return " ".join(["pip install", *(f"{quote}{wanted}{quote}" for wanted in requirements)])
+
+
+def command_to_add(package: str) -> str:
+    """Installs a package that depends on NumPy, and keeps the NumPy that TensorFlow works with."""
+    numpy = installed_version("numpy")
+    return pip_install(package, f"numpy=={numpy}") if numpy else pip_install(package)
+
+
+def _command_for_tf_keras(tensorflow: str) -> str:
+    major, minor = release_of(tensorflow)
+    package = "tf-keras-nightly" if "dev" in tensorflow else "tf-keras"
+    # It requires `tensorflow`, which pip would install over any other build.
+    return f"{pip_install(f'{package}=={major}.{minor}.*')} --no-deps"
+
+
+def _tf_keras_version() -> str | None:
+    return installed_version("tf_keras") or installed_version("tf_keras_nightly")
+
+
 def check_supported(version: str) -> None:
     release = release_of(version)
+    # No command is given: the right one depends on the build, and on the CUDA that it needs.
+    upgrade = "Upgrade it in the way that it was installed, or use a new environment."
     if release < (1, 15):
-        raise UnsupportedError(
-            f"TensorFlow {version} is too old. {_SUPPORTED}: pip install tensorflow==1.15.5"
-        )
+        raise UnsupportedError(f"TensorFlow {version} is too old. {_SUPPORTED}. {upgrade}")
     if (2, 0) <= release < (2, 4):
         warnings.warn(
-            f"TensorFlow {version} is untested. {_SUPPORTED}: pip install 'tensorflow>=2.4'",
+            f"TensorFlow {version} is untested. {_SUPPORTED}. {upgrade}",
             TfBridgeWarning,
             stacklevel=2,
         )
@@ -57,18 +87,24 @@ def load_tensorflow() -> Any:
         tensorflow = importlib.import_module("tensorflow")
         version = tensorflow.__version__
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
-            problem = "is not installed"
-        else:
-            problem = f"cannot be imported ({type(error).__name__}: {error})"
-        fix = "'tensorflow==1.15.5' 'protobuf<3.21'" if sys.version_info < (3, 8) else "tensorflow"
-        if sys.version_info[:2] == (3, 8):
-            fix = "'tensorflow>=2.4'"
-        raise MissingTensorFlowError(
-            f"TensorFlow {problem} in {sys.executable}. {_SUPPORTED}: pip install {fix}"
-        ) from error
+        raise MissingTensorFlowError(_why_no_tensorflow(error)) from error
     check_supported(version)
     return tensorflow
+
+
+def _why_no_tensorflow(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
+        is_old = sys.version_info < (3, 8)
+        wanted = ("tensorflow==1.15.5", "protobuf<3.21") if is_old else ("tensorflow>=2.4",)
+        return (
+            f"TensorFlow is not installed in {sys.executable}. {_SUPPORTED}: {pip_install(*wanted)}"
+        )
+    # One is there, so to advise an install would put a second build over it.
+    fixes = bad_pairings(installed_versions(), legacy_keras_requested())
+    problem = (
+        f"TensorFlow cannot be imported ({type(error).__name__}: {error}) in {sys.executable}."
+    )
+    return "\n".join([problem, *(fixes or ["Mend that error, or use a new environment."])])
 
 
 class _LazyTensorFlow:
@@ -140,8 +176,8 @@ def keras_flavour() -> str:
     if module.startswith("tensorflow."):
         return "tf.keras 1.15" if is_tf1() else "Keras 2 (built into TensorFlow)"
     if module.startswith("tf_keras."):
-        return f"tf-keras {installed_version('tf_keras')}"
-    return f"Keras {installed_version('keras')}"
+        return f"tf-keras {_tf_keras_version()}"
+    return f"Keras {installed_version('keras') or installed_version('keras_nightly')}"
 
 
 def installed_version(distribution: str) -> str | None:
@@ -162,10 +198,10 @@ def installed_version(distribution: str) -> str | None:
 def installed_versions() -> dict[str, str]:
     """The packages that `bad_pairings` judges, by lower-case name."""
     found = {}
-    for name in ("numpy", "protobuf", "gast", "h5py", "keras", "tf_keras", "gpflow"):
+    for name in ("numpy", "protobuf", "gast", "h5py", "keras", "gpflow"):
         found[name] = installed_version(name)
-    builds = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "nvidia-tensorflow", "tf-nightly")
-    found["tensorflow"] = next(filter(None, map(installed_version, builds)), None)
+    found["tf_keras"] = _tf_keras_version()
+    found["tensorflow"] = next(filter(None, map(installed_version, _TENSORFLOW_BUILDS)), None)
     found["python"] = platform.python_version()
     return {name: version for name, version in found.items() if version}
 
@@ -176,7 +212,7 @@ def bad_pairings(versions: dict[str, str], legacy_keras: bool) -> list[str]:
         return []
     have = {name: release_of(version) for name, version in versions.items()}
     own = have["tensorflow"]
-    matching_keras = f"tf-keras=={own[0]}.{own[1]}.*"
+    matching_keras = _command_for_tf_keras(versions["tensorflow"])
 
     def at_least(name: str, release: tuple[int, int]) -> bool:
         return name in have and have[name] >= release
@@ -188,18 +224,16 @@ def bad_pairings(versions: dict[str, str], legacy_keras: bool) -> list[str]:
         (own < (2, 5) and at_least("numpy", (1, 20)), "numpy", "recurrent layers", "numpy<1.20"),
         (own < (2, 18) and at_least("numpy", (2, 0)), "numpy", "imports", "numpy<2"),
         (own >= (2, 22) and have.get("numpy", (2, 0)) < (2, 0), "numpy", "imports", "numpy>=2"),
-        (have.get("tf_keras", own) != own, "tf_keras", "tf-keras", matching_keras),
     ]
+    broken = [(name, what, pip_install(fix)) for applies, name, what, fix in pairings if applies]
+    if own >= (2, 14) and have.get("tf_keras", own) != own:  # There is none for older ones.
+        broken.append(("tf_keras", "tf-keras", matching_keras))
     problems = [
-        f"TensorFlow {versions['tensorflow']} with {name} {versions[name]} breaks {what}: "
-        f"pip install '{fix}'"
-        for applies, name, what, fix in pairings
-        if applies
+        f"TensorFlow {versions['tensorflow']} with {name} {versions[name]} breaks {what}: {command}"
+        for name, what, command in broken
     ]
     if legacy_keras and own >= (2, 16) and "tf_keras" not in have:
-        problems.append(
-            f"TF_USE_LEGACY_KERAS is set but tf-keras is missing: pip install '{matching_keras}'"
-        )
+        problems.append(f"TF_USE_LEGACY_KERAS is set but tf-keras is missing: {matching_keras}")
     return problems
 
 
@@ -212,11 +246,11 @@ def legacy_keras_package(needed_for: str) -> str | None:
     release = release_of(tensorflow_version())
     if release < (2, 16):
         return None
-    installed = installed_version("tf_keras")
+    installed = _tf_keras_version()
     if installed is None or release_of(installed) != release:
         problem = "is not installed" if installed is None else f"{installed} does not match"
         raise MissingKerasError(
             f"{needed_for} on TensorFlow {tensorflow_version()} comes from tf-keras, and tf-keras "
-            f"{problem}. Run: pip install 'tf-keras=={release[0]}.{release[1]}.*'"
+            f"{problem}. Run: {_command_for_tf_keras(tensorflow_version())}"
         )
     return "tf_keras.api._v1.keras"

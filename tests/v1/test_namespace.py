@@ -226,7 +226,8 @@ def test_a_function_is_not_a_module():
 )
 def test_without_tf_keras_the_error_gives_the_command(statement):
     release = ".".join(tensorflow.__version__.split(".")[:2])
-    with pytest.raises(MissingKerasError, match=re.escape(f"pip install 'tf-keras=={release}.*'")):
+    command = f"pip install 'tf-keras=={release}.*' --no-deps"
+    with pytest.raises(MissingKerasError, match=re.escape(command)):
         exec(statement, {"tf": tf})
 
 

@@ -129,7 +129,7 @@ def record_elsewhere(python: str, output: str, launch: Launch, steps: int, seed:
             f"Cannot start {python}: {error.strerror}. Give the path of a Python interpreter."
         ) from None
     if "No module named tfbridge" in done.stdout:
-        raise ScriptError(f"{python} has no tfbridge. Install it there with `{python} -m pip`.")
+        raise ScriptError(f"{python} has no tfbridge. In a clone, run: {python} scripts/install")
     if done.returncode or not os.path.exists(output):
         raise ScriptError(f"Recording with {python} failed.{_tail(done.stdout)}")
 

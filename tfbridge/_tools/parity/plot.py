@@ -8,6 +8,7 @@ import os
 from typing import Any, Sequence
 
 from tfbridge._archive import replacing
+from tfbridge._environment import command_to_add
 from tfbridge._tools.parity.compare import Point, losses_of
 from tfbridge._tools.parity.verdict import Verdict
 from tfbridge.errors import ComparisonError
@@ -20,7 +21,8 @@ def new_figure(path: str) -> Any:
     try:
         figure = importlib.import_module("matplotlib.figure").Figure((8, 5.5), 110)
     except ImportError:
-        raise ComparisonError("--plot needs matplotlib. Run: pip install matplotlib") from None
+        command = command_to_add("matplotlib")
+        raise ComparisonError(f"--plot needs matplotlib. Run: {command}") from None
     importlib.import_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
     if _format(path) not in figure.canvas.get_supported_filetypes():
         raise ComparisonError(f"--plot cannot write {path}. End its name in .png, .svg or .pdf.")

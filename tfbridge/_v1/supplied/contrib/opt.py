@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from tfbridge._environment import command_to_add
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied._errors import MissingPackageError
 from tfbridge.errors import ConfigurationError
@@ -187,5 +188,5 @@ def _scipy_optimize() -> Any:
         return importlib.import_module("scipy.optimize")
     except ImportError as error:
         raise MissingPackageError(
-            f"ScipyOptimizerInterface needs SciPy ({error}). Run: pip install scipy"
+            f"ScipyOptimizerInterface needs SciPy ({error}). Run: {command_to_add('scipy')}"
         ) from error
