@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -266,6 +267,30 @@ def test_sigterm_saves_and_ends_the_program(make_loop, tmp_path):
     assert signal.getsignal(signal.SIGTERM) is usual
     again = make_loop(unit_model(), "mse", sgd(0))
     assert losses(again.train(pairs, checkpoint=tmp_path)) == LOSSES[1:]
+
+
+def test_a_run_that_another_thread_ends_gives_sigterm_back(tmp_path):
+    received = []
+    usual = signal.signal(signal.SIGTERM, lambda *_: received.append("the program's own"))
+    try:
+        with tfbridge.LoopSession(unit_model(), "mse", sgd(0)) as loop:
+            results = loop.train(pairs, checkpoint=tmp_path, save_on_sigterm=True)
+            next(results)
+            with ThreadPoolExecutor(1) as pool:
+                assert pool.submit(losses, results).result() == LOSSES[1:]
+        os.kill(os.getpid(), signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert received == ["the program's own"]
+
+
+def test_an_old_checkpoint_that_cannot_be_deleted_does_not_end_the_run(tmp_path):
+    stuck = tmp_path / "step-00000000.ckpt"
+    with tfbridge.LoopSession(unit_model(), "mse", sgd(0)) as loop, warnings_seen() as seen:
+        for _ in loop.train(pairs, checkpoint=tmp_path, save_every=1, keep=1):
+            stuck.mkdir(exist_ok=True)
+    assert ["Cannot delete the old checkpoint" in message for message in seen] == [True]
+    assert sorted(os.listdir(tmp_path)) == [stuck.name, "step-00000003.ckpt"]
 
 
 def test_saving_follows_a_second_compile(make_loop, tmp_path):

@@ -7,6 +7,7 @@ import json
 import os
 import secrets
 import struct
+import time
 import zipfile
 import zlib
 from typing import IO, Any, Iterable, Iterator, Mapping, NamedTuple
@@ -17,6 +18,7 @@ from tfbridge.errors import FileError
 
 _MANIFEST = "manifest.json"
 _LARGEST_MANIFEST = 256 << 20
+_WAITS_FOR_AN_OPEN_FILE = (0.05, 0.2, 0.75, 2.0)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, KeyError, OSError)
 _DAMAGE_TOO = (NotImplementedError, RuntimeError, SyntaxError, TypeError, OverflowError)
 
@@ -44,9 +46,11 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            os.chmod(partial, os.stat(target).st_mode)
-        os.replace(partial, target)
+        # On Windows the mode says only "read-only", and such a file could not be cleared away.
+        if os.name == "posix":
+            with contextlib.suppress(OSError):  # No earlier file, or a disk without modes.
+                os.chmod(partial, os.stat(target).st_mode)
+        _replace(partial, target)
     except OSError as error:
         raise FileError(
             f"Cannot write {path}: {error.strerror}. Any earlier file there is unchanged."
@@ -54,6 +58,16 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
     finally:
         with contextlib.suppress(OSError):
             os.remove(partial)
+
+
+def _replace(source: str, target: str) -> None:
+    """Windows refuses while either file is open, as a virus scanner briefly has each new one."""
+    for seconds in _WAITS_FOR_AN_OPEN_FILE if os.name == "nt" else ():
+        try:
+            return os.replace(source, target)
+        except PermissionError:
+            time.sleep(seconds)
+    os.replace(source, target)
 
 
 def write_archive(

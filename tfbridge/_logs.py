@@ -41,7 +41,12 @@ def quiet_logs() -> None:
         warnings.filterwarnings(
             "ignore", category=category, module=r"(tensor(flow|board)|tf_keras)"
         )
-    if "tensorflow" not in sys.modules:
+    if "tensorflow" in sys.modules:
+        return
+    if os.name == "nt":
+        # A Windows console does not survive the redirection of its descriptor, so the notices stay.
+        load_tensorflow()
+    else:
         # Some notices are printed during the import, before the log level is read.
         has_driver = _has_gpu_driver()
         with _without(_NOTICES if has_driver else _NOTICES + _NO_GPU):

@@ -9,7 +9,8 @@ import signal
 import threading
 from typing import Any, Iterator
 
-from tfbridge.errors import ConfigurationError, FileError
+from tfbridge._user_code import warn
+from tfbridge.errors import ConfigurationError, FileError, TfBridgeWarning
 
 _NAME = re.compile(r"step-(\d+)\.ckpt")
 _LEFT_BY_A_KILL = re.compile(r"step-\d+\.ckpt\.[0-9a-f]{8}\.partial")
@@ -20,6 +21,7 @@ class Saver:
         self._loop, self._progress, self.folder = loop, loop._progress, os.path.abspath(folder)
         self._every, self._keep = every, keep
         self._saved_at = 0
+        self._undeleted: set[str] = set()
         self._is_terminated = self._is_exiting = False
         try:
             if self._progress.is_chief:
@@ -60,7 +62,22 @@ class Saver:
             return
         stale = self._names()[: -self._keep] if self._keep else []
         for name in (*stale, *filter(_LEFT_BY_A_KILL.fullmatch, os.listdir(self.folder))):
-            os.remove(os.path.join(self.folder, name))
+            self._delete(os.path.join(self.folder, name))
+
+    def _delete(self, path: str) -> None:
+        """Training outlives a file that will not go, as on Windows one that is open will not."""
+        try:
+            os.remove(path)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            if path not in self._undeleted:
+                self._undeleted.add(path)
+                warn(
+                    f"Cannot delete the old checkpoint {path}: {error.strerror}. Each later save "
+                    "tries again.",
+                    TfBridgeWarning,
+                )
 
     @contextlib.contextmanager
     def catching_sigterm(self) -> Iterator[None]:
@@ -70,13 +87,35 @@ class Saver:
                 "save_on_sigterm=True needs the main thread, which alone gets signals. Train there."
             )
 
+        if os.name == "nt":
+            warn(
+                "save_on_sigterm=True has no effect on Windows, which ends a process without a "
+                "signal. Use save_every= to limit what is lost.",
+                TfBridgeWarning,
+            )
+            yield
+            return
+        # None stands for a handler that was set outside Python, and cannot be put back.
+        usual = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+        is_training = True
+
         def note(*_: object) -> None:
             self._is_terminated = True
+            if not is_training:
+                hand_back()
 
-        usual = signal.signal(signal.SIGTERM, note)
-        try:
-            yield
-        finally:
+        def hand_back() -> None:
             signal.signal(signal.SIGTERM, usual)
             if self._is_terminated and (callable(usual) or not self._is_exiting):
                 os.kill(os.getpid(), signal.SIGTERM)  # It is not ours to swallow.
+
+        signal.signal(signal.SIGTERM, note)
+        try:
+            yield
+        finally:
+            is_training = False
+            # Another thread may end the run, and cannot set a handler. Then the next signal does.
+            if threading.current_thread() is threading.main_thread():
+                hand_back()
+            elif self._is_terminated:
+                os.kill(os.getpid(), signal.SIGTERM)

@@ -13,6 +13,7 @@ from tfbridge._tools.running import script
 from tfbridge._tools.running.aliases import restore_aliases
 from tfbridge._tools.running.imports import ImportHook
 from tfbridge._tools.running.namespace import needs_v1
+from tfbridge._tools.running.workers import call_in_new_workers
 from tfbridge._tools.watching.observer import Observer
 
 _MOST_STOPS_SWALLOWED = 100
@@ -54,15 +55,7 @@ def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], i
         raise script.Stop(0)
 
     observer.stop = stop
-    if redirect:
-        restore_aliases(tuple(launch.legacy))
-    if not launch.tensorflow_logs:
-        # Keras 2 gives this as a UserWarning, at each line that makes a 1.x layer or cell.
-        warnings.filterwarnings("ignore", r"`(tf|layer)\.[\w.]+` is deprecated", UserWarning)
-    # TensorFlow is imported only when the script asks, after any variable that it sets.
-    load = functools.lru_cache()(load_tensorflow if launch.tensorflow_logs else quiet_logs)
-    watch = functools.partial(watching.install, observer)
-    ImportHook(redirect, launch.legacy, launch.native, load, watch).install()
+    _prepare(launch, redirect, functools.partial(watching.install, observer))
 
     status = script.execute(launch.script, source, launch.arguments)
     if status == script.INTERRUPTED:
@@ -71,3 +64,16 @@ def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], i
         if stops:  # A thread that prepares batches may wait for ever for the next to be taken.
             script.end_now(conclude(status))
     return conclude(status)
+
+
+def _prepare(launch: Launch, redirect: bool, watch: Callable[[], None] = lambda: None) -> None:
+    """Give this process the imports that the script expects."""
+    if redirect:
+        restore_aliases(tuple(launch.legacy))
+    if not launch.tensorflow_logs:
+        # Keras 2 gives this as a UserWarning, at each line that makes a 1.x layer or cell.
+        warnings.filterwarnings("ignore", r"`(tf|layer)\.[\w.]+` is deprecated", UserWarning)
+    # TensorFlow is imported only when the script asks, after any variable that it sets.
+    load = functools.lru_cache()(load_tensorflow if launch.tensorflow_logs else quiet_logs)
+    ImportHook(redirect, launch.legacy, launch.native, load, watch).install()
+    call_in_new_workers(_prepare, launch, redirect)

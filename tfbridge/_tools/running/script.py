@@ -48,7 +48,9 @@ def execute(path: str, source: bytes, arguments: Sequence[str]) -> int:
         exec(compile(source, location, "exec", dont_inherit=True), vars(main))
     except SystemExit as end:
         if end.code is None or isinstance(end.code, int):
-            return (end.code or 0) % 256
+            status = (end.code or 0) % 256
+            # Windows keeps the higher bits, so there a multiple of 256 is a failure too.
+            return status or int(os.name == "nt" and bool(end.code))
         print(end.code, file=sys.stderr)
         return 1
     except BaseException as error:

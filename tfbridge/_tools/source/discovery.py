@@ -10,6 +10,7 @@ from typing import Any, Iterator, Sequence
 import pathspec
 
 _SUFFIXES = (".py", ".ipynb")
+_HERE = ("./", f".{os.sep}")
 _NOT_SOURCE = {"__pycache__", "site-packages", "dist-packages", "node_modules"}
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta", "bin/activate", "Scripts/activate")
 
@@ -19,7 +20,7 @@ def discover(paths: Sequence[str]) -> list[str]:
     found: dict[str, str] = {}
     for given in paths:
         for path in _walk(given) if os.path.isdir(given) else [given]:
-            found.setdefault(os.path.realpath(path), path[2:] if path[:2] == "./" else path)
+            found.setdefault(os.path.realpath(path), path[2:] if path[:2] in _HERE else path)
     return list(found.values())
 
 

@@ -89,6 +89,7 @@ def _write(path: str, data: bytes) -> None:
 
 def _print_diff(path: str, old: bytes, new: bytes) -> None:
     """In the file's own encoding and line ends, so that `patch -p0` can apply it."""
+    path = path.replace(os.sep, "/")
     name = os.fsencode(f"{path}\t" if " " in path else path)  # The tab shows where it ends.
     sides = [re.findall(rb".*\n|.+", data) for data in (old, new)]
     sys.stdout.flush()
