@@ -8,8 +8,11 @@ import zipfile
 import numpy as np
 import pytest
 import tensorflow as tf
+from samples.make_attribute_checkpoints import Block
+from samples.make_checkpoints import FOLDER
 
 from tfbridge import LoopSession, Optimizer
+from tfbridge._executors import transfer
 from tfbridge.errors import ConfigurationError, FileError, PairingError
 
 from support import (
@@ -23,6 +26,7 @@ from support import (
     sgd,
     unit_model,
     warnings_seen,
+    weight_of,
 )
 
 v1, keras = tf.compat.v1, tf.keras.optimizers
@@ -268,7 +272,7 @@ DAMAGE = {
     "flipped": (lambda p: p.write_bytes(p.read_bytes().replace(SEVEN, b"1234")), "damaged"),
     "foreign": (lambda p: p.write_text("weights"), "not a tfbridge checkpoint"),
     "absent": (lambda p: p.unlink(), "No such file"),
-    "newer": (lambda p: rewritten(p, manifest(version=2)), "Upgrade tfbridge"),
+    "newer": (lambda p: rewritten(p, manifest(version=3)), "Upgrade tfbridge"),
     "bad step": (lambda p: rewritten(p, manifest(steps="3")), "damaged"),
     "huge": (lambda p: rewritten(p, {"variables/b.npy": npy((1 << 40,))}), "declares more data"),
     "pickle": (lambda p: rewritten(p, {"variables/b.npy": npy((), "|O")}), "damaged"),
@@ -301,14 +305,144 @@ def test_a_full_disk_leaves_the_last_file_whole(path):
     assert (os.listdir(path.parent), path.read_bytes()) == ([path.name], before)
 
 
-@pytest.mark.parametrize("name", ["kernel", "embeddings"])
-def test_a_large_variable_is_written_in_pieces(loop, name, path):
-    values = np.arange(2100 * 2000, dtype="float32").reshape(2100, 2000)
-    table = tf.Variable(tf.zeros(values.shape), name=name)
-    loop.track(table=table)
+@pytest.mark.parametrize("use", ["none", "gather", "layer"])
+def test_a_large_variable_is_written_in_pieces(loop, use, path, monkeypatch):
+    monkeypatch.setattr(transfer, "ELEMENTS_AT_ONCE", 8)
+    values = np.arange(21, dtype="float32").reshape(7, 3)
+    model = model_of(layers.Embedding(7, 3))
+    table = model.weights[0] if use == "layer" else loop.variable(values * 0)
+    loop.track(table=model if use == "layer" else table)
     loop.assign(table, values)
+    if use == "gather":
+        assert loop.function(lambda: tf.gather(table, 1))() == close_to(values[1])
     loop.save(path)
-    assert np.array_equal(np.load(path)["variables/table"], values)
+    key = "variables/table/0/embeddings" if use == "layer" else "variables/table"
+    assert np.array_equal(np.load(path)[key], values)
+
+
+def test_a_table_is_known_by_its_use_and_not_its_name():
+    with tf.Graph().as_default(), LoopSession() as loop:
+        dense, direct, in_branch = (
+            v1.Variable(tf.ones((3, 2)), name=name, use_resource=True)
+            for name in ("embedding_projection", "a", "b")
+        )
+        tf.gather(direct, 0)
+        loop.function(
+            lambda x: tf.cond(x[0] > 0, lambda: tf.gather(in_branch, 0), lambda: dense[0] * 2)
+        )(np.ones(1))
+        found = [transfer.is_gathered_from(v) for v in (dense, direct, in_branch)]
+    assert found == [False, True, True]
+
+
+def test_many_variables_are_restored_in_as_many_runs_as_few(path):
+    class Counting(v1.Session):
+        runs = 0
+
+        def run(self, *arguments, **options):
+            self.runs += 1
+            return super().run(*arguments, **options)
+
+    def runs(count):
+        with tf.Graph().as_default(), Counting() as session, LoopSession(session=session) as loop:
+            shared = tf.zeros(())
+            weights = [v1.Variable(shared if n % 2 else 0.0) for n in range(count)]
+            loop.track(weights=weights)
+            for number, weight in enumerate(weights):
+                loop.assign(weight, number)
+            loop.save(path)
+            session.run([weight.initializer for weight in weights])
+            before = session.runs
+            loop.restore(path)
+            made = session.runs - before
+            assert session.run(weights) == list(range(count))
+            return made
+
+    assert runs(4) == runs(24) == 1
+
+
+NAMES = ["_self_attention", "_metrics_head", "_nodes", "_operations_2", "_compiled_part"]
+NAMES += ["_train_counter", "_functional", "_output_layers", "_saved_model", "_unconditional_x"]
+
+
+@pytest.mark.parametrize("base", [tf.Module, layers.Layer])
+def test_no_attributes_name_keeps_a_variable_out(base, path):
+    def start(first):
+        values = [tf.Variable(first + n) for n in range(len(NAMES) + 4)]
+        holder = base()
+        for name, value in zip(NAMES, values):
+            inner = tf.Module()
+            inner._self_weight = value
+            setattr(holder, name, inner)
+        holder.depthwise_kernel, holder.kernel = values[-4:-2]
+        loop = LoopSession()
+        loop.track(holder=holder, by_key={1: values[-2], "1": values[-1]})
+        return loop, values
+
+    start(1.0)[0].save(path)
+    loop, values = start(100.0)
+    loop.restore(path)
+    assert loop.run(values) == list(range(1, len(values) + 1))
+
+
+def test_what_keras_keeps_for_fit_is_not_saved(path):
+    model = model_of(layers.Dense(1), layers.BatchNormalization())
+    model.compile("sgd", "mse", metrics=["mae"])
+    model.fit(X, Y, verbose=0)
+    with LoopSession(model) as loop:
+        loop.save(path)
+    assert sum(key.startswith("variables/") for key in np.load(path)) == 6
+
+
+@pytest.mark.parametrize(("version", "expected"), [(1, [0, 4]), (2, [3, 4])])
+def test_a_file_of_format_1_says_what_it_lacks(version, expected):
+    loop, block = LoopSession(), Block(0.0)
+    loop.track(block=block)
+    with warnings_seen() as messages:
+        report = loop.restore(FOLDER / f"attributes-{version}.ckpt")
+    assert loop.run([block._self_attention, block.tail]) == expected
+    assert ["lacks block/self_attention" in text for text in messages] == [True] * (version == 1)
+    assert report.left == ["Not in the file: block/self_attention"] * (version == 1)
+
+
+def test_a_new_file_must_have_every_variable(path):
+    loop, block = LoopSession(), Block(0.0)
+    loop.track(block={"tail": block.tail})
+    loop.save(path)
+    loop.track(block=block)
+    with pytest.raises(PairingError, match="Not in the file: block/self_attention"):
+        loop.restore(path)
+
+
+@pytest.mark.parametrize("kind", ["named", "kept", "remade"])
+def test_a_model_that_was_made_anew_is_needed_only_while_it_is_held(kind, path):
+    loop, optimizer, models = LoopSession(), "adam" if kind == "named" else sgd(momentum=0.5), []
+
+    @loop.step
+    def fit(step):
+        step.minimize(model(X) ** 2, optimizer, model)
+
+    for _ in range(2):
+        model = unit_model()
+        optimizer = tf.keras.optimizers.SGD() if kind == "remade" else optimizer
+        models.append(model)
+        fit.train()
+    loop.track(model=model, **{} if kind == "named" else {"optimizer": optimizer})
+    with pytest.raises(ConfigurationError, match="not tracked"):
+        loop.save(path)
+    models.clear()
+    loop.save(path)
+    assert np.load(path)["variables/model/0/kernel"].item() == weight_of(model)
+
+
+def test_a_model_that_only_its_step_holds_is_still_needed(path):
+    def make_step(model):
+        return loop.step(lambda step: step.minimize(model(X) ** 2, "sgd", model))
+
+    loop, _ = tracking(a=1.0)
+    fit = make_step(unit_model())
+    fit.train()
+    with pytest.raises(ConfigurationError, match="not tracked"):
+        loop.save(path)
 
 
 def test_only_the_chief_writes(path):

@@ -99,6 +99,7 @@ class Archive:
 
     def __init__(self, path: str, kind: Format) -> None:
         self._path, self._kind = path, kind
+        self._described: set[str] = set()
         try:
             with open(path, "rb") as file:
                 start = file.read(2)
@@ -164,10 +165,12 @@ class Archive:
             # Arrays are not compressed, so none can be larger than the file.
             if np.prod(shape, dtype=float) * dtype.itemsize > os.path.getsize(self._path):
                 raise ValueError(f"{name} declares more data than the file holds")
+            self._described.add(name)
             return shape, dtype
 
     def read(self, name: str) -> Any:
-        self.describe(name)
+        if name not in self._described:
+            self.describe(name)
         with self.checked(), self._zip.open(f"{name}.npy") as entry:
             array = np.lib.format.read_array(entry, allow_pickle=False)
             entry.read(1)  # The checksum is tested at the end.

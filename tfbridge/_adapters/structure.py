@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 import re
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, MutableMapping
 from urllib.parse import quote
 
 from tfbridge._adapters.layers import is_layer, is_module, keras_class_names
 from tfbridge._adapters.variables import is_variable, unwrap
-from tfbridge._environment import tf
+from tfbridge._environment import keras_generation, tf
 
-# Keras's counters for `fit`, and its records of what other attributes hold.
-_BOOKKEEPING = re.compile(
+# Keras repeats, under names like these, what other attributes hold. They are walked last, so that
+# they give a key only to a variable that has no other.
+_WALKED_LAST = re.compile(
     r"_(self_.*|unconditional_.*|(train|test|predict)_counter|steps_per_execution|functional"
     r"|operations.*|(input|output)_(layers|coordinates)|compiled?_.*|callback_model|metrics.*"
     r"|collected_trainable_weights|captured_weight_regularizer|seed_generators|updates|losses"
@@ -25,6 +28,12 @@ _LISTS = {
     "_layers": "layers",
     "_self_tracked_trackables": "layers",
 }
+# TensorFlow's own record of an object's attributes, which keeps those that were since replaced.
+_DEPENDENCY_RECORDS = (
+    "_self_unconditional_checkpoint_dependencies",
+    "_self_unconditional_dependency_names",
+)
+_FIT_COUNTERS = ("_train_counter", "_test_counter", "_predict_counter", "_steps_per_execution")
 
 
 def segment(name: Any) -> str:
@@ -32,18 +41,30 @@ def segment(name: Any) -> str:
 
 
 class Structure:
-    """The variables and modules below some roots. One that is shared keeps its first key."""
+    """The variables and modules below some roots. One that is shared keeps its first key.
+
+    Call `add` for each root, and then `finish`.
+    """
 
     def __init__(self) -> None:
         self.variables: dict[str, Any] = {}
         # The state of Keras 3's random layers, which older ones do not have.
         self.seeds: dict[str, Any] = {}
         self.objects: dict[str, Any] = {}
-        self._keys: dict[int, str] = {}
+        # The keys of the variables that checkpoint format 1 left out.
+        self.absent_from_format_1: set[str] = set()
+        self._keys: MutableMapping[int, str] = {}
+        self._postponed: collections.deque[Callable[[], None]] = collections.deque()
         self._open: set[int] = set()
 
     def key_of(self, value: Any) -> str | None:
         return self._keys.get(id(unwrap(value)))
+
+    def layers_around(self, key: str) -> list[Any]:
+        """The layers on the way to this key, the outermost first."""
+        parts = key.split("/")
+        holders = (self.objects.get("/".join(parts[:end])) for end in range(1, len(parts)))
+        return list(filter(is_layer, holders))
 
     def add(self, key: str, value: Any) -> None:
         if isinstance(value, (dict, list, tuple)):
@@ -54,6 +75,7 @@ class Structure:
                 self._open.remove(id(value))
         elif is_variable(value):
             if self._claim(key, value):
+                self._make_room(key)
                 self.variables[key] = value
         elif "SeedGenerator" in keras_class_names(value):
             if self._claim(key, value.state):
@@ -69,6 +91,24 @@ class Structure:
             self._add_parts(key, value)
             self._add_in_order(f"{key}/weights", value.trainable_variables)
 
+    def finish(self) -> None:
+        """Add what only the postponed attributes hold. No key that has been given changes."""
+        before = set(self.variables)
+        while self._postponed:
+            self._postponed.popleft()()
+        self.absent_from_format_1.update(self.variables.keys() - before)
+
+    def _make_room(self, key: str) -> None:
+        """Two places can have one key, as a dict's `1` and `"1"` do. The earlier gets a number."""
+        if key in self.variables:
+            number = 2
+            while f"{key}#{number}" in self.variables:
+                number += 1
+            moved = f"{key}#{number}"
+            self.variables[moved] = self.objects[moved] = self.variables[key]
+            self._keys[id(unwrap(self.variables[key]))] = moved
+            self.absent_from_format_1.add(moved)
+
     def _claim(self, key: str, value: Any) -> bool:
         if self.key_of(value) is not None:
             return False
@@ -81,50 +121,81 @@ class Structure:
         if is_network(module):
             self._add_in_order(key, _layers_by_data_flow(module))
         own = is_layer(module)
-        names = [n for n in state if not (own and (n in _LISTS or _BOOKKEEPING.match(n)))]
-        names = [name for name in names if not name.startswith("_self_")]
         taken: set[str] = set()
-        for name in sorted(names, key=lambda name: (name.startswith("_"), name)):
+
+        def add_attribute(name: str) -> None:
             label = _label(module, name)
             before = len(self.objects)
             self.add(f"{key}/{segment(name if label in taken else label)}", state[name])
             if len(self.objects) > before:
                 taken.add(label)
+
+        def add_if_needed(name: str) -> None:
+            if not _is_frameworks_own(module, name) and self._would_add_at_last(state[name]):
+                add_attribute(name)
+
+        last = []
+        for name in sorted(state, key=lambda name: (name.startswith("_"), name)):
+            if name.startswith("_self_") or (own and (name in _LISTS or _WALKED_LAST.match(name))):
+                last.append(name)
+            else:
+                add_attribute(name)
         # What `add_weight` made, or Keras tracks, and no attribute holds.
         for kind in ("weights", "layers") if own else ():
-            rest = [v for name, k in _LISTS.items() if k == kind for v in state.get(name, ())]
+            lists = [state.get(name) for name, k in _LISTS.items() if k == kind]
+            rest = [v for held in lists if isinstance(held, (list, tuple)) for v in held]
             self._add_in_order(f"{key}/#{kind}", rest)
+        self._postponed.extend(functools.partial(add_if_needed, name) for name in last)
 
     def _add_in_order(self, key: str, parts: Any) -> None:
         """Number those that hold variables. Versions differ in which others they list."""
         number = 0
-        seeded = []
+        others = []
         for part in parts:
-            if self._would_add_variables(part):
+            if self._trial(part).variables:
                 self.add(f"{key}/{number}", part)
                 number += 1
             else:
-                seeded.append(part)
+                others.append(part)
         number = 0
-        for part in filter(is_module, seeded):
+        for part in filter(is_module, others):
             before = len(self.seeds)
-            if structure_of(part).seeds:
+            if self._trial(part).seeds:
                 self.add(f"{key}/#random/{number}", part)
             number += len(self.seeds) > before
+        self._postponed.append(functools.partial(self._add_the_rest, f"{key}/#more", others))
 
-    def _would_add_variables(self, part: Any) -> bool:
-        if self.key_of(part) is not None:
-            return False
+    def _add_the_rest(self, key: str, parts: list[Any]) -> None:
+        for number, part in enumerate(filter(self._would_add_at_last, parts)):
+            self.add(f"{key}/{number}", part)
+
+    def _trial(self, part: Any) -> Structure:
+        """What `add` would find that is new. This structure stays as it is."""
         trial = Structure()
-        trial._keys = dict(self._keys)
+        trial._keys = collections.ChainMap({}, self._keys)
         trial.add("", part)
-        return bool(trial.variables)
+        return trial
+
+    def _would_add_at_last(self, part: Any) -> bool:
+        trial = self._trial(part)
+        trial.finish()
+        # The result of `assign`, which Keras keeps as an update, passes for a variable.
+        return any(not hasattr(found, "_parent_op") for found in trial.variables.values())
 
 
 def structure_of(root: Any) -> Structure:
     found = Structure()
     found.add("", root)
+    found.finish()
     return found
+
+
+def _is_frameworks_own(module: Any, name: str) -> bool:
+    """Whether TensorFlow or Keras sets this attribute on such an object, so that no user can."""
+    if name in _FIT_COUNTERS:
+        is_model = keras_generation(module) == 2 and "Model" in keras_class_names(module)
+        return is_model and hasattr(module, "make_train_function")  # 1.15 has no counters.
+    return name in _DEPENDENCY_RECORDS
 
 
 def _is_holder(value: Any) -> bool:

@@ -43,3 +43,7 @@ class Contents(NamedTuple):
     strays: Sequence[str] = ()
     # A file of weights alone says nothing about optimizers.
     has_optimizers: bool = True
+    # Format 1 of our own file left some variables out.
+    is_format_1: bool = False
+    # Why the model may not compute what the saved one did. Each becomes a warning.
+    cautions: Sequence[str] = ()

@@ -9,10 +9,12 @@ from tfbridge._adapters.optimizer_state import OptimizerState, state_of
 from tfbridge._adapters.optimizers import is_optimizer
 from tfbridge._adapters.structure import Structure, is_generator, items_of, segment, structure_of
 from tfbridge._adapters.variables import is_variable, name_of, unwrap
+from tfbridge._checkpoints.reachability import reachable
 from tfbridge._environment import tf
 from tfbridge._executors.base import Executor
+from tfbridge._executors.eager_values import graph_of
 from tfbridge._pairing import listing
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.progress import Progress, Update
 from tfbridge.errors import ConfigurationError
 
 
@@ -58,17 +60,22 @@ class Inventory:
         # Variables come last, so that tracking a model's variable too does not change its key.
         for key, value in sorted(roots, key=lambda root: is_variable(root[1])):
             self._add(key, value)
-        for (name, *_), (optimizer, targets) in progress.named_optimizers.items():
-            keys = [key for key in map(self.structure.key_of, targets) if key is not None]
-            if len(keys) == len(targets):
-                self._add(named_key(name, keys), optimizer)
-                self.named[named_key(name, keys)] = name, keys
+        self._add_named_optimizers()
         graphs = [root for root in roots if isinstance(root[1], tf.Graph)]
         trains = executor.graph.get_collection(tf.compat.v1.GraphKeys.TRAIN_OP)
         if not graphs and (trains or not (roots or progress.updates)):
             graphs = [("graph", executor.graph)]
         for key, graph in graphs:
             self._add_graph(key, graph)
+        self.structure.finish()
+        self._add_named_optimizers()  # Their targets may only now have keys.
+
+    def _add_named_optimizers(self) -> None:
+        for (name, *_), (optimizer, targets) in self._progress.named_optimizers.items():
+            keys = [key for key in map(self.structure.key_of, targets) if key is not None]
+            if len(keys) == len(targets):
+                self._add(named_key(name, keys), optimizer)
+                self.named[named_key(name, keys)] = name, keys
 
     @property
     def variables(self) -> dict[str, Any]:
@@ -110,16 +117,42 @@ class Inventory:
                 found.append(key)
         return found
 
+    def _untracked_variables(self, update: Update) -> list[Any]:
+        held = structure_of(list(update.targets)).variables.values()
+        return [v for v in (*update.variables, *held) if self.structure.key_of(v) is None]
+
+    def _is_named(self, optimizer: Any) -> bool:
+        return any(named is optimizer for named, _ in self._progress.named_optimizers.values())
+
+    def _forget_discarded(self) -> None:
+        """Forget the updates of what the program has let go of, as when a model is made anew."""
+        progress = self._progress
+        doubtful: dict[Any, list[Any]] = {}
+        for key, update in progress.updates.items():
+            parts = self._untracked_variables(update)
+            if not parts and not self._has(update.optimizer):
+                is_named = self._is_named(update.optimizer)
+                parts = list(update.targets) if is_named else [update.optimizer]
+            elif any(is_variable(t) and graph_of(t) is not None for t in update.targets):
+                continue  # A step can find a graph's variables by name, or in a collection.
+            if parts:
+                doubtful[key] = parts
+        if doubtful:
+            wanted = [part for parts in doubtful.values() for part in parts]
+            in_use = reachable(wanted, not_through=(self, progress, progress.named_optimizers))
+            for key, parts in doubtful.items():
+                if in_use.isdisjoint(map(id, parts)):
+                    del progress.updates[key]
+
     def refuse_untracked(self) -> None:
+        self._forget_discarded()
         lost: dict[str, None] = {}
-        named = {id(optimizer) for optimizer, _ in self._progress.named_optimizers.values()}
         for update in self._progress.updates.values():
-            held = structure_of(list(update.targets)).variables.values()
-            untracked = [v for v in (*update.variables, *held) if self.structure.key_of(v) is None]
+            untracked = self._untracked_variables(update)
             lost.update(dict.fromkeys(map(name_of, untracked)))
             if self._has(update.optimizer):
                 continue
-            if id(update.optimizer) not in named:
+            if not self._is_named(update.optimizer):
                 lost[f"the {state_of(update.optimizer).rule} optimizer"] = None
             elif not untracked:
                 kinds = listing([type(target).__name__ for target in update.targets])

@@ -8,6 +8,7 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
+from tfbridge._adapters.layers import keras_class_names
 from tfbridge._adapters.named_optimizer import checked_rate
 from tfbridge._adapters.optimizers import is_number
 from tfbridge._adapters.variables import is_variable, unwrap
@@ -21,7 +22,7 @@ from tfbridge._steps.progress import Progress
 from tfbridge._steps.state import LearningRate
 from tfbridge.errors import UnsupportedError
 
-FORMAT = Format("checkpoint", 1, "Restore an earlier one, or a file that loop.save wrote.")
+FORMAT = Format("checkpoint", 2, "Restore an earlier one, or a file that loop.save wrote.")
 
 
 def write(path: str, executor: Executor, progress: Progress, inventory: Inventory) -> None:
@@ -52,7 +53,7 @@ def write(path: str, executor: Executor, progress: Progress, inventory: Inventor
         "seeds": list(inventory.structure.seeds),
         "optimizers": optimizers,
     }
-    values = _values(executor, arrays)
+    values = _values(executor, arrays, _embedding_tables(inventory))
     if progress.is_chief:
         write_archive(path, FORMAT, manifest, values)
     else:  # Reading a variable that workers share can take all of them.
@@ -60,21 +61,27 @@ def write(path: str, executor: Executor, progress: Progress, inventory: Inventor
             pass
 
 
-def _values(executor: Executor, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _embedding_tables(inventory: Inventory) -> set[int]:
+    """The ids of the `Embedding` layers' weights."""
+    layers = [
+        v for v in inventory.structure.objects.values() if "Embedding" in keras_class_names(v)
+    ]
+    return {id(unwrap(weight)) for layer in layers for weight in layer.weights}
+
+
+def _values(
+    executor: Executor, variables: Mapping[str, Any], tables: set[int]
+) -> Iterator[tuple[str, Any]]:
     """Small variables are read together, since each new run of a session is slow to set up."""
-    groups: list[list[str]] = []
-    room = 0
-    for name, variable in variables.items():
-        size = unwrap(variable).shape.num_elements() or 1
-        if size > room:
-            groups.append([])
-            room = transfer.ELEMENTS_AT_ONCE
-        groups[-1].append(name)
-        room -= size
-    for names in groups:
+    keys = list(variables)
+    for batch in transfer.batches(
+        [unwrap(v).shape.num_elements() or 1 for v in variables.values()]
+    ):
+        names = keys[batch]
         fetches = [unwrap(variables[name]) for name in names]
         if transfer.is_read_in_pieces(executor, fetches[0]):
-            rows = (_storable(names[0], rows) for rows in transfer.pieces(executor, fetches[0]))
+            pieces = transfer.pieces(executor, fetches[0], id(fetches[0]) in tables)
+            rows = (_storable(names[0], piece) for piece in pieces)
             yield names[0], Pieces(tuple(fetches[0].shape.as_list()), rows)
         else:
             yield from zip(names, map(_storable, names, executor.run(fetches)))
@@ -129,4 +136,5 @@ def _contents(archive: Archive) -> Contents:
         {str(key): stored("variables", key) for key in manifest["variables"]},
         {str(key): stored("seeds", key) for key in manifest["seeds"]},
         {key: optimizer(key, fields) for key, fields in manifest["optimizers"].items()},
+        is_format_1=manifest["version"] == 1,
     )

@@ -16,9 +16,10 @@ from tfbridge._adapters.optimizers import is_number
 from tfbridge._adapters.update_rules import RULES
 from tfbridge._adapters.variables import is_variable, unwrap
 from tfbridge._checkpoints import optimizer_values
-from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
+from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer, constant
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.report import RestoreReport
+from tfbridge._executors import transfer
 from tfbridge._executors.base import Executor
 from tfbridge._pairing import listing
 from tfbridge._steps.progress import Progress
@@ -41,7 +42,9 @@ class Restoration:
 
     def run(self, path: str, contents: Contents, partial: bool) -> RestoreReport:
         self._problems[_EXTRA].extend(contents.strays)
-        self._match("", self._inventory.variables, contents.variables)
+        lacking = self._left_out_of(contents)
+        expected = {k: v for k, v in self._inventory.variables.items() if k not in lacking}
+        self._match("", expected, contents.variables)
         if not self._writes and (self._inventory.variables or contents.variables):
             raise self._mismatch(path, may_be_partial=False)
         for key, variable in self._inventory.structure.seeds.items():
@@ -50,9 +53,16 @@ class Restoration:
         self._match_optimizers(contents)
         if any(self._problems.values()) and not partial:
             raise self._mismatch(path, may_be_partial=True)
-        # Every array is read twice, so that damage is found first and memory stays small.
-        for _, stored in self._writes.values():
-            stored.read()
+        self._read_ahead()
+        if lacking:
+            self._notes.extend(f"{_MISSING}: {key}" for key in sorted(lacking))
+            warn(
+                f"{path} lacks {listing(sorted(lacking))}, which checkpoint format 1 left out. "
+                "They keep the values that they have now. Set them, and save again.",
+                TfBridgeWarning,
+            )
+        for caution in contents.cautions:
+            warn(f"{path}: {caution}", TfBridgeWarning)
         if self._changed_settings:
             warn(
                 f"The optimizer's settings are not those that {path} was saved with: "
@@ -64,11 +74,26 @@ class Restoration:
         paired = {key: stored.name for key, (_, stored) in self._writes.items()}
         return RestoreReport(path, contents.steps, paired, left + self._notes)
 
+    def _read_ahead(self) -> None:
+        """Find damage before anything changes. Large arrays are not kept, so memory stays small."""
+        room = transfer.ELEMENTS_AT_ONCE
+        for key, (variable, stored) in self._writes.items():
+            value = stored.read()
+            if np.size(value) <= room:
+                room -= np.size(value)
+                self._writes[key] = variable, constant(stored.name, value)
+
+    def _left_out_of(self, contents: Contents) -> set[str]:
+        absent = self._inventory.structure.absent_from_format_1
+        return absent - set(contents.variables) if contents.is_format_1 else set()
+
     def _apply(self, contents: Contents) -> None:
-        for variable, stored in self._writes.values():
-            self._assign(variable, stored.read())
-        for variable, start in self._resets:
-            self._assign(variable, np.full(unwrap(variable).shape.as_list(), start))
+        writes = [(unwrap(variable), stored) for variable, stored in self._writes.values()]
+        writes.extend((unwrap(slot), _filled(slot, start)) for slot, start in self._resets)
+        for batch in transfer.batches([int(np.prod(stored.shape)) for _, stored in writes]):
+            self._executor.assign_all(
+                [(v, np.asarray(stored.read(), _dtype(v))) for v, stored in writes[batch]]
+            )
         for action in self._last_steps:
             action()
         with self._executor.building():
@@ -77,10 +102,6 @@ class Restoration:
                 if layer.built and hasattr(layer, "adapt_mean"):
                     layer.finalize_state()
         self._progress.steps, self._progress.position = contents.steps, contents.position
-
-    def _assign(self, variable: Any, value: Any) -> None:
-        variable = unwrap(variable)
-        self._executor.assign(variable, np.asarray(value, _dtype(variable)))
 
     def _match(self, prefix: str, live: Mapping[str, Any], stored: Mapping[str, Stored]) -> None:
         for key, variable in live.items():
@@ -135,7 +156,8 @@ class Restoration:
             n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS
         }
         with self._executor.building(), self._scope_of(state):
-            state.build([v for k, v in restored.items() if k in stored.slots], wanted)
+            objects = list(self._inventory.structure.objects.values())
+            state.build([v for k, v in restored.items() if k in stored.slots], wanted, objects)
             slots = {k: state.slots(variable) for k, variable in restored.items()}
             counters = state.counters()
         settings = optimizer_values.read_settings(self._executor, state)
@@ -203,6 +225,11 @@ class Restoration:
             * may_be_partial
         )
         return PairingError("\n".join(lines))
+
+
+def _filled(variable: Any, value: float) -> Stored:
+    shape = tuple(unwrap(variable).shape.as_list())
+    return Stored("", shape, np.dtype(float), lambda: np.full(shape, value))
 
 
 def _shape(variable: Any) -> Any:

@@ -9,7 +9,13 @@ from typing import Iterator
 from tfbridge._checkpoints import own_format
 from tfbridge._checkpoints.contents import Contents
 from tfbridge._checkpoints.inventory import Inventory
-from tfbridge._checkpoints.legacy import h5_files, tensor_files
+from tfbridge._checkpoints.legacy import (
+    h5_files,
+    layer_settings,
+    locating,
+    tensor_files,
+    theano_kernels,
+)
 from tfbridge._checkpoints.legacy.translation import translate
 from tfbridge._checkpoints.renaming import Names
 from tfbridge.errors import FileError
@@ -17,14 +23,19 @@ from tfbridge.errors import FileError
 
 @contextlib.contextmanager
 def opened(path: str, inventory: Inventory, names: Names, partial: bool) -> Iterator[Contents]:
-    prefix = tensor_files.prefix_of(path)
+    prefix = locating.prefix_of(path)
     with contextlib.ExitStack() as files:
-        if prefix or h5_files.is_h5(path):
-            found = (
-                tensor_files.read(prefix) if prefix else files.enter_context(h5_files.opened(path))
-            )
+        if prefix:
+            found = tensor_files.read(prefix)
             known = [weight.stored.name for weight in found.weights]
             contents = translate(found, inventory, names, partial)
+        elif h5_files.is_h5(path):
+            found, origin = files.enter_context(h5_files.opened(path))
+            known = [weight.stored.name for weight in found.weights]
+            contents = translate(found, inventory, names, partial)
+            contents = layer_settings.checked(contents, origin, inventory.structure)
+            if origin.backend == "theano":
+                contents = theano_kernels.converted(contents, inventory.structure)
         elif os.path.isdir(path):
             raise FileError(
                 f"The folder {path} has no TensorFlow checkpoint. Give the path of one file that "

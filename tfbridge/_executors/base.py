@@ -75,6 +75,12 @@ class ExecutorScope(Scope):
         # The ids of derivatives, whose own derivative may rightly be zero.
         self.derivatives: dict[int, Any] = {}
         self.minimized: list[Any] = []
+        # The variables of each update so far, and by its id the latest loss that each one has a
+        # gradient of.
+        self.updates: list[Sequence[Any]] = []
+        self.differentiated: dict[int, Any] = {}
+        # Each argument that has rows, with how many it has in this call.
+        self.batch: list[tuple[Any, int]] = []
         self.thread = threading.get_ident()
         # What each thread that runs the user's code must enter.
         self.watching: Callable[[], ContextManager[Any]] = contextlib.nullcontext
@@ -82,6 +88,9 @@ class ExecutorScope(Scope):
     @property
     def replica(self) -> Any:
         return _active.replica
+
+    def reached(self) -> list[Any]:
+        return self.survey.reached()
 
     @contextlib.contextmanager
     def lent_to(self, replica: Any) -> Iterator[None]:
@@ -94,6 +103,9 @@ class ExecutorScope(Scope):
                 yield
         finally:
             _active.scope, _active.replica = before
+
+    def note_batch(self, tensors: Sequence[Any], values: Sequence[Any]) -> None:
+        self.batch = [(t, int(v.shape[0])) for t, v in zip(tensors, values) if len(v.shape)]
 
     def __enter__(self) -> Any:
         self._outer, _active.scope = active_scope(), self
@@ -136,6 +148,11 @@ class Executor(abc.ABC):
     @abc.abstractmethod
     def assign(self, variable: Any, value: Any) -> None:
         """Set a TensorFlow variable to an array of its dtype."""
+
+    def assign_all(self, values: Sequence[tuple[Any, Any]]) -> None:
+        """`assign` for each variable and array. A session does it in one run."""
+        for variable, value in values:
+            self.assign(variable, value)
 
     @abc.abstractmethod
     def stats(self) -> Stats:

@@ -96,6 +96,17 @@ class FunctionExecutor(TracingExecutor):
         session = self._session_for(variable)
         (session or eager_values).assign(variable, value)
 
+    def assign_all(self, values: Sequence[tuple[Any, Any]]) -> None:
+        by_session: dict[SessionExecutor, list[tuple[Any, Any]]] = {}
+        for variable, value in values:
+            session = self._session_for(variable)
+            if session is None:
+                eager_values.assign(variable, value)
+            else:
+                by_session.setdefault(session, []).append((variable, value))
+        for session, own in by_session.items():
+            session.assign_all(own)
+
     def stats(self) -> Stats:
         sessions = [session.stats() for session in self._sessions.values()]
         return Stats(*map(sum, zip((self.traces, self._ops, 0), *sessions)))

@@ -68,11 +68,13 @@ def write_values(session: Any, values: Sequence[tuple[Any, Any]]) -> None:
     feed: dict[Any, Any] = {}
     ops: list[Any] = []
     for variable, value in values:
-        source = variable.initializer.inputs[1]
-        if source in feed:  # Two variables that start from one tensor need a run each.
+        op, source = setter(variable, value)
+        # Two variables that start from one tensor cannot both be set by feeding it.
+        if source in feed and not variable.graph.finalized:
+            op, source = _own_setter(variable)
+        if source in feed:
             session.run(ops, feed)
             feed, ops = {}, []
-        op, source = setter(variable, value)
         feed[source] = value
         ops.append(op)
     if ops:
@@ -85,9 +87,13 @@ def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
     fits = source.shape.is_compatible_with(getattr(value, "shape", ()))
     if variable.shape.is_fully_defined() and variable.graph.is_feedable(source):
         return variable.initializer, source
+    if variable.graph.finalized and fits and not hasattr(variable, "_tfbridge_setter"):
+        return variable.initializer, source
+    return _own_setter(variable)
+
+
+def _own_setter(variable: Any) -> tuple[Any, Any]:
     if not hasattr(variable, "_tfbridge_setter"):
-        if variable.graph.finalized and fits:
-            return variable.initializer, source
         with variable.graph.as_default(), tf.control_dependencies(None):
             fed = tf.compat.v1.placeholder(variable.dtype.base_dtype, variable.shape)
             if is_reference_variable(variable):

@@ -52,7 +52,7 @@ class SessionExecutor(TracingExecutor):
         return lease
 
     def _open_runner(self, graph: Any) -> Any:
-        return tf.compat.v1.Session(graph=graph)
+        return tf.compat.v1.Session(graph=graph, config=self._runner._config)
 
     @property
     def graph(self) -> Any:
@@ -160,8 +160,13 @@ class SessionExecutor(TracingExecutor):
         return runner.run(fetches, feed_dict, **options) if result is NOT_RUN else result
 
     def assign(self, variable: Any, value: Any) -> None:
-        self._check_graph(variable)
-        graph_variables.write_values(self._runner, [(copy, value) for copy in copies_of(variable)])
+        self.assign_all([(variable, value)])
+
+    def assign_all(self, values: Sequence[tuple[Any, Any]]) -> None:
+        for variable, _ in values:
+            self._check_graph(variable)
+        copies = [(copy, value) for variable, value in values for copy in copies_of(variable)]
+        graph_variables.write_values(self._runner, copies)
 
     def adopt_variable(self, variable: Any) -> None:
         graph_variables.setter(variable)

@@ -35,8 +35,13 @@ _KERAS_SLOT = re.compile(
 _POWER = re.compile(r"(?:.*/)?(beta[12]_power)(?:_\d+)?")
 
 
-def sort_out(weights: Sequence[Weight]) -> Found:
-    by_label = {weight.label: weight.stored.name for weight in weights}
+def is_slot_name(label: str) -> bool:
+    return bool(_TRAIN_SLOT.fullmatch(label))
+
+
+def sort_out(weights: Sequence[Weight], paired: Sequence[Weight] = ()) -> Found:
+    """`paired` are weights that have their places already, and whose slots may be here."""
+    by_label = {weight.label: weight.stored.name for weight in (*weights, *paired)}
     rest: list[Weight] = []
     state: dict[str, list[tuple[str, str, Stored]]] = collections.defaultdict(list)
     for weight in weights:

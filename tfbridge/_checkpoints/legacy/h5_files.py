@@ -6,7 +6,7 @@ import contextlib
 import functools
 import importlib
 import json
-from typing import Any, Iterator
+from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,15 @@ from tfbridge._pairing import distinct
 from tfbridge.errors import FileError, TfBridgeError
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
+
+
+class Origin(NamedTuple):
+    """What a file says about the model that it was saved from."""
+
+    backend: str
+    is_keras_3: bool
+    model: Any  # Its config. A file of weights alone has None.
+    layer_of: dict[str, str]  # For each weight, the name of the model's layer that held it.
 
 
 def is_h5(path: str) -> bool:
@@ -41,7 +50,7 @@ def _checked(path: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def opened(path: str) -> Iterator[Found]:
+def opened(path: str) -> Iterator[tuple[Found, Origin]]:
     try:
         h5py = importlib.import_module("h5py")
     except ImportError as error:
@@ -51,19 +60,42 @@ def opened(path: str) -> Iterator[Found]:
     with file:
         with _checked(path):
             found = _read(path, file)
-        yield found
+            origin = _origin(file, found)
+        yield found, origin
+
+
+def _root(file: Any) -> Any:
+    return _member(file, "model_weights") if "model_weights" in file else file
+
+
+def _layer_names(root: Any) -> list[str]:
+    layers = _names(root, "layer_names")
+    return layers + [name for name in ["top_level_model_weights"] if name in root]
+
+
+def _origin(file: Any, found: Found) -> Origin:
+    root = _root(file)
+
+    def text(name: str) -> str:
+        return str(tf.compat.as_text(root.attrs.get(name, file.attrs.get(name, ""))))
+
+    holders = [n for n in _layer_names(root) for _ in _names(_member(root, n), "weight_names")]
+    return Origin(
+        text("backend"),
+        text("keras_version").startswith("3."),
+        json.loads(text("model_config") or "null"),
+        {weight.stored.name: holder for weight, holder in zip(found.weights, holders)},
+    )
 
 
 def _read(path: str, file: Any) -> Found:
-    root = _member(file, "model_weights") if "model_weights" in file else file
+    root = _root(file)
     if not {"layer_names", "layer_names0"} & set(root.attrs):
         raise FileError(
             f"{path} is not an .h5 file of Keras 1 or 2. Load Keras 3's own .weights.h5 with "
             "model.load_weights."
         )
-    layers = _names(root, "layer_names")
-    layers += [name for name in ["top_level_model_weights"] if name in root]
-    weights = _weights(path, [_member(root, layer) for layer in layers])
+    weights = _weights(path, [_member(root, layer) for layer in _layer_names(root)])
     if "optimizer_weights" not in file:
         return Found(weights, {}, [])
     state = _weights(path, [_member(file, "optimizer_weights")])

@@ -161,7 +161,13 @@ def _within_kind(old: list[Weight], new: list[Place]) -> list[tuple[Weight, Plac
     """By name; else by order, if every order that there is says the same."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
-    named = [(w, p) for w in old for p in new if _is_same_name(w.label, p.label)]
+    alike = _grouped(new, lambda place: _ending(place.label))
+    named = [
+        (w, p)
+        for w in old
+        for p in alike.get(_ending(w.label), ())
+        if _is_same_name(w.label, p.label)
+    ]
     counts = {len({w.stored.name for w, _ in named}), len({p.key for _, p in named}), len(named)}
     old_numbered, new_numbered = _by_number(old), _by_number(new)
     # Names that were numbered automatically say only in which order the layers were made.
@@ -181,12 +187,22 @@ def _within_kind(old: list[Weight], new: list[Place]) -> list[tuple[Weight, Plac
     ways = [sorted(order, key=lambda pair: pair[1].key) for order in orders]
     if not ways or any(way != ways[0] for way in ways):
         return []
-    return ways[0] if is_automatic or all(pair in ways[0] for pair in named) else []
+    chosen = {place.key: weight for weight, place in ways[0]}
+    return ways[0] if is_automatic or all(chosen[p.key] is w for w, p in named) else []
+
+
+def _without_cell(name: str) -> str:
+    return re.sub(r"/\w+_cell(_\d+)?/", "/", name)
+
+
+def _ending(name: str) -> Hashable:
+    """What two names must share to be the same."""
+    return tuple(_without_cell(name).split("/")[-2:])
 
 
 def _is_same_name(old: str, new: str) -> bool:
     """Each version puts its own scopes in front, and some put a cell's in between."""
-    old, new = (re.sub(r"/\w+_cell(_\d+)?/", "/", name) for name in (old, new))
+    old, new = _without_cell(old), _without_cell(new)
     short, long = sorted((old, new), key=len)
     return old == new or ("/" in short and long.endswith(f"/{short}"))
 

@@ -12,37 +12,14 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from tfbridge._checkpoints.contents import Stored
+from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.found import Found, Weight, natural, optimizer_of, rule_in
 from tfbridge._environment import tf
 from tfbridge.errors import FileError
 
 _OBJECTS = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _VALUE = "/.ATTRIBUTES/VARIABLE_VALUE"
-_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
 _LAYER = re.compile(r"layer_with_weights-\d+")
-_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
-
-
-def prefix_of(path: str) -> str | None:
-    """What TensorFlow calls the checkpoint that is at, or newest in, this path."""
-    if os.path.isdir(path):
-        with _checked(path):
-            state = tf.train.get_checkpoint_state(path)
-        # The folder may have been moved since its `checkpoint` file was written.
-        newest = os.path.basename(state.model_checkpoint_path) if state else "variables/variables"
-        path = os.path.join(path, newest)
-    if os.path.isfile(path) and not _SUFFIX.search(path):
-        return path if _is_single_file(path) else None
-    prefix = _SUFFIX.sub("", path)
-    return prefix if os.path.isfile(f"{prefix}.index") else None
-
-
-def _is_single_file(path: str) -> bool:
-    """Savers before TensorFlow 0.12 wrote one file."""
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        file.seek(-len(_TABLE_MAGIC), os.SEEK_END)
-        return file.read() == _TABLE_MAGIC
-    return False
 
 
 @contextlib.contextmanager
@@ -59,7 +36,13 @@ def _checked(path: str) -> Iterator[None]:
 def read(prefix: str) -> Found:
     def tensor(key: str) -> Any:
         with _checked(prefix):
-            value = reader.get_tensor(key)
+            try:
+                value = reader.get_tensor(key)
+            except (tf.errors.OpError, RuntimeError):
+                if os.path.isfile(f"{prefix}.index"):
+                    raise
+                # The reader cannot join a V1 file's partitions, and a Saver's own op can.
+                value = evaluate(lambda: _restore_op(prefix, key, dtypes[key]))
         return np.asarray(value, object if isinstance(value, bytes) else None)
 
     with _checked(prefix):
@@ -79,6 +62,12 @@ def read(prefix: str) -> Found:
         protos = importlib.import_module("tensorflow.core.protobuf.trackable_object_graph_pb2")
         objects = protos.TrackableObjectGraph.FromString(reader.get_tensor(_OBJECTS))
         return _from_objects(objects.nodes, tensors)
+
+
+def _restore_op(prefix: str, key: str, dtype: Any) -> Any:
+    return tf.raw_ops.RestoreV2(
+        prefix=prefix, tensor_names=[key], shape_and_slices=[""], dtypes=[dtype]
+    )[0]
 
 
 def _from_objects(nodes: Any, tensors: Mapping[str, Stored]) -> Found:

@@ -9,7 +9,7 @@ from tfbridge._adapters.optimizers import is_number
 from tfbridge._adapters.variables import unwrap
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
-from tfbridge._checkpoints.legacy import by_name, matching
+from tfbridge._checkpoints.legacy import by_name, matching, partitions
 from tfbridge._checkpoints.legacy.found import Found, Weight, is_scalar
 from tfbridge._checkpoints.optimizer_values import all_counters
 from tfbridge._checkpoints.renaming import Names
@@ -21,8 +21,9 @@ def translate(found: Found, inventory: Inventory, names: Names, partial: bool) -
     steps = _global_step(found.weights)
     # A graph's variables go by their names alone, slots too.
     skipped = set(inventory.by_name.values())
-    pairs, rest = {}, []
-    for weight in found.weights:
+    pairs, whole = partitions.split(found.weights, inventory.variables, names)
+    rest = []
+    for weight in whole:
         wanted = names.given_for(weight.label) or weight.label
         key = inventory.by_name.get(wanted, wanted)
         if key in skipped and key not in pairs:
@@ -31,7 +32,8 @@ def translate(found: Found, inventory: Inventory, names: Names, partial: bool) -
             rest.append(weight)
     found = found._replace(weights=rest)
     if not found.optimizers and not found.strays:
-        found = by_name.sort_out(rest)
+        found = by_name.sort_out(rest, list(pairs.values()) if inventory.optimizers else ())
+    skipped.update(pairs)
     pairs.update(matching.match(found.weights, inventory.structure, skipped, names, partial))
     keys = {weight.stored.name: key for key, weight in pairs.items()}
     strays = [str(w.stored) for w in found.weights if w.stored.name not in keys and not _is_step(w)]
