@@ -22,8 +22,11 @@ warnings.filterwarnings("ignore", r"\\[rmsprop-epsilon\\]", tfbridge.VersionDiff
 ```
 
 The versions compared are 1.15.5, 2.4.4, 2.15.1 and 2.22 with Keras 3; tf-keras behaves as 2.15.
-One difference is removed instead: 1.15 ignores an optimizer's `clipnorm` and `clipvalue` in a
-hand-written loop, and a step applies them on every version.
+Some differences are removed instead. 1.15 ignores an optimizer's `clipnorm` and `clipvalue` in a
+hand-written loop, and a step applies them on every version. A step also follows a learning rate
+that Keras 2.11 to 2.15 would drop: see [callable-rate](#callable-rate) and
+[lr-argument](#lr-argument). For that, importing `tfbridge` makes those optimizers note the rate
+that they are given; outside a loop they behave as before.
 """
 
 

@@ -7,7 +7,7 @@ import tfbridge
 
 PACKAGE = Path(tfbridge.__file__).parent
 ROWS = [
-    {"errors", "_environment", "_user_code", "_logs", "_archive", "_pairing"},
+    {"errors", "_environment", "_user_code", "_logs", "_archive", "_pairing", "_given_rates"},
     {"_adapters"},
     {"_executors"},
     {"_steps"},

@@ -6,7 +6,18 @@ import tensorflow as tf
 
 import tfbridge
 
-from support import KERAS_3, TF1, close_to, column, layers, model_of, sgd, unit_model, weight_of
+from support import (
+    KERAS_3,
+    TF1,
+    close_to,
+    column,
+    layers,
+    model_of,
+    sgd,
+    unit_model,
+    warnings_seen,
+    weight_of,
+)
 
 FAMILIES = {
     "named": sgd,
@@ -43,9 +54,6 @@ def test_the_rate_is_read_and_set_with_no_growth(make_loop, family):
 def test_a_function_as_the_rate_is_asked_at_every_step(make_loop, family):
     rate, model = 0.1, unit_model(0.0)
     optimizer = FAMILIES[family](lambda: rate)
-    if family == "keras" and not (KERAS_3 or hasattr(optimizer, "_hyper")):
-        # This Keras has called the function already, and dropped it: the "callable-rate" row.
-        optimizer = tf.keras.optimizers.legacy.SGD(lambda: rate)
     loop = make_loop(model, output, optimizer)
     descend(loop)
     built = loop.stats
@@ -54,6 +62,47 @@ def test_a_function_as_the_rate_is_asked_at_every_step(make_loop, family):
     assert loop.stats == built
     assert loop.learning_rate == 0.01
     assert weight_of(model) == close_to(-0.11)
+
+
+@pytest.mark.parametrize("family", ["named", "train"] + ["keras"] * (not KERAS_3))
+@pytest.mark.parametrize("through_a_function", [False, True])
+def test_a_variable_as_the_rate_is_read_at_every_step(make_loop, family, through_a_function):
+    model = unit_model(0.0)
+    rate = tf.compat.v1.Variable(0.1, trainable=False, use_resource=True)
+    optimizer = FAMILIES[family]((lambda: rate * 1.0) if through_a_function else rate)
+    loop = make_loop(model, output, optimizer)
+    with warnings_seen() as seen:
+        descend(loop)
+        loop.assign(rate, 0.01)
+        descend(loop)
+    assert (weight_of(model), seen) == (close_to(-0.11), [])
+
+
+@pytest.mark.skipif(KERAS_3, reason="Keras 3 refuses a variable")
+def test_a_rate_that_is_set_stands_until_its_variable_changes(make_loop):
+    model = unit_model(0.0)
+    rate = tf.compat.v1.Variable(0.1, trainable=False, use_resource=True)
+    loop = make_loop(model, output, FAMILIES["keras"](rate))
+    descend(loop)
+    loop.learning_rate = 0.01
+    descend(loop)
+    loop.assign(rate, 1.0)
+    descend(loop)
+    assert weight_of(model) == close_to(-1.11)
+
+
+@pytest.mark.skipif(KERAS_3, reason="Keras 3 refuses lr=")
+def test_the_lr_argument_takes_effect_or_gets_a_warning(make_loop, mode):
+    model, optimizer = unit_model(0.0), tf.keras.optimizers.SGD(lr=0.1)
+    loop = make_loop(model, output, optimizer)
+    with warnings_seen() as seen:
+        descend(loop)
+        loop.learning_rate = 1.0
+        descend(loop)
+    if mode == "session" and not hasattr(optimizer, "_hyper"):
+        assert [message.split()[0] for message in seen] == ["[lr-argument]"]
+    else:
+        assert (weight_of(model), seen) == (close_to(-1.1), [])
 
 
 @pytest.mark.parametrize("attribute", ["lr", "learning_rate"])

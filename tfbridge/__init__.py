@@ -7,6 +7,7 @@ first.
 import importlib
 from typing import TYPE_CHECKING
 
+from tfbridge._given_rates import watch_keras as _watch_keras
 from tfbridge.errors import (
     RetraceWarning,
     TfBridgeError,
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from tfbridge._steps.step import Step
 
 __version__ = "0.1.0"
+
+_watch_keras()
 
 __all__ = [
     "LoopSession",

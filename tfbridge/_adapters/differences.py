@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, NamedTuple, Sequence
+import sys
+import types
+from typing import Any, NamedTuple, Sequence
 
 from tfbridge._adapters.layers import keras_class_names, stranded_layers
 from tfbridge._adapters.logits import logits_of
@@ -32,13 +34,13 @@ DIFFERENCES = {
         "`from_logits=True` on a softmax or sigmoid output",
         "1.15 applies the activation twice; TF2 recovers the logits.",
         "Remove the model's last activation, or set `from_logits=False`.",
-        "The loop's loss object is given such an output.",
+        "A Keras loss class or function is given such an output.",
     ),
     "masked-loss": Difference(
         "A Keras loss class on a masked output",
         "1.15 and 2.4 count the padded positions; 2.15 and later leave them out.",
         "Give the loss by name or as a function, which leaves them out everywhere.",
-        "The loop's loss object is given such an output.",
+        "Such a loss is given such an output.",
     ),
     "huber-sum": Difference(
         "`Huber` with the reduction `sum` or `none`",
@@ -50,7 +52,7 @@ DIFFERENCES = {
         "A Keras loss class on a float64 output",
         "Keras 3 computes it in float32; earlier versions keep float64.",
         "Give the loss `dtype='float64'`, or give it by name.",
-        "The loop's loss object is given such an output on Keras 3.",
+        "Such a loss is given such an output on Keras 3.",
     ),
     "rmsprop-epsilon": Difference(
         "Keras's `RMSprop` without momentum",
@@ -97,15 +99,15 @@ DIFFERENCES = {
         "Keras 3 changed the slope of `hard_sigmoid` from 0.2 to 1/6.",
         "Give `recurrent_activation='sigmoid'`, or `lambda x: tf.clip_by_value(0.2 * x + 0.5, "
         "0., 1.)` to keep 1.15's numbers; give a GRU its `reset_after` too.",
-        "A layer uses `hard_sigmoid`. TF2's default cannot be told from an explicit `sigmoid`, "
-        "so it is quiet.",
+        "A step or a layer uses `hard_sigmoid`. TF2's default cannot be told from an explicit "
+        "`sigmoid`, so it is quiet.",
     ),
     "frozen-batchnorm": Difference(
         "A frozen `BatchNormalization` in a training step",
         "1.15 normalizes with the batch's statistics, TF2 with the moving ones.",
         "Use `tf.compat.v2.keras.layers.BatchNormalization` on 1.15, or call the frozen part "
         "with `training=False`.",
-        "A training step reaches such a layer, other than `compat.v2`'s on 1.15.",
+        "Such a layer runs with `training` true, other than `compat.v2`'s on 1.15.",
     ),
     "frozen-parent": Difference(
         "An unfrozen layer inside a frozen model",
@@ -117,7 +119,7 @@ DIFFERENCES = {
         "`regularizers.l1_l2()` without factors",
         "Both factors are 0.01 before Keras 3 and 0 on it.",
         "Give both factors.",
-        "A layer of Keras 3 has an `L1L2` whose factors are both 0.",
+        "A step on Keras 3 uses an `L1L2` whose factors are both 0.",
     ),
     "batchnorm-variance": Difference(
         "`BatchNormalization`'s moving variance on images",
@@ -134,16 +136,20 @@ DIFFERENCES = {
         "Never: it depends on the values.",
     ),
     "callable-rate": Difference(
-        "A function as a Keras optimizer's learning rate",
-        "The optimizers of Keras 2.11 to 2.15 and tf-keras call it once, when they are made.",
+        "A function or a variable as a Keras optimizer's learning rate",
+        "The optimizers of Keras 2.11 to 2.15 and tf-keras read it once, when they are made, and "
+        "Keras 3 refuses a variable.",
         "Use a `tfbridge.Optimizer`, a schedule or `loop.learning_rate`.",
-        "Never: those optimizers keep no trace of the function.",
+        "Such an optimizer makes an update under `strategy=`. Without one, the loop follows the "
+        "function or variable. Both need `tfbridge` to be imported before the optimizer is made.",
     ),
     "lr-argument": Difference(
         "An optimizer's `lr=`",
-        "1.15 and 2.4 honour it, 2.15 ignores it with a log line and Keras 3 refuses it.",
+        "1.15 and 2.4 honour it, 2.15 and tf-keras ignore it with a log line and Keras 3 refuses "
+        "it.",
         "Write `learning_rate=`.",
-        "Never: the optimizer keeps no trace of it.",
+        "An optimizer that ignored it makes an update in a graph. With eager execution on, the "
+        "loop applies it. Both need `tfbridge` to be imported before the optimizer is made.",
     ),
     "randomness": Difference(
         "Initializers and dropout",
@@ -154,64 +160,127 @@ DIFFERENCES = {
 }
 
 
-def _warn(scope: Scope, key: str) -> None:
+def warn_of(scope: Scope, key: str) -> None:
     row = DIFFERENCES[key]
     message = f"[{key}] {row.subject} differs between versions. {row.differs} {row.remedy}"
     scope.warn_once(key, message, VersionDifferenceWarning)
 
 
-def _function_name(value: Any) -> str:
-    """The name of one of Keras's own functions; else empty."""
-    homes = ("tensorflow.", "keras.", "tf_keras.")
-    module = str(getattr(value, "__module__", ""))
-    return str(getattr(value, "__name__", "")) if module.startswith(homes) else ""
+# Keras's functions whose use matters, by their own name and that of their module. A public name
+# can be an alias: 1.15 defines `cosine_similarity` as `cosine_proximity`.
+_FUNCTIONS = {
+    ("losses", "cosine_similarity"): "cosine-sign",
+    ("losses", "cosine_proximity"): "cosine-sign",
+    ("activations", "hard_sigmoid"): "hard-sigmoid",
+    ("backend", "hard_sigmoid"): "hard-sigmoid",
+    ("losses", "binary_crossentropy"): "logits-twice",
+    ("losses", "categorical_crossentropy"): "logits-twice",
+    ("losses", "sparse_categorical_crossentropy"): "logits-twice",
+}
+_WATCHED = {"call", "__call__", *(name for _, name in _FUNCTIONS)}
+_HOMES = ("tensorflow.python.keras.", "keras.", "tf_keras.")
 
 
-def check_reached(scope: Scope, objects: Iterable[Any], names: set[str], training: bool) -> None:
-    """Check the Keras objects that a step can reach, and the attribute names in its code."""
-    if "losses" in names and names & {"cosine_similarity", "CosineSimilarity", "cosine_proximity"}:
-        _warn(scope, "cosine-sign")
-    for value in objects:
-        kinds = keras_class_names(value)
-        is_function = _function_name(value) == "cosine_similarity" and "losses" in value.__module__
-        if is_function or {"Loss", "CosineSimilarity"} <= kinds:
-            _warn(scope, "cosine-sign")
-        elif "Huber" in kinds and value.reduction in ("sum", "none", None):
-            _warn(scope, "huber-sum")
-        elif "Layer" in kinds:
-            _check_layer(scope, value, kinds, training)
+def _row_of(module: str, name: str) -> str | None:
+    is_keras = module.startswith(_HOMES)
+    return _FUNCTIONS.get((module.rpartition(".")[2], name)) if is_keras else None
 
 
-def _check_layer(scope: Scope, layer: Any, kinds: set[str], training: bool) -> None:
-    state, generation = vars(layer), keras_generation(layer)
-    if any(_function_name(value) == "hard_sigmoid" for value in state.values()):
-        _warn(scope, "hard-sigmoid")
-    is_frozen = "BatchNormalization" in kinds and not layer.trainable
-    if training and is_frozen and not (generation == 1 and layer._USE_V2_BEHAVIOR):
-        _warn(scope, "frozen-batchnorm")
-    if generation == 3 and any(
-        "L1L2" in keras_class_names(value) and not (value.l1 or value.l2)
-        for value in state.values()
-    ):
-        _warn(scope, "l1-l2-defaults")
+def check_reached(scope: Scope) -> None:
+    """Check what a step can reach, for it may call a `tf.function` that was traced before."""
+    for value in scope.reached():
+        parts = vars(value).values() if "Layer" in keras_class_names(value) else ()
+        for part in (value, *parts):
+            if isinstance(part, types.FunctionType):
+                key = _row_of(str(part.__module__), part.__name__)
+                if key in ("cosine-sign", "hard-sigmoid"):
+                    warn_of(scope, key)
+            else:
+                _check_object(scope, part)
+
+
+def _check_object(scope: Scope, value: Any) -> None:
+    kinds = keras_class_names(value)
+    if {"Loss", "CosineSimilarity"} <= kinds:
+        warn_of(scope, "cosine-sign")
+    elif "Huber" in kinds and value.reduction in ("sum", "none", None):
+        warn_of(scope, "huber-sum")
+    elif "L1L2" in kinds and keras_generation(value) == 3 and not (value.l1 or value.l2):
+        warn_of(scope, "l1-l2-defaults")
+
+
+class KerasCalls:
+    """The calls of Keras that a step really makes, however its code spells them.
+
+    A function that was imported by name cannot be hooked, so each op looks at who is making it.
+    """
+
+    def __init__(self) -> None:
+        self._calls: dict[types.FrameType, tuple[str | None, dict[str, Any]]] = {}
+        self._normalizations: list[tuple[Any, Any]] = []
+
+    def note_op(self, *op: object) -> None:
+        frame: types.FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if frame.f_code.co_name in _WATCHED and frame not in self._calls:
+                module = str(frame.f_globals.get("__name__"))
+                if module.startswith(_HOMES):
+                    key = _row_of(module, frame.f_code.co_name)
+                    self._calls[frame] = key, dict(frame.f_locals)
+            frame = frame.f_back
+
+    def note_normalization(self, original: Any, layer: Any, training: Any = None) -> Any:
+        """Stands for `_get_training_value`, where Keras 2 overrules a frozen layer's `training`."""
+        self._normalizations.append((layer, training))
+        return original(layer, training)
+
+    def check(self, scope: Scope) -> None:
+        calls, self._calls = self._calls, {}
+        for frame, (key, arguments) in calls.items():
+            if key is None:
+                self._check_method(scope, frame.f_code.co_name, arguments)
+            elif key != "logits-twice" or (
+                arguments.get("from_logits") is True and _is_activated(arguments.get("y_pred"))
+            ):
+                warn_of(scope, key)
+        for layer, training in self._normalizations:
+            is_same_as_tf2 = keras_generation(layer) == 1 and layer._USE_V2_BEHAVIOR
+            if not (layer.trainable or is_same_as_tf2) and _may_be_true(training):
+                warn_of(scope, "frozen-batchnorm")
+
+    def _check_method(self, scope: Scope, name: str, arguments: dict[str, Any]) -> None:
+        owner, prediction = arguments.get("self"), arguments.get("y_pred")
+        kinds = keras_class_names(owner)
+        _check_object(scope, owner)
+        if "Loss" in kinds and name == "__call__" and tf.is_tensor(prediction):
+            check_loss_call(scope, owner, prediction, getattr(prediction, "_keras_mask", None))
+        elif "BatchNormalization" in kinds and name == "call" and keras_generation(owner) == 3:
+            self._normalizations.append((owner, arguments.get("training")))
+
+
+def _may_be_true(training: Any) -> bool:
+    value = tf.get_static_value(training) if tf.is_tensor(training) else bool(training)
+    return value is None or bool(value)
+
+
+def _is_activated(prediction: Any) -> bool:
+    return any(logits_of(prediction, kind) is not None for kind in ("Softmax", "Sigmoid"))
 
 
 def check_targets(scope: Scope, targets: Sequence[Any], variables: Sequence[Any]) -> None:
     trained = set(map(id, variables))  # Another target may be that very layer.
     for layer in (layer for target in targets for layer in stranded_layers(target)):
         if not trained.issuperset(map(id, layer.trainable_weights)):
-            _warn(scope, "frozen-parent")
+            warn_of(scope, "frozen-parent")
 
 
 def check_loss_call(scope: Scope, loss: Any, prediction: Any, mask: Any) -> None:
-    if getattr(loss, "_fn_kwargs", {}).get("from_logits") and any(
-        logits_of(prediction, activation) is not None for activation in ("Softmax", "Sigmoid")
-    ):
-        _warn(scope, "logits-twice")
+    if getattr(loss, "_fn_kwargs", {}).get("from_logits") and _is_activated(prediction):
+        warn_of(scope, "logits-twice")
     if mask is not None:
-        _warn(scope, "masked-loss")
+        warn_of(scope, "masked-loss")
     if keras_generation(loss) == 3 and prediction.dtype == tf.float64 and loss.dtype != "float64":
-        _warn(scope, "float64-loss")
+        warn_of(scope, "float64-loss")
 
 
 def check_update(scope: Scope, optimizer: Any, gradients: Sequence[Any]) -> None:
@@ -221,15 +290,15 @@ def check_update(scope: Scope, optimizer: Any, gradients: Sequence[Any]) -> None
     state, generation = vars(optimizer), keras_generation(optimizer)
     has_momentum = bool(state.get("_momentum") is True or state.get("momentum"))
     if "RMSprop" in kinds and not has_momentum:
-        _warn(scope, "rmsprop-epsilon")
+        warn_of(scope, "rmsprop-epsilon")
     if "Nadam" in kinds:
-        _warn(scope, "nadam-schedule")
+        warn_of(scope, "nadam-schedule")
     elif state.get("_initial_decay"):  # Nadam keeps its schedule's pace there.
-        _warn(scope, "optimizer-decay")
+        warn_of(scope, "optimizer-decay")
     if generation == 1 and "Adagrad" in kinds and not state.get("_initial_accumulator_value"):
-        _warn(scope, "adagrad-start")
+        warn_of(scope, "adagrad-start")
     if any(isinstance(gradient, tf.IndexedSlices) for gradient in gradients):
         if has_momentum or kinds & {"Adamax", "Adadelta", "Ftrl"}:
-            _warn(scope, "sparse-rows")
+            warn_of(scope, "sparse-rows")
         elif generation == 3 and kinds & {"Adam", "Adagrad", "RMSprop"}:
-            _warn(scope, "sparse-repeats")
+            warn_of(scope, "sparse-repeats")

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 
 from tfbridge._adapters.names import look_up
 from tfbridge._adapters.scope import Scope
 from tfbridge._adapters.update_rules import RULES, Update, as_dense, summed_rows
-from tfbridge._adapters.variables import constraint_of, copies_of, name_of, new_variable, unwrap
+from tfbridge._adapters.variables import (
+    beside,
+    constraint_of,
+    copies_of,
+    name_of,
+    new_variable,
+    unwrap,
+)
 from tfbridge._environment import tf
-from tfbridge.errors import ConfigurationError
+from tfbridge.errors import ConfigurationError, StepError
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
 
@@ -56,6 +63,14 @@ class Optimizer:
     def learning_rate(self, value: Any) -> None:
         self._rate = value if callable(value) or _is_tensor(value) else checked_rate(value)
 
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Any]]) -> None:
+        """Inside a `loop.step`, update from (gradient, variable) pairs as `step.minimize` does."""
+        raise _outside_a_step("apply_gradients")
+
+    def minimize(self, loss: Any, var_list: Iterable[Any] | None = None) -> None:
+        """Inside a `loop.step`, update the variables in `var_list` to lower the sum of `loss`."""
+        raise _outside_a_step("minimize")
+
     def _variables(self) -> list[Any]:
         slots = [slot for _, own in self._slots.values() for slot in own.values()]
         return [*self._counters.values(), *slots]
@@ -71,10 +86,11 @@ class Optimizer:
     def _slot(self, variable: Any, name: str, start: float) -> Any:
         _, slots = self._slots.setdefault(id(variable), (variable, {}))
         if name not in slots:
-            slots[name] = new_variable(
-                lambda: tf.fill(variable.shape, tf.constant(start, variable.dtype)),
-                f"{name_of(variable)}/{self.name}/{name}",
-            )
+            with beside(variable):
+                slots[name] = new_variable(
+                    lambda: tf.fill(variable.shape, tf.constant(start, variable.dtype)),
+                    f"{name_of(variable)}/{self.name}/{name}",
+                )
         return slots[name]
 
     def _apply(self, scope: Scope, rate: Any, pairs: Sequence[tuple[Any, Any]]) -> None:
@@ -98,6 +114,13 @@ class Optimizer:
             for other in others:
                 other.assign(first.read_value(), read_value=False)
         iterations.assign_add(1)
+
+
+def _outside_a_step(method: str) -> StepError:
+    return StepError(
+        f"A tfbridge.Optimizer's {method} works only inside a loop.step, which takes it over. "
+        "Decorate the function with @loop.step."
+    )
 
 
 def _is_tensor(value: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 from typing import Any, Mapping, Sequence
 
-from tfbridge._adapters import optimizers
+from tfbridge._adapters import optimizers, slot_order
 from tfbridge._adapters.layers import keras_class_names
 from tfbridge._adapters.named_optimizer import Optimizer
 from tfbridge._adapters.variables import is_variable, unwrap
@@ -92,8 +92,13 @@ class OptimizerState(abc.ABC):
         return vars(self._inner).get(name)
 
     @abc.abstractmethod
-    def build(self, variables: Sequence[Any], counters: Mapping[str, Any]) -> None:
-        """Make the state that updating `variables` would. `counters` has dtypes by name."""
+    def build(
+        self, variables: Sequence[Any], counters: Mapping[str, Any], objects: Sequence[Any] = ()
+    ) -> None:
+        """Make the state that updating `variables` would.
+
+        `counters` has dtypes by name. A model among `objects` gives the order of the slots.
+        """
 
     @abc.abstractmethod
     def slots(self, variable: Any) -> dict[str, Any]:
@@ -142,7 +147,9 @@ class _Named(OptimizerState):
             "lion": ["m"],
         }.get(self.rule, moments)
 
-    def build(self, variables: Sequence[Any], counters: Mapping[str, Any]) -> None:
+    def build(
+        self, variables: Sequence[Any], counters: Mapping[str, Any], objects: Sequence[Any] = ()
+    ) -> None:
         self.optimizer._counter("iterations", 0)
         for name, dtype in counters.items():
             self.optimizer._counter(name, 1.0 if dtype.kind == "f" else 0)
@@ -162,7 +169,9 @@ class _Train(OptimizerState):
         own = "_decay" if (name, self.rule) == ("rho", "rmsprop") else f"_{name}"
         return vars(self._inner).get(_TRAIN_SETTINGS.get(name, own))
 
-    def build(self, variables: Sequence[Any], counters: Mapping[str, Any]) -> None:
+    def build(
+        self, variables: Sequence[Any], counters: Mapping[str, Any], objects: Sequence[Any] = ()
+    ) -> None:
         if variables:
             self.optimizer._create_slots([unwrap(variable) for variable in variables])
 
@@ -184,10 +193,14 @@ class _KerasWithSlots(OptimizerState):
         state = vars(self._inner)
         return self._inner._hyper.get(name, state.get(name, state.get(f"_{name}")))
 
-    def build(self, variables: Sequence[Any], counters: Mapping[str, Any]) -> None:
+    def build(
+        self, variables: Sequence[Any], counters: Mapping[str, Any], objects: Sequence[Any] = ()
+    ) -> None:
         self.adapter.iterations()
         if variables:
             self._inner._create_slots([unwrap(variable) for variable in variables])
+            model = slot_order.model_trained_by(self.optimizer, variables, objects)
+            slot_order.sort_slots(self._inner, model)
 
     def slots(self, variable: Any) -> dict[str, Any]:
         found = {}
@@ -208,20 +221,14 @@ class _KerasBuiltOnce(OptimizerState):
     def _own(self, variable: Any) -> Any:
         return variable if keras_generation(self._inner) == 3 else unwrap(variable)
 
-    def _index(self) -> Mapping[Any, int]:
-        state = vars(self._inner)
-        return state.get("_trainable_variables_indices") or state.get("_index_dict") or {}
-
-    def build(self, variables: Sequence[Any], counters: Mapping[str, Any]) -> None:
-        variables = [self._own(variable) for variable in variables]
-        if self._index():
-            self.adapter._admit(variables)  # type: ignore[attr-defined]
-        elif variables:
-            is_new = keras_generation(self._inner) == 3
-            (self.optimizer if is_new else self._inner).build(variables)
+    def build(
+        self, variables: Sequence[Any], counters: Mapping[str, Any], objects: Sequence[Any] = ()
+    ) -> None:
+        if variables:
+            self.adapter.admit(variables, objects)  # type: ignore[attr-defined]
 
     def slots(self, variable: Any) -> dict[str, Any]:
-        index = self._index()
+        index = slot_order.index_of(self._inner)
         place = index.get(self._inner._var_key(self._own(variable)))
         lists = {
             name: value

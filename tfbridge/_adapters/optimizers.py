@@ -10,12 +10,20 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from tfbridge._adapters import differences, slot_order
 from tfbridge._adapters.layers import keras_class_names
 from tfbridge._adapters.named_optimizer import Optimizer, checked_rate, clipped
 from tfbridge._adapters.scope import Scope
 from tfbridge._adapters.update_rules import as_dense
-from tfbridge._adapters.variables import constraint_of, is_keras_3_variable, is_variable, unwrap
-from tfbridge._environment import keras_generation, tf
+from tfbridge._adapters.variables import (
+    constraint_of,
+    is_keras_3_variable,
+    is_variable,
+    new_variable,
+    unwrap,
+)
+from tfbridge._environment import keras_3, keras_generation, tf
+from tfbridge._given_rates import given_rate
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
 Pairs = Sequence[Any]
@@ -57,13 +65,15 @@ def is_number(value: Any) -> bool:
 
 
 class OptimizerAdapter(abc.ABC):
-    """It holds no state of its own, so one can be made for each use."""
+    """It holds no lasting state of its own, so one can be made for each use."""
 
     def __init__(self, optimizer: Any) -> None:
         self.optimizer = optimizer
         # A loss-scaling optimizer leaves the hyperparameters to the one that it wraps.
         state = getattr(optimizer, "__dict__", {})
         self.inner = state.get("inner_optimizer") or state.get("_optimizer") or optimizer
+        # All that the update was asked to train, whether or not it has a gradient.
+        self.targets: Sequence[Any] = ()
 
     @abc.abstractmethod
     def apply(self, scope: Scope, pairs: Pairs) -> None:
@@ -72,6 +82,18 @@ class OptimizerAdapter(abc.ABC):
     @abc.abstractmethod
     def rate_location(self) -> tuple[Any, str]:
         """The dict and the key under which the learning rate is kept."""
+
+    def computes_its_own_gradients(self) -> bool:
+        """Whether it clips, scales or otherwise changes gradients while it computes them."""
+        return False
+
+    def check_fit_for_minimize(self) -> None:
+        if self.computes_its_own_gradients():
+            raise UnsupportedError(
+                f"{type(self.optimizer).__name__} changes the gradients in its own "
+                "compute_gradients, which step.minimize would pass over. Give the optimizer that "
+                "it wraps, or call its own minimize in a loop.step."
+            )
 
     def get_rate(self) -> Any:
         """A number, variable, tensor, schedule or function; None if there is none."""
@@ -185,14 +207,9 @@ def _constrain_keras_3_variables(pairs: Pairs) -> None:
 class _Train(OptimizerAdapter):
     """`tf.compat.v1.train`'s."""
 
-    def __init__(self, optimizer: Any) -> None:
-        super().__init__(optimizer)
-        if type(optimizer).compute_gradients is not tf.compat.v1.train.Optimizer.compute_gradients:
-            raise UnsupportedError(
-                f"{type(optimizer).__name__} changes the gradients in its own compute_gradients, "
-                "which a step would pass over. Give the optimizer that it wraps, or build the "
-                "train op in a placeholder graph and use loop.run."
-            )
+    def computes_its_own_gradients(self) -> bool:
+        usual = tf.compat.v1.train.Optimizer.compute_gradients
+        return type(self.optimizer).compute_gradients is not usual
 
     def apply(self, scope: Scope, pairs: Pairs) -> None:
         with self._live_rate(scope):
@@ -205,6 +222,9 @@ class _Train(OptimizerAdapter):
 
     @contextlib.contextmanager
     def _live_rate(self, scope: Scope) -> Iterator[None]:
+        if not any(value is self.optimizer for value in scope.reached()):
+            yield  # It was made inside the step, from values that the trace is guarded by.
+            return
         # Not all of these accept a function for a rate, but all accept a tensor.
         original = self.get_rate()
         with super()._live_rate(scope):
@@ -224,9 +244,14 @@ class _KerasWithSlots(OptimizerAdapter):
             limits = {name: vars(self.inner).get(name) for name in ("clipnorm", "clipvalue")}
             gradients = clipped([gradient for gradient, _ in updates], limits)
             updates = list(zip(gradients, (variable for _, variable in updates)))
+        count = len(self.inner._weights)
         # A plain number becomes a variable of the optimizer's own.
         with self._live_rate(scope) if callable(self.get_rate()) else contextlib.nullcontext():
             self.optimizer.apply_gradients(updates)
+        if len(self.inner._weights) != count:
+            variables = [variable for _, variable in pairs]
+            model = slot_order.model_trained_by(self.optimizer, variables, scope.reached())
+            slot_order.sort_slots(self.inner, model)
         _constrain_keras_3_variables(pairs)
 
     def rate_location(self) -> tuple[Any, str]:
@@ -238,12 +263,12 @@ class _KerasBuiltOnce(OptimizerAdapter):
 
     def apply(self, scope: Scope, pairs: Pairs) -> None:
         scope.before_each_call(self.absorb_settings)
+        self.admit([*self.targets, *(variable for _, variable in pairs)], scope.reached())
         if keras_generation(self.optimizer) == 3:
-            self._admit([variable for _, variable in pairs])
             with self._live_rate(scope):
                 self.optimizer.apply_gradients(pairs)
         else:
-            self._admit([unwrap(variable) for _, variable in pairs])
+            self._follow_given_rate(scope)
             self.optimizer.apply_gradients(_for_tensorflow_variables(self._unscaled(pairs)))
             _constrain_keras_3_variables(pairs)
 
@@ -251,14 +276,56 @@ class _KerasBuiltOnce(OptimizerAdapter):
         return vars(self.inner), "_learning_rate"
 
     def variables(self) -> list[Any]:
-        return [*super().variables(), *filter(is_variable, [self.get_rate()])]
+        last_seen = getattr(given_rate(self.get_rate()), "last_seen", None)
+        return [*super().variables(), *filter(is_variable, [self.get_rate(), last_seen])]
 
     def absorb_settings(self) -> None:
         # Keras 3 has no `lr`: setting it only makes an attribute that nothing reads.
         if "lr" in vars(self.optimizer):
             with tf.init_scope():
                 self.optimizer.learning_rate = vars(self.optimizer).pop("lr")
+        self._absorb_lr_argument()
         self._refuse_unrun_assignment()
+
+    def _absorb_lr_argument(self) -> None:
+        rate = self.get_rate()
+        given = given_rate(rate)
+        if given is None or not given.is_lr_argument or not is_number(given.source):
+            return
+        with tf.init_scope():
+            if tf.executing_eagerly():
+                if rate.numpy() == given.start.numpy():  # Else it has been set since.
+                    rate.assign(given.source)
+                given.source = None
+
+    def _follow_given_rate(self, scope: Scope) -> None:
+        """Whenever the variable or function that Keras copied the rate from changes, copy again."""
+        rate = self.get_rate()
+        given = given_rate(rate)
+        if given is None:
+            return
+        self._absorb_lr_argument()
+        source = given.source
+        if given.is_lr_argument:
+            if source is not None:
+                differences.warn_of(scope, "lr-argument")
+            return
+        is_constant = isinstance(source, tf.Tensor) and tf.get_static_value(source) is not None
+        if is_constant or not (callable(source) or tf.is_tensor(source)):
+            return
+        if scope.replica is not None:  # A replica may not assign a mirrored variable.
+            differences.warn_of(scope, "callable-rate")
+            return
+        if callable(source) and is_number(source()):
+            value = scope.host_number(given, lambda: checked_rate(float(source())))
+        else:
+            value = scope.call(source) if callable(source) else source
+        value = tf.cast(tf.convert_to_tensor(value), rate.dtype)
+        if given.last_seen is None:
+            given.last_seen = new_variable(given.start, "given_rate", local=True)
+        # A rate that was set on the optimizer since stands until the source changes.
+        rate.assign(tf.where(tf.equal(value, given.last_seen), rate, value), read_value=False)
+        given.last_seen.assign(value, read_value=False)
 
     def _refuse_unrun_assignment(self) -> None:
         """In a graph, setting this optimizer's rate only makes an op, which nothing runs."""
@@ -274,33 +341,36 @@ class _KerasBuiltOnce(OptimizerAdapter):
                         "effect. Set loop.learning_rate, or use tf.keras.optimizers.legacy."
                     )
 
-    def _admit(self, variables: list[Any]) -> None:
-        """Give the optimizer state for variables that are new to it, such as unfrozen ones."""
-        optimizer, state = self.inner, vars(self.inner)
-        built, index = "built", "_trainable_variables_indices"
-        if keras_generation(optimizer) != 3:
-            built, index = "_built", "_index_dict"
-        if not state.get(built):
-            return
-        known = dict(state[index])
-        new = [variable for variable in variables if optimizer._var_key(variable) not in known]
-        if not new:
-            return
-        # Build it for the new variables alone, then join that state to the state it had.
-        before = {k: (v, list(v) if isinstance(v, list) else None) for k, v in state.items()}
-        state[built] = False
-        with tf.init_scope():
-            optimizer.build(new)
-        state[built] = True
-        for key, (old, items) in before.items():
-            fresh = state[key]
-            if fresh is old or key == index:
-                continue
-            if items is not None and len(items) == len(known):
-                state[key] = items + list(fresh)
-            elif isinstance(old, dict):
-                state[key] = {**old, **fresh}
-            elif is_variable(old):
-                state[key] = old
-        positions = {optimizer._var_key(v): len(known) + i for i, v in enumerate(new)}
-        state[index].update({**known, **positions})
+    def admit(self, variables: Sequence[Any], objects: Sequence[Any]) -> None:
+        """Give the optimizer state for these variables, in the order of their model in `objects`.
+
+        As in `fit`, a model that was compiled with it gets state for all that it can train.
+        """
+        optimizer, is_keras_3 = self.inner, keras_generation(self.inner) == 3
+        model = slot_order.model_trained_by(self.optimizer, variables, objects)
+        is_compiled = slot_order.is_compiled_with(model, self.optimizer)
+        wanted = [*model.trainable_weights, *variables] if is_compiled else variables
+        by_key = {optimizer._var_key(v if is_keras_3 else unwrap(v)): v for v in reversed(wanted)}
+        index = slot_order.index_of(optimizer)
+        if by_key.keys() <= index.keys():
+            listed = model.trainable_weights if is_compiled else []
+            places = [index[optimizer._var_key(variable)] for variable in listed]
+            if places == sorted(places):
+                return
+        in_sight = [*wanted, *filter(is_variable, objects), *getattr(model, "weights", ())]
+        known = slot_order.known_variables(optimizer, in_sight)
+        new = [variable for key, variable in reversed(list(by_key.items())) if key not in index]
+        ordered = slot_order.in_order_of(model, known + new)
+        if not is_keras_3:
+            ordered = list(map(unwrap, ordered))
+        if index:
+            slot_order.rebuild(optimizer, ordered)
+            if is_keras_3 and optimizer is not self.optimizer:
+                vars(self.optimizer)["_trainable_variables"] = ordered
+                self.optimizer._trainable_variables_indices.update(slot_order.index_of(optimizer))
+        elif is_keras_3:
+            with keras_3().name_scope(self.optimizer.name):
+                self.optimizer.build(ordered)
+        else:
+            with tf.init_scope():
+                optimizer.build(ordered)

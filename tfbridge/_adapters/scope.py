@@ -16,6 +16,10 @@ class Scope(abc.ABC):
     def replica(self) -> Any:
         """Under a strategy, the replica whose code is running; else None."""
 
+    @abc.abstractmethod
+    def reached(self) -> list[Any]:
+        """The objects that the function can reach."""
+
     def global_mean(self, mean: Any) -> Any:
         """The mean over the whole batch, from a mean over this replica's part."""
         if self.replica is None:

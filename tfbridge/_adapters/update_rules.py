@@ -1,13 +1,14 @@
 """The arithmetic of each named optimizer: that of Keras on TensorFlow 1.15.
 
 The Keras classes have drifted since, but TensorFlow's update kernels have not, so a rule calls the
-kernel wherever one exists.
+kernel wherever one exists for the devices of this build.
 """
 
 from __future__ import annotations
 
 from typing import Any, Callable, Mapping, NamedTuple
 
+from tfbridge._adapters import kernels
 from tfbridge._environment import tf
 
 
@@ -70,15 +71,17 @@ def summed_rows(gradient: Any) -> Any:
 
 def _kernel(name: str, variable: Any, gradient: Any, **inputs: Any) -> None:
     """Run an update kernel. A sparse gradient moves only the rows that it touches."""
+    is_sparse = isinstance(gradient, tf.IndexedSlices)
+    gradient, op = summed_rows(gradient), f"Resource{'Sparse' * is_sparse}Apply{name}"
+    if name in kernels.FORMULAS and kernels.is_missing_on_gpu(op):
+        kernels.apply_formula(name, variable, gradient, inputs)
+        return
     inputs = {k: v.handle if isinstance(v, tf.Variable) else v for k, v in inputs.items()}
-    if isinstance(gradient, tf.IndexedSlices):
-        gradient = summed_rows(gradient)
-        name = f"ResourceSparseApply{name}"
+    if is_sparse:
         inputs.update(grad=gradient.values, indices=gradient.indices)
     else:
-        name = f"ResourceApply{name}"
         inputs.update(grad=gradient)
-    getattr(tf.raw_ops, name)(var=variable.handle, **inputs)
+    getattr(tf.raw_ops, op)(var=variable.handle, **inputs)
 
 
 def _decayed(average: Any, decay: Any, value: Any) -> Any:

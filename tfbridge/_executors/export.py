@@ -39,7 +39,8 @@ def _by_name(graph: Any, given: Any, label: str) -> dict[str, Any]:
     return named
 
 
-def _refuse_what_cannot_be_stored(node: Any, path: str, copy: GraphCopy) -> None:
+def _prepare_for_storing(node: Any, path: str, copy: GraphCopy) -> None:
+    node.device = ""  # Whoever loads the model may have other devices. This reaches functions too.
     if node.op == "Placeholder":
         raise ConfigurationError(
             f"The outputs need the placeholder {path}. Add it to inputs, or make it a "
@@ -134,7 +135,7 @@ def write_saved_model(
     assets = [t for t in graph.get_collection(v1.GraphKeys.ASSET_FILEPATHS) if t.op in needed]
     fed += map(_storage, variables)
     ops = ops_needed([*results, *tables], fed)
-    copy = GraphCopy(graph, ops, fed, _refuse_what_cannot_be_stored)
+    copy = GraphCopy(graph, ops, fed, _prepare_for_storing)
     values = source.run(variables)
 
     with tf.Graph().as_default() as model:

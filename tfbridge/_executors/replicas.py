@@ -12,6 +12,7 @@ from tfbridge._adapters.variables import copies_of, is_variable, name_of, unwrap
 from tfbridge._environment import is_tf1, tf
 from tfbridge._executors.base import ExecutorScope
 from tfbridge._executors.hooks import replaced
+from tfbridge._executors.workload import default_config
 from tfbridge.errors import ConfigurationError, StepError, UnsupportedError
 
 _ONE_WORKER = {"MirroredStrategy", "MirroredStrategyV1"}
@@ -138,7 +139,8 @@ class Replicas:
         specs = map(tf.DeviceSpec.from_string, self.strategy.extended.worker_devices)
         cpus = max((s.device_index or 0 for s in specs if s.device_type == "CPU"), default=0) + 1
         if config is None and cpus > 1:
-            return tf.compat.v1.ConfigProto(allow_soft_placement=True, device_count={"CPU": cpus})
+            config = default_config()
+            config.device_count["CPU"] = max(cpus, config.device_count["CPU"])
         return config
 
     def run(self, scope: ExecutorScope, function: Any, args: Any, kwargs: Any, trains: bool) -> Any:

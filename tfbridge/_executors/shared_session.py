@@ -14,7 +14,7 @@ from tfbridge._executors.graph_variables import (
     which_have_values,
     write_values,
 )
-from tfbridge._executors.workload import without_fusion
+from tfbridge._executors.workload import default_config
 from tfbridge.errors import ConfigurationError
 
 _lock = threading.RLock()
@@ -138,10 +138,7 @@ class Lease:
             if session is None and as_functions:
                 session = GraphFunctions(graph)
             elif session is None:
-                if config is None:  # As Keras's own session has it.
-                    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
-                    if not tf.config.experimental.list_physical_devices("GPU"):
-                        without_fusion(config)
+                config = default_config() if config is None else config
                 session, home.config = tf.compat.v1.Session(graph=graph, config=config), config
             self.session = session
             home.move_values_to(session)

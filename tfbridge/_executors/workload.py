@@ -1,10 +1,12 @@
-"""Decides from a graph alone whether its ops should run in the calling thread."""
+"""Decides how ops run: a session's settings, and whether they stay in the calling thread."""
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import Any, Iterable, Sequence
 
+from tfbridge._environment import tf
 from tfbridge._executors.graph_copy import functions_named_by
 
 # Below this many elements for each op, handing ops to a thread costs more than they do.
@@ -88,3 +90,11 @@ def without_fusion(config: Any) -> Any:
     options = config.graph_options.rewrite_options
     options.remapping = options.remapping or options.OFF
     return config
+
+
+def default_config() -> Any:
+    """What `tf.config` has been told, with soft placement, as Keras's own session has it."""
+    config = tf.compat.v1.ConfigProto()
+    config.CopyFrom(importlib.import_module("tensorflow.python.eager.context").context().config)
+    config.allow_soft_placement = True
+    return config if config.device_count.get("GPU") else without_fusion(config)

@@ -1,0 +1,127 @@
+"""A loop leaves a compiled model's optimizer fit for Keras's own save, load_model and fit."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfbridge
+
+from support import EAGER, KERAS_3, TF1, layers, model_of, warnings_seen
+
+keras = tf.keras
+pytestmark = pytest.mark.skipif(TF1 and EAGER, reason="1.15 saves no optimizer that ran eagerly")
+
+BUILT_ONCE = hasattr(keras.optimizers.Adam, "build")
+X, Y = np.random.RandomState(0).rand(2, 4, 2).astype("float32")
+OPTIMIZERS = {
+    "adam": lambda: keras.optimizers.Adam(amsgrad=True),
+    "nadam": keras.optimizers.Nadam,
+    "rmsprop": lambda: keras.optimizers.RMSprop(momentum=0.5, centered=True),
+}
+if BUILT_ONCE:
+    OPTIMIZERS["averaged"] = lambda: keras.optimizers.SGD(momentum=0.5, use_ema=True)
+if KERAS_3:
+    OPTIMIZERS["scaled"] = lambda: keras.optimizers.LossScaleOptimizer(keras.optimizers.Adam())
+
+
+@pytest.fixture(autouse=True)
+def own_graph():
+    if EAGER:
+        yield
+    else:
+        with tf.Graph().as_default():
+            yield
+
+
+def compiled(optimizer="adam", *between):
+    """Its layers have the same shapes, so slots that are swapped would still load."""
+    model = model_of(layers.Dense(2), *between, layers.Dense(2), shape=(2,))
+    model.compile(OPTIMIZERS[optimizer](), "mse")
+    return model
+
+
+def train(loop):
+    with warnings_seen():
+        loop.train_step(X, Y)
+
+
+def slots_of(model):
+    """The values that the optimizer keeps for each trainable weight, found as its updates do."""
+    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
+    if not BUILT_ONCE:
+        names = optimizer.get_slot_names()
+        slots = [optimizer.get_slot(w, name) for w in model.trainable_weights for name in names]
+        return keras.backend.batch_get_value(slots)
+    index = vars(optimizer).get("_index_dict") or optimizer._trainable_variables_indices
+    endings = ("momentums", "velocities", "hats", "average_gradients", "moving_average")
+    lists = [value for name, value in sorted(vars(optimizer).items()) if name.endswith(endings)]
+    places = [index[optimizer._var_key(weight)] for weight in model.trainable_weights]
+    return [slots[place].numpy() for place in places for slots in lists if slots]
+
+
+def reloaded(model, folder):
+    path = str(folder / ("model.keras" if BUILT_ONCE else "model.h5"))
+    model.save(path)
+    return keras.models.load_model(path)
+
+
+def assert_loads_whole(model, folder):
+    expected = slots_of(model)
+    assert any(slot.any() for slot in expected)
+    np.testing.assert_equal(slots_of(reloaded(model, folder)), expected)
+
+
+def test_after_a_restore(tmp_path):
+    first, second = compiled(), compiled()
+    with tfbridge.LoopSession(first) as loop:
+        train(loop)
+        loop.save(tmp_path / "run.ckpt")
+    with tfbridge.LoopSession(second) as loop:
+        loop.restore(tmp_path / "run.ckpt")
+        np.testing.assert_equal(slots_of(second), slots_of(first))
+        train(loop)
+    assert_loads_whole(second, tmp_path)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_after_unfreezing(tmp_path, optimizer):
+    model = compiled(optimizer)
+    model.layers[1].trainable = False
+    with tfbridge.LoopSession(model) as loop:
+        train(loop)
+        count = len(slots_of(model))
+        before = [slot.copy() for slot in slots_of(model)]
+        model.layers[1].trainable, model.layers[2].trainable = True, False
+        train(loop)
+        model.layers[2].trainable = True
+        if optimizer != "averaged":  # Keras 3 goes on averaging a frozen weight.
+            np.testing.assert_equal(slots_of(model)[count:], before)
+        train(loop)
+    assert_loads_whole(model, tmp_path)
+    if EAGER:
+        tf.train.Checkpoint(optimizer=model.optimizer).save(str(tmp_path / "own"))
+        model.fit(X, Y, verbose=0)
+        assert_loads_whole(model, tmp_path)
+
+
+@pytest.mark.skipif(not BUILT_ONCE, reason="Earlier optimizers make each slot when it is needed")
+def test_with_a_variable_that_has_no_gradient(tmp_path):
+    model = compiled("adam", layers.Dense(2))
+    first, second, _ = model.layers[1:]
+    with tfbridge.LoopSession() as loop, warnings_seen():
+        loop.step(lambda step, x: step.minimize(second(first(x)), model.optimizer, model)).train(X)
+    assert_loads_whole(model, tmp_path)
+    model.fit(X, Y, verbose=0)
+
+
+@pytest.mark.skipif(not BUILT_ONCE, reason="Earlier optimizers make each slot when it is needed")
+def test_a_layer_that_is_frozen_later_loads_as_after_fit(tmp_path):
+    models = compiled(), compiled()
+    models[0].fit(X, Y, verbose=0)
+    with tfbridge.LoopSession(models[1]) as loop:
+        train(loop)
+        for model in models:
+            model.layers[1].trainable = False
+        train(loop)
+    with warnings_seen():  # Keras says that it starts the optimizer afresh.
+        np.testing.assert_equal(*(slots_of(reloaded(model, tmp_path)) for model in models))
