@@ -177,6 +177,8 @@ _FUNCTIONS = {
     ("losses", "categorical_crossentropy"): "logits-twice",
     ("losses", "sparse_categorical_crossentropy"): "logits-twice",
 }
+# 1.15's AutoGraph rewrites a function that is inside a `partial`, and renames it.
+_FUNCTIONS.update({(module, f"tf__{name}"): key for (module, name), key in _FUNCTIONS.items()})
 _WATCHED = {"call", "__call__", *(name for _, name in _FUNCTIONS)}
 _HOMES = ("tensorflow.python.keras.", "keras.", "tf_keras.")
 
