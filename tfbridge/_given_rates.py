@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import weakref
 from types import ModuleType
 from typing import Any
@@ -42,7 +43,7 @@ def given_rate(variable: Any) -> GivenRate | None:
 def watch_keras() -> None:
     """Start taking notes, now or when such a Keras is imported."""
     with contextlib.suppress(ImportError):  # It comes with TensorFlow.
-        import wrapt
+        wrapt = importlib.import_module("wrapt")
 
         for name in _MODULES:
             wrapt.register_post_import_hook(_watch, name)
