@@ -1,14 +1,22 @@
 """A Python value that a step reads takes effect when it changes."""
 
 import collections
+import configparser
 import functools
 import importlib
+import logging
+import os
+import re
 import sys
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 import tensorflow as tf
+
+import tfbridge
 
 from support import (
     KERAS_3,
@@ -141,7 +149,7 @@ def test_settings_of_layers_and_of_a_loss_function(make_loop):
     scale, dropout, weight = Scale(), layers.Dropout(1e-9), 1.0
     model = model_of(scale, dropout, unit_layer())
     loop = make_loop(model, lambda y, p: weight * p, sgd(0))
-    ones = np.ones((1000, 1))
+    ones = np.ones((2, 1))  # Few, since even that rate drops one value in 2**23.
     assert loop.train_step(ones, ones).loss == 1
     scale.factor = 2.0
     assert loop.train_step(ones, ones).loss == 2
@@ -291,3 +299,150 @@ def test_an_installed_package_is_followed_but_its_tables_are_not(loop, tmp_path,
     assert scale(1.0) == 15
     library.BASE = 7.0
     assert scale(1.0) == 21
+
+
+@pytest.mark.parametrize("name", ["lr", "_lr", "_learning_rate", "stop_training", "loss"])
+def test_the_name_of_a_models_attribute_does_not_matter(make_loop, name):
+    namespace = {"tf": tf, "__name__": "__main__"}
+    exec(f"class Scale(tf.keras.Model):\n def call(self, x): return x * self.{name}", namespace)
+    model = namespace["Scale"]()
+    loop = make_loop(model)
+    for factor in (2.0, 5.0):
+        setattr(model, name, factor)
+        assert loop.predict(column(1)).item() == factor
+
+
+def test_an_attribute_that_is_first_set_after_the_trace(loop):
+    namespace = {}
+
+    class Empty:
+        pass
+
+    first, second, third = Empty(), Empty(), Empty()
+
+    @loop.function
+    def read():
+        try:
+            caught = third.c
+        except AttributeError:
+            caught = 1
+        return getattr(first, "a", 1), 1 + hasattr(second, "b"), caught, namespace.get("LATE", 1)
+
+    changes = [
+        lambda: setattr(first, "a", 2),
+        lambda: setattr(Empty, "b", None),
+        lambda: setattr(third, "c", 2),
+        lambda: namespace.update(LATE=2),
+    ]
+    assert read() == (1, 1, 1, 1)
+    for done, change in enumerate(changes, 1):
+        change()
+        assert read() == (2,) * done + (1,) * (4 - done)
+
+
+def test_an_attribute_whose_name_is_computed(loop):
+    weights = types.SimpleNamespace(w_kl=1.0)
+    by_name = loop.function(lambda term: getattr(weights, "w_" + term))
+    whole = loop.function(lambda: sum(vars(weights).values()))
+    assert (by_name("kl"), whole()) == (1, 1)
+    weights.w_kl = 2.0
+    assert (by_name("kl"), whole()) == (2, 2)
+    weights.w_l2 = 3.0
+    assert whole() == 5
+
+
+@pytest.mark.parametrize("base", [dict, list, set, collections.OrderedDict, collections.UserDict])
+def test_an_attribute_of_a_container_subclass(loop, base):
+    config = type("Config", (base,), {"__module__": __name__})()
+    read = loop.function(lambda: config.gamma)
+    for config.gamma in (1.0, 2.0):
+        assert read() == config.gamma
+
+
+def test_state_inside_library_objects(loop, monkeypatch):
+    ini = configparser.ConfigParser()
+    ini["train"] = {"beta": "1"}
+    matrix = scipy.sparse.csr_matrix(np.ones((1, 1), "float32"))
+    frame, mixed = pd.DataFrame({"a": [1.0]}), pd.DataFrame({"a": [1.0], "text": ["x"]})
+    raw, line = bytearray([1]), np.poly1d([1.0])
+    monkeypatch.setenv("TFBRIDGE_TEST_FACTOR", "1")
+
+    @loop.function
+    def read():
+        values = [ini.getfloat("train", "beta"), matrix.sum(), frame["a"].sum(), mixed.a[0]]
+        return [*values, raw[0], line(0), float(os.environ["TFBRIDGE_TEST_FACTOR"])]
+
+    changes = [
+        lambda: ini.set("train", "beta", "2"),
+        lambda: matrix.data.fill(2),
+        lambda: frame.loc.__setitem__((0, "a"), 2.0),
+        lambda: mixed.__setitem__("a", [2.0]),
+        lambda: raw.__setitem__(0, 2),
+        lambda: line.__setitem__(0, 2.0),
+        lambda: monkeypatch.setenv("TFBRIDGE_TEST_FACTOR", "2"),
+    ]
+    assert read() == [1] * 7
+    traces = loop.stats.traces
+    assert (read(), loop.stats.traces) == ([1] * 7, traces)
+    for done, change in enumerate(changes, 1):
+        change()
+        assert read() == [2] * done + [1] * (7 - done)
+
+
+@pytest.mark.skipif(not hasattr(layers, "Normalization"), reason="these layers came with 2.6")
+@pytest.mark.parametrize("mode_here", ["function", "eager"])
+def test_adapting_a_layer_again(mode_here):
+    scale, words = layers.Normalization(), layers.StringLookup()
+    bins = layers.Discretization(num_bins=2)
+    with tfbridge.LoopSession(mode=mode_here) as loop:
+        read = loop.function(lambda x, text: [scale(x)[0, 0], bins(x)[0, 0], words(text)[0]])
+        for data, text, expected in [([0, 2], "aab", [3, 1, 1]), ([6, 10], "abb", [-2, 0, 2])]:
+            for layer in (scale, bins):
+                layer.adapt(column(*data * 10))
+            words.adapt(np.array(list(text)))
+            assert read(column(4), ["a"]) == close_to(expected)
+
+
+def test_the_standard_library_is_not_watched(loop):
+    log = logging.getLogger("tfbridge.tests")
+
+    @loop.function
+    def double(x):
+        log.debug("tracing")
+        return 2 * x if re.match("d", "double") else x
+
+    for number in range(6):
+        assert double(1.0) == 2
+        re.compile(f"epoch-{number}-{loop.mode}")
+        logging.getLogger(f"epoch-{number}-{loop.mode}").info("unrelated")
+    assert loop.stats.traces == (loop.mode != "eager")
+
+
+def test_data_that_is_only_measured_needs_no_warning(loop):
+    documents = [list(range(200)) for _ in range(1000)]
+    holder = types.SimpleNamespace(images=np.zeros((2000, 1000)))
+    count = loop.function(lambda: len(documents) + holder.images.shape[0] + len(holder.images))
+    assert count() == 5000
+    documents.pop()
+    holder.images.shape = (1000, 2000)
+    assert count() == 2999
+
+
+def test_data_past_the_budget_is_named_once_and_small_values_are_still_watched(loop):
+    documents, weights = [list(range(200)) for _ in range(1000)], [[1.0]]
+    table = np.zeros((2000, 1000))
+    read = loop.function(lambda: documents[-1][1] * weights[0][0] + table[5, 7])
+    with warnings_seen() as seen:
+        for weights[0][0] in (1.0, 2.0):
+            assert read() == weights[0][0]
+    named = ["documents" in message and "table" in message for message in seen]
+    assert named == [True] * (loop.mode != "eager")
+
+
+def test_constant_data_and_long_lists_need_no_warning(loop):
+    table, rows = np.zeros((2000, 1000)), tuple(tuple(range(200)) for _ in range(1000))
+    table.setflags(write=False)
+    items = [0.0] * 3000
+    read = loop.function(lambda: table[5, 7] + rows[-1][1] + items[-1])
+    for items[-1] in (1.0, 2.0):
+        assert read() == 1 + items[-1]

@@ -11,7 +11,11 @@ from types import FrameType
 from typing import Any, Iterable
 
 _OWN_FOLDER = os.path.dirname(os.path.realpath(__file__)) + os.sep
-_STANDARD_LIBRARY = os.path.dirname(os.path.realpath(sysconfig.__file__)) + os.sep
+_STANDARD_LIBRARY = tuple(
+    os.path.realpath(folder) + os.sep
+    # Windows keeps the compiled modules apart, in DLLs.
+    for folder in (sysconfig.get_path("stdlib"), os.path.join(sys.base_exec_prefix, "DLLs"))
+)
 _FRAMEWORKS = {
     *("tensorflow", "tensorflow_core", "tensorflow_probability", "keras", "tf_keras"),
     *("numpy", "scipy", "pandas", "absl", "wrapt", "optree"),

@@ -124,3 +124,14 @@ def new_variables_error(name: str) -> StepError:
         f"{name} makes new variables every time it runs, so nothing that it trains would last. "
         "Make layers, variables and optimizers once, outside it."
     )
+
+
+def unwatched_message(name: str, labels: list[str]) -> str:
+    roots = list(dict.fromkeys(label.partition("[")[0] for label in labels))
+    listed = ", ".join(roots[:5]) + (f" and {len(roots) - 5} more" if roots[5:] else "")
+    return (
+        f"{name} reads more data than can be checked before every call, so a change made inside "
+        f"{listed} may not take effect. Give data that changes as an argument, or keep it in a "
+        "loop.variable. Mark data that never changes by making it a tuple or a tf.constant, or "
+        "with array.setflags(write=False)."
+    )
