@@ -28,6 +28,13 @@ def ops_needed(results: Iterable[Any], fed: Sequence[Any] = ()) -> list[Any]:
     return sorted(needed, key=lambda op: op._id)
 
 
+def fetch_mapper(graph: Any, fetches: Any) -> Any:
+    """`Session`'s own reader of fetches, with `unique_fetches` and `build_results`."""
+    with graph.as_default():
+        mappers = importlib.import_module("tensorflow.python.client.session")._FetchMapper
+        return mappers.for_fetch(fetches)
+
+
 def definition_of(function: Any) -> Any:
     for name in ("function_def", "cached_definition", "definition"):
         if hasattr(function, name):

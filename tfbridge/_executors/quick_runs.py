@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import importlib
 from typing import Any, Callable, Hashable, Sequence
 
 import numpy as np
 
 from tfbridge._environment import tf
 from tfbridge._executors import callables, workload
-from tfbridge._executors.graph_copy import ops_needed
+from tfbridge._executors.feeds import changed_by_cast
+from tfbridge._executors.graph_copy import fetch_mapper, ops_needed
+from tfbridge._executors.run_order import RunOrder
 
 NOT_RUN: Any = object()
 _MOST_PLANS = 256
@@ -32,7 +33,9 @@ class _Feed:
             array = np.asarray(value, self.dtype)
         except (TypeError, ValueError, OverflowError, NotImplementedError):
             return None
-        if type(value) is int and array != value:
+        if changed_by_cast(value, self.dtype) is not None or (
+            type(value) is int and array != value
+        ):
             return None
         if array.shape not in self.accepted:
             if not self._shape.is_compatible_with(array.shape):
@@ -45,13 +48,13 @@ class _Feed:
 class _Plan:
     """One combination of fetches and feeds."""
 
-    def __init__(self, session: Any, fetches: Any, keys: Sequence[Any]) -> None:
-        graph, self._session = session.graph, session
+    def __init__(
+        self, session: Any, order: RunOrder | None, fetches: Any, keys: Sequence[Any]
+    ) -> None:
+        graph, self._session, self._order = session.graph, session, order
         fetches = _copied(fetches)
         self._kept = fetches, keys  # So that their ids stay their own.
-        with graph.as_default():
-            mappers = importlib.import_module("tensorflow.python.client.session")._FetchMapper
-            self._mapper = mappers.for_fetch(fetches)
+        self._mapper = fetch_mapper(graph, fetches)
         self._fetches = self._mapper.unique_fetches()
         self._tensors = [graph.as_graph_element(key, allow_operation=False) for key in keys]
         fetched = [fetch for fetch in self._fetches if not isinstance(fetch, tf.Operation)]
@@ -92,8 +95,10 @@ class _Plan:
         return self._build(results)
 
     def _prepare(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
-        is_small = workload.is_small(ops_needed(self._fetches, self._tensors), arrays)
-        self._call = callables.make_callable(self._session, self._fetches, self._tensors, is_small)
+        ordered = self._order and self._order.ordered(self._fetches, self._tensors)
+        fetches = ordered or self._fetches
+        is_small = workload.is_small(ops_needed(fetches, self._tensors), arrays)
+        self._call = callables.make_callable(self._session, fetches, self._tensors, is_small)
         return self._call
 
 
@@ -122,8 +127,9 @@ def _key_of(fetches: Any) -> Hashable:
 
 
 class QuickRuns:
-    def __init__(self, session: Any) -> None:
-        self._session = session
+    def __init__(self, session: Any, order: RunOrder | None = None) -> None:
+        """Without `order`, the fetches run in whatever order the session gives them."""
+        self._session, self._order = session, order
         self._plans: dict[Hashable, _Plan] = {}
 
     def again(self, fetches: Any, feed_dict: Any) -> Any:
@@ -151,5 +157,5 @@ class QuickRuns:
     def _add(self, key: Hashable, fetches: Any, keys: Sequence[Any]) -> _Plan:
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
-        plan = self._plans[key] = _Plan(self._session, fetches, keys)
+        plan = self._plans[key] = _Plan(self._session, self._order, fetches, keys)
         return plan

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import weakref
 from typing import Any, Callable, Iterator, Sequence
@@ -10,19 +11,21 @@ from typing import Any, Callable, Iterator, Sequence
 from tfbridge._adapters.layers import is_layer
 from tfbridge._adapters.variables import copies_of, is_variable, name_of, unwrap
 from tfbridge._environment import keras_generation, tf
-from tfbridge._executors import callables, eager_values, graph_variables, references
+from tfbridge._executors import callables, eager_values, feeds, graph_variables, references
 from tfbridge._executors.base import Stats
 from tfbridge._executors.by_name import Call
 from tfbridge._executors.export import write_saved_model
+from tfbridge._executors.graph_copy import fetch_mapper
 from tfbridge._executors.graph_functions import GraphFunctions
 from tfbridge._executors.graph_keras import keras_as_in_tf2
 from tfbridge._executors.hooks import BUILD_LOCK
 from tfbridge._executors.quick_runs import NOT_RUN, QuickRuns
 from tfbridge._executors.replicas import first_copies
+from tfbridge._executors.run_order import RunOrder
 from tfbridge._executors.shared_session import Lease, route_keras
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.tracing import Trace, TracingExecutor
-from tfbridge.errors import ConfigurationError, StepError, UnsupportedError
+from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning, UnsupportedError
 
 
 def refuse_keras_3(values: Sequence[Any]) -> None:
@@ -44,7 +47,12 @@ class SessionExecutor(TracingExecutor):
         self._lease = self._take_lease(session, config)
         self._runner = self._lease.session
         self._initializer = graph_variables.Initializer(self._runner)
-        self._quick = QuickRuns(self._runner) if callables.takes_callables(self._runner) else None
+        self._order = RunOrder(graph, functools.partial(self._warn, "order"))
+        is_local = callables.takes_callables(self._runner)
+        self._quick = QuickRuns(self._runner, self._order) if is_local else None
+
+    def _warn(self, key: str, message: str) -> None:
+        self.warn_once(("run", key), message, TfBridgeWarning)
 
     def _take_lease(self, session: Any, config: Any) -> Lease:
         lease = Lease(self._graph, session, config)
@@ -157,7 +165,18 @@ class SessionExecutor(TracingExecutor):
         is_plain = all(option is None for option in options.values())
         # Outside the lock: one thread may wait here for a queue that another one fills.
         result = quick.run(fetches, feed_dict) if quick and is_plain else NOT_RUN
-        return runner.run(fetches, feed_dict, **options) if result is NOT_RUN else result
+        if result is not NOT_RUN:
+            return result
+        feed_dict = feeds.checked_feeds(self._graph, feed_dict, self._warn)
+        try:
+            mapper = fetch_mapper(self._graph, fetches)
+            fed = feeds.fed_tensors(self._graph, feed_dict)
+        except (TypeError, ValueError, KeyError):  # The session says what is wrong with them.
+            return runner.run(fetches, feed_dict, **options)
+        ordered = self._order.ordered(mapper.unique_fetches(), fed)
+        if ordered is None:
+            return runner.run(fetches, feed_dict, **options)
+        return mapper.build_results(runner.run(ordered, feed_dict, **options))
 
     def assign(self, variable: Any, value: Any) -> None:
         self.assign_all([(variable, value)])
@@ -183,7 +202,7 @@ class SessionExecutor(TracingExecutor):
             self._quick = None
             self._lease.release()
             # A closed loop that is still referred to must not keep the graph alive.
-            del self._graph, self._lease, self._initializer, self._runner
+            del self._graph, self._lease, self._initializer, self._runner, self._order
             self.session = None
 
 
