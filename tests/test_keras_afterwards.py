@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfbridge
 
-from support import EAGER, KERAS_3, TF1, layers, model_of, warnings_seen
+from support import EAGER, KERAS_3, TF1, close_to, layers, model_of, warnings_seen
 
 keras = tf.keras
 pytestmark = pytest.mark.skipif(TF1 and EAGER, reason="1.15 saves no optimizer that ran eagerly")
@@ -125,3 +125,28 @@ def test_a_layer_that_is_frozen_later_loads_as_after_fit(tmp_path):
         train(loop)
     with warnings_seen():  # Keras says that it starts the optimizer afresh.
         np.testing.assert_equal(*(slots_of(reloaded(model, tmp_path)) for model in models))
+
+
+class Subclassed(tf.keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.dense = tf.keras.layers.Dense(1, "sigmoid", kernel_initializer="zeros")
+
+    def call(self, x):
+        return self.dense(x)
+
+
+@pytest.mark.parametrize("kind", ["functional", "deferred", "subclassed"])
+def test_fit_evaluate_and_predict_work_after_a_loop(make_loop, kind):
+    model = Subclassed()
+    if kind != "subclassed":
+        first = [tf.keras.Input((1,))] if kind == "functional" else []
+        model = tf.keras.Sequential([*first, model.dense])
+    model.compile(tf.keras.optimizers.SGD(1.0), "mse", metrics=[tf.keras.metrics.Precision()])
+    x = y = np.ones((2, 1), "float32")
+    make_loop(model).train_step(x, y)
+    # The kernel and the bias have each moved by 2 * 0.5 * 0.25.
+    output = 1 / (1 + np.exp(-0.5))
+    assert model.predict(x, verbose=0) == close_to([[output]] * 2)
+    assert model.evaluate(x, y, verbose=0) == close_to([(1 - output) ** 2, 1])
+    assert model.fit(x, y, verbose=0).history["loss"] == close_to([(1 - output) ** 2])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import difflib
 import functools
+import inspect
 import operator
 import os
-from typing import Any, Callable, Iterable, Mapping, overload
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, overload
 
 from tfbridge._adapters import models
 from tfbridge._checkpoints.calls import CheckpointCalls
@@ -21,7 +23,8 @@ from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
 from tfbridge._training.calls import TrainingCalls
-from tfbridge.errors import ConfigurationError
+from tfbridge._user_code import warn
+from tfbridge.errors import ConfigurationError, TfBridgeWarning
 
 _Function = Callable[..., Any]
 
@@ -35,6 +38,9 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
     devices. `clip_norm` limits the global norm of each update's gradients, and `nonfinite` is
     "allow", "raise" or "skip".
     """
+
+    # The properties through which a step's code can reach what the loop holds.
+    _read_by_steps = ("model", "optimizer")
 
     def __init__(
         self,
@@ -77,6 +83,13 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         except BaseException:
             self.close()
             raise
+
+    if not TYPE_CHECKING:
+
+        def __setattr__(self, name: str, value: object) -> None:
+            if not (name.startswith("_") or hasattr(type(self), name) or name in vars(self)):
+                _warn_of_unknown_setting(self, name)
+            super().__setattr__(name, value)
 
     def __enter__(self) -> LoopSession:
         self._executor.check_open()
@@ -236,3 +249,17 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
                 "This loop has no optimizer, so it has no learning rate. Give optimizer=."
             )
         return self._rate
+
+
+def _warn_of_unknown_setting(loop: LoopSession, name: str) -> None:
+    arguments = list(inspect.signature(LoopSession).parameters)
+    meant = difflib.get_close_matches("learning_rate" if name == "lr" else name, arguments, 1, 0.8)
+    if meant == ["learning_rate"]:
+        advice = "Set loop.learning_rate."
+    elif type(loop) is not LoopSession:  # A subclass may keep attributes of its own.
+        return
+    elif meant:
+        advice = f"Give {meant[0]}= when you make the loop."
+    else:
+        advice = "The one setting that can change on a loop is loop.learning_rate."
+    warn(f"Setting loop.{name} has no effect on training. {advice}", TfBridgeWarning)

@@ -81,7 +81,7 @@ class BatchReader:
         if values.is_frame(x) and (len(inputs) > 1 or self._keys):
             x = {name: x[name] for name in names if name in x.columns}
         if isinstance(x, Mapping):
-            if set(x) != set(names):
+            if not set(names) <= set(x):
                 raise BatchError(
                     f"x has the keys {list(x)}, but the model's inputs are named {names}."
                 )
@@ -165,6 +165,8 @@ class BatchReader:
         names = self._outputs or []
         if len(names) > 1 and values.is_frame(given) and set(given.columns) <= set(names):
             given = {name: given[name] for name in given.columns}
+        if names and isinstance(given, Mapping) and set(names) <= set(given):
+            given = {name: given[name] for name in names}
         one_each = len(names) > 1 and isinstance(given, (list, tuple)) and len(given) == len(names)
         if one_each and not all(isinstance(part, (int, float)) for part in given):
             return tuple(_mapped(convert, part, f"{label}[{i}]") for i, part in enumerate(given))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import weakref
-from typing import Any, Callable, Hashable, NamedTuple, NoReturn, Sequence
+from typing import Any, Callable, ContextManager, Hashable, NamedTuple, NoReturn, Sequence
 
 import numpy as np
 
 from tfbridge._executors.arguments import Arguments, Parameters, Shape, glance
-from tfbridge._executors.base import Body, Executor, Runner, active_scope
+from tfbridge._executors.base import Body, Executor, ExecutorScope, Runner, active_scope
 from tfbridge._executors.diagnostics import explained
+from tfbridge._executors.methods import Methods, callable_with
 from tfbridge._executors.survey import Survey
 from tfbridge._executors.watch import watchers
 from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
@@ -90,13 +92,14 @@ class Compiled:
         static: Any = (),
         *,
         name: str | None = None,
+        around: Callable[[ExecutorScope], ContextManager[None]] | None = None,
         finish: Callable[[Any, Any], Any] | None = None,
         also_reads: Sequence[tuple[str, Any]] = (),
         takes_batches: bool = False,
         trains: bool = False,
         may_keep_inputs: bool = True,
     ) -> None:
-        """`finish(scope, result)` runs after the function, as a part of it."""
+        """The function runs inside `around(scope)`, and `finish(scope, result)` after it."""
         if not callable(function):
             raise ConfigurationError(f"{function!r} is not callable. Give a function.")
         self.__name__ = name or getattr(function, "__name__", type(function).__name__)
@@ -105,8 +108,13 @@ class Compiled:
         self._executor, self._function, self._finish = executor, function, finish
         self._parameters = Parameters(function, static, self.__name__)
         self._takes_batches, self._may_keep_inputs = takes_batches, may_keep_inputs
-        self._trains = trains
+        self._trains, self._around, self._static = trains, around, static
+        self._methods = Methods(function)
         weakref.finalize(self, _forget, weakref.ref(executor), id(self))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Compiled:
+        make = functools.partial(Compiled, self._executor, static=self._static)
+        return self._methods.bind(instance, make) or self
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         scope = active_scope()
@@ -122,7 +130,7 @@ class Compiled:
         signature = glance((*args, kwargs) if kwargs else args, parts, others), len(args)
         cache = self._executor.caches.get(id(self))
         trace = cache.shortcuts.get(signature) if cache is not None else None
-        if trace is None or not trace.survey.holds():
+        if trace is None or not trace.survey.guards.are_valid():
             trace, arguments = self._look_up(args, kwargs, self._may_keep_inputs)
             if arguments.is_told_by(parts, others):
                 self._executor.caches[id(self)].remember(signature, others, trace)
@@ -201,17 +209,18 @@ class Compiled:
         for watcher in watchers:
             session = self._executor.session
             scope.before_each_call(functools.partial(watcher.before_call, session, self._trains))
-        replicas = self._executor.replicas
-        if replicas and self._takes_batches:
-            result = replicas.run(scope, self._function, args, kwargs, self._trains)
-        else:
-            result = scope.call(self._function, *args, **kwargs)
+        replicas, function = self._executor.replicas, callable_with(self._function, args, kwargs)
+        with self._around(scope) if self._around else contextlib.nullcontext():
+            if replicas and self._takes_batches:
+                result = replicas.run(scope, function, args, kwargs, self._trains)
+            else:
+                result = scope.call(function, *args, **kwargs)
         return self._finish(scope, result) if self._finish else result
 
     def _trace_for(self, cache: _Cache, arguments: Arguments) -> _Trace:
         family = cache.by_key.get(arguments.key, ())
         for trace in family:
-            if _fits(arguments.shapes, trace.shapes) and trace.survey.holds():
+            if _fits(arguments.shapes, trace.shapes) and trace.survey.guards.are_valid():
                 return trace
         causes = [] if self._executor.mode == "eager" else _causes(cache, arguments, family)
         trace = self._trace(arguments, family)
@@ -263,7 +272,7 @@ def _causes(cache: _Cache, arguments: Arguments, family: Sequence[_Trace]) -> li
         return [
             f"it reads {label}, which changes. Give that as an argument, or keep it in a "
             "loop.variable."
-            for label in family[0].survey.changed()
+            for label in family[0].survey.guards.changed()
         ]
     return [
         f"the shape of the argument {leaf.label!r} changes and the code needs it fixed. Use "

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import re
 import traceback
 from typing import Any
 
-from tfbridge._environment import tf
-from tfbridge._executors.arguments import Arguments
+from tfbridge._environment import installed_version, is_tf1, tf
+from tfbridge._executors.arguments import Arguments, Leaf
 from tfbridge._user_code import is_user_defined, last_user_line
 from tfbridge.errors import TfBridgeError, step_error
 
@@ -100,6 +101,10 @@ def line_in_step(frames: Any) -> tuple[str, int] | None:
     return last_user_line(frames[inside[0] if inside else 0 :])
 
 
+def _is_float64_data(leaf: Leaf) -> bool:
+    return bool(leaf.key[0] != "number" and leaf.key[1] == tf.float64)
+
+
 def _hints(error: BaseException, text: str, arguments: Arguments) -> list[str]:
     numbers = [leaf.label for leaf in arguments.leaves if leaf.key[0] == "number"]
     hints = [hint for pattern, hint in _HINTS if re.search(pattern, text)][:1]
@@ -112,12 +117,45 @@ def _hints(error: BaseException, text: str, arguments: Arguments) -> list[str]:
             "A Python number arrives as a tensor. Where Python itself needs it, as for an axis or "
             f"a size, declare it static: static={numbers}.",
         )
-    if len({match.group() for match in re.finditer(_DTYPES, text)}) > 1 or "double tensor" in text:
+    doubles = [leaf.label for leaf in arguments.leaves if _is_float64_data(leaf)]
+    if doubles and re.search(r"float64|double|DOUBLE", text):
+        hints.append(
+            f"{', '.join(doubles)} {'are' if doubles[1:] else 'is'} float64, NumPy's default, and "
+            "arrays keep their dtype in a step. Weights are usually float32: give "
+            f"{doubles[0]}.astype('float32'), or use tf.cast in the step."
+        )
+    elif (
+        len({match.group() for match in re.finditer(_DTYPES, text)}) > 1 or "double tensor" in text
+    ):
         hints.append(
             "Arrays keep their dtype, and NumPy's default is float64. Convert the argument with "
             "astype, or use tf.cast in the step."
         )
     return hints
+
+
+def _sample(count):  # type: ignore[no-untyped-def]
+    # AutoGraph rewrites this function, and would evaluate its annotations.
+    total = 0
+    for index in range(count):
+        if index:
+            total += [index, 1][0]
+    return total
+
+
+@functools.lru_cache(maxsize=None)
+def _broken_autograph() -> list[str]:
+    """AutoGraph needs the gast that its TensorFlow was made for, and otherwise only logs a line."""
+    try:
+        tf.autograph.to_code(_sample)
+    except Exception as error:
+        fix = "pip install gast==0.2.2" if is_tf1() else "`pip check` names the version to install."
+        return [
+            f"AutoGraph cannot convert any code here ({type(error).__name__}), so Python's if, for "
+            f"and while do not work on tensors. gast {installed_version('gast')} does not fit this "
+            f"TensorFlow: {fix}"
+        ]
+    return []
 
 
 def explained(error: Exception, name: str, function: Any, arguments: Arguments) -> Exception | None:
@@ -138,6 +176,6 @@ def explained(error: Exception, name: str, function: Any, arguments: Arguments) 
         lines.append(f"  {source_line(*origin)}")
     if arguments.leaves:
         lines.append(f"It was given {arguments.summary()}.")
-    lines.extend(_hints(error, text, arguments))
+    lines.extend([*_hints(error, text, arguments), *_broken_autograph()])
     is_bad_value = isinstance(error, tf.errors.InvalidArgumentError)
     return step_error("\n".join(lines), ValueError if is_bad_value else type(error))

@@ -131,7 +131,7 @@ class EagerExecutor(Executor):
             with eager_values.eagerly(), _EagerScope(self, body.survey()) as scope:
                 variables = list(filter(is_variable, scope.survey.reached()))
                 scope.save(variables)
-                may_make_variables = not (settled and settled[0].holds())
+                may_make_variables = not (settled and settled[0].guards.are_valid())
                 try:
                     result = self._run(scope, body, layout, parts, variables)
                     if scope.made_variables and not may_make_variables:
@@ -150,6 +150,7 @@ class EagerExecutor(Executor):
         shapes = [(None,) * len(shape) for shape in layout.shapes]
         pairs = zip(parts, layout.specs(shapes))
         tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in pairs]
+        scope.note_batch(tensors, tensors)
         creating, recording = tf.variable_creator_scope(scope.create), scope.recorder.recording()
         with equality_by_value(), learning_phase_from_calls(), creating, recording:
             for value in (*tensors, *map(unwrap, variables)):

@@ -8,16 +8,53 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from tfbridge._adapters.layers import layers_in
-from tfbridge._environment import keras_2_modules, tf
+from tfbridge._environment import keras_2_modules, keras_generation, tf
 from tfbridge._executors.graph_variables import depends_on_a_feed
 from tfbridge._executors.hooks import replaced
 
 
 def _is_traced(loss: Any) -> bool:
     return bool(loss.graph.building_function)
+
+
+def _belongs_to(graph: Any, value: object) -> bool:
+    if isinstance(value, list):
+        return any(_belongs_to(graph, item) for item in value)
+    home = getattr(value, "graph", None) if isinstance(value, (tf.Tensor, tf.Operation)) else None
+    while home is not None and home is not graph:
+        home = getattr(home, "outer_graph", None)
+    return home is graph
+
+
+def _with_their_metrics(objects: Sequence[Any]) -> list[Any]:
+    old = [v for v in objects if keras_generation(v) in (1, 2) and hasattr(v, "__dict__")]
+    return [*old, *(metric for value in old for metric in vars(value).get("_metrics") or ())]
+
+
+@contextlib.contextmanager
+def leaving_no_tensors_on(objects: Sequence[Any]) -> Iterator[None]:
+    """Take the current trace's tensors off Keras's objects afterwards.
+
+    Keras notes a model's first inputs and a metric's latest result on the object, and its own
+    `fit` and `evaluate` would try to run those.
+    """
+    graph = tf.compat.v1.get_default_graph()
+    before = {id(value): dict(vars(value)) for value in _with_their_metrics(objects)}
+    try:
+        yield
+    finally:
+        for value in _with_their_metrics(objects):
+            state, old = vars(value), before.get(id(value), {})
+            for name in [name for name, item in state.items() if _belongs_to(graph, item)]:
+                if name in old and old[name] is not state[name]:
+                    state[name] = old[name]
+                elif isinstance(state[name], list):
+                    state[name] = [item for item in state[name] if not _belongs_to(graph, item)]
+                else:
+                    del state[name]
 
 
 @contextlib.contextmanager

@@ -18,16 +18,22 @@ BUILD_LOCK = threading.RLock()
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
-    """Send calls of a method to `wrap(original, ...)`, inside this thread's step only."""
+    """Send calls of a method to `wrap(original, ...)`, inside this thread's step only.
+
+    `original` is None if the class has no such method.
+    """
     thread = threading.get_ident()
     with BUILD_LOCK:
-        original, own = getattr(owner, name), vars(owner).get(name)
+        original: Any = getattr(owner, name, None)
+        own = vars(owner).get(name)
 
         def method(*args: Any, **kwargs: Any) -> Any:
             if getattr(active_scope(), "thread", None) == thread:
                 return wrap(original, *args, **kwargs)
             return original(*args, **kwargs)
 
+        if original is not None:  # For `inspect.signature`.
+            vars(method)["__wrapped__"] = original
         setattr(owner, name, method)
         try:
             yield
@@ -44,8 +50,9 @@ def observing_ops(observe: Callable[[str, Any, Any, Any], None]) -> Iterator[Non
     callbacks = importlib.import_module("tensorflow.python.framework.op_callbacks")
 
     def callback(kind: str, inputs: Any, attributes: Any, outputs: Any, *_: Any, **__: Any) -> Any:
-        observe(kind, inputs, attributes, outputs)
-        return outputs if is_tf1() else None
+        observe(tf.compat.as_str(kind), inputs, attributes, outputs)
+        # In a graph, the next callback is given what this one returns.
+        return None if tf.executing_eagerly() and not is_tf1() else outputs
 
     if is_tf1():
         with callbacks.op_callback(callback):

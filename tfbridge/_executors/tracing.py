@@ -15,12 +15,13 @@ import numpy as np
 from tfbridge._adapters.layers import is_layer
 from tfbridge._adapters.update_rules import as_dense
 from tfbridge._adapters.variables import new_variable, unwrap
-from tfbridge._environment import keras_generation, tf
+from tfbridge._environment import eager_is_on, is_tf1, keras_generation, tf
 from tfbridge._executors import outputs, traps, workload
 from tfbridge._executors.arguments import Arguments, Shape
 from tfbridge._executors.base import Body, Executor, ExecutorScope, Prepared
 from tfbridge._executors.by_name import Call
 from tfbridge._executors.diagnostics import locate_failed_op
+from tfbridge._executors.graph_keras import leaving_no_tensors_on
 from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
 from tfbridge._executors.ordering import hold_back_writes
 from tfbridge._executors.repeating import Repeated
@@ -265,6 +266,9 @@ class Trace:
         generators, control_flow = traps.random_states(before), traps.ControlFlowTraps()
         with contextlib.ExitStack() as stack:
             scope = stack.enter_context(_TraceScope(executor, before))
+            scope.note_batch(tensors, arguments.parts())
+            if is_tf1() or not eager_is_on():
+                stack.enter_context(leaving_no_tensors_on(before.reached()))
             stack.enter_context(executor.while_tracing(before))
             stack.enter_context(_converting_keras_3_layers(scope))
             stack.enter_context(equality_by_value())
@@ -283,9 +287,12 @@ class Trace:
         gates = [*scope.gates, (len(scope.graph.get_operations()), tf.group(*results))]
         hold_back_writes(scope.graph, gates)
         self.actions, self.survey = scope.actions, body.survey()
-        rewritten = self.survey.forget_own_writes(before)
+        rewritten = self.survey.guards.forget_own_writes(before.guards)
         if not self._made_variables:
             traps.refuse_frozen_randomness(body.name, generators, before)
+            if self.survey.unwatched:
+                message = traps.unwatched_message(body.name, self.survey.unwatched)
+                executor.warn_once((body.name, "unwatched"), message, TfBridgeWarning)
             for label in rewritten:
                 executor.warn_once(
                     (body.name, label),

@@ -44,7 +44,9 @@ def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
         return settings._replace(optimizer=Optimizer(settings.optimizer))
     if settings.optimizer is None:
         return settings
-    return settings._replace(optimizer=adapt_optimizer(settings.optimizer).optimizer)
+    adapter = adapt_optimizer(settings.optimizer)
+    adapter.check_fit_for_minimize()
+    return settings._replace(optimizer=adapter.optimizer)
 
 
 class ModelSteps(Trainable):
@@ -77,7 +79,7 @@ class ModelSteps(Trainable):
         signature = x.shape, x.dtype, y.shape, y.dtype
         with self._executor.lock:
             trace = self._shortcuts.get(signature)
-            if trace is None or not trace.survey.holds() or active_scope() is not None:
+            if trace is None or not trace.survey.guards.are_valid() or active_scope() is not None:
                 result = self.run_one(True, self.read(x, y))
                 if len(self._shortcuts) >= _MOST_SHORTCUTS:
                     self._shortcuts.clear()

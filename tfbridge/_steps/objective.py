@@ -55,7 +55,8 @@ def _is_one_for_all(metrics: Any) -> bool:
 def per_output(given: Any, names: Sequence[str], what: str, error: type[Exception]) -> list[Any]:
     """One item for each output, from a dict by name, a sequence in order, or one item for all."""
     if isinstance(given, Mapping):
-        if not set(given) <= set(names):
+        has_spare_columns = error is BatchError and set(names) <= set(given)
+        if not (set(given) <= set(names) or has_spare_columns):
             raise error(f"{what} has the keys {list(given)}, but the outputs are {list(names)}.")
         return [given.get(name) for name in names]
     if type(given) in (list, tuple) or hasattr(given, "_fields"):

@@ -13,19 +13,17 @@ from tfbridge._adapters.variables import is_variable, name_of, unique, unwrap
 from tfbridge._environment import tf
 from tfbridge._executors.base import ExecutorScope, active_scope
 from tfbridge._executors.python_number import PythonNumber
-from tfbridge._steps.progress import Progress, Update
-from tfbridge._steps.updating import descend
+from tfbridge._steps.progress import Update
+from tfbridge._steps.updating import Updater
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 
 class Step:
     """The first argument of a function given to `loop.step`."""
 
-    def __init__(
-        self, training: bool, progress: Progress, accumulates: bool = False, applies: bool = True
-    ) -> None:
-        self._training, self._accumulates, self._applies = training, accumulates, applies
-        self._progress, self._named_optimizers = progress, progress.named_optimizers
+    def __init__(self, updater: Updater) -> None:
+        self._updater, self._training = updater, updater.is_training
+        self._named_optimizers = updater.progress.named_optimizers
 
     @property
     def training(self) -> bool:
@@ -43,14 +41,14 @@ class Step:
             return
         targets = _listed(target)
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
+        adapter.check_fit_for_minimize()
         variables = _variables_to_train(scope, targets)
         update = Update(adapter.optimizer, targets, variables)
-        self._progress.note_update(update)
         loss = _float_tensor(loss, "The loss given to minimize")
         scope.minimized.append(loss)
         if loss.shape.ndims != 0:
             loss = tf.reduce_mean(loss)
-        descend(scope, self._progress, adapter, update, loss, self._accumulates, self._applies)
+        self._updater.minimize(scope, adapter, update, loss)
 
     def gradients(self, y: Any, x: Any, unconnected: str = "raise") -> Any:
         """The derivative of the sum of `y` by `x`, which is a tensor, a variable or a nest of them.
@@ -77,6 +75,8 @@ class Step:
             if isinstance(value, PythonNumber):
                 gradient = tf.cast(gradient, y.dtype)
             scope.derivatives[id(gradient)] = gradient
+            if is_variable(value):
+                scope.differentiated[id(source)] = y
             results.append(gradient)
         return tf.nest.pack_sequence_as(x, results)
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from typing import Any, Callable, Mapping, NoReturn, Sequence, Tuple
+from typing import Any, Callable, Iterator, Mapping, NoReturn, Sequence, Tuple
 
 from tfbridge._adapters import differences
 from tfbridge._environment import tf
 from tfbridge._executors.base import Executor, ExecutorScope, active_scope
 from tfbridge._executors.compiled import Compiled
+from tfbridge._executors.keras_calls import checking_keras_calls
+from tfbridge._executors.methods import Methods
 from tfbridge._executors.watch import watchers
+from tfbridge._steps.direct_updates import intercepting_optimizers
 from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
-from tfbridge._steps.updating import NOT_FINITE
+from tfbridge._steps.step_checks import BroadcastCheck, TrainingFlagCheck
+from tfbridge._steps.updating import NOT_FINITE, Updater
 from tfbridge.errors import NonFiniteError, StepError, TfBridgeWarning, step_error
 
 _FOR_WATCHERS = "tfbridge: watched"
@@ -28,8 +33,20 @@ def refuse_inside_a_step(call: str, instead: str) -> None:
         raise StepError(f"{call} cannot be called inside a step or a compiled function. {instead}")
 
 
+@contextlib.contextmanager
+def _checking(updater: Updater, scope: ExecutorScope) -> Iterator[None]:
+    """The context of a step's own code."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(checking_keras_calls(scope))
+        stack.enter_context(intercepting_optimizers(scope, updater))
+        stack.enter_context(BroadcastCheck(scope).watching())
+        if updater.is_training:
+            stack.enter_context(TrainingFlagCheck(scope).watching())
+        yield
+
+
 def _finish(step: Step, scope: ExecutorScope, result: Any) -> Mapping[str, Any]:
-    differences.check_reached(scope, scope.survey.reached(), scope.survey.names, step.training)
+    differences.check_reached(scope)
     result = _as_mapping(result)
     if watchers and step.training:
         extras = [watcher.extra_results(scope.minimized, result) for watcher in watchers]
@@ -58,13 +75,20 @@ class StepFunction(Trainable):
     def __init__(
         self, executor: Executor, progress: Progress, function: Callable[..., Any], **options: Any
     ) -> None:
-        self._executor, self._progress = executor, progress
+        self._executor, self._progress, self._options = executor, progress, options
+        self._methods = Methods(function)
 
         def form(training: bool, **how: bool) -> _Form:
-            step = Step(training, progress, **how)
-            finish = functools.partial(_finish, step)
+            updater = Updater(progress, training, **how)
+            step = Step(updater)
             return step, Compiled(
-                executor, function, finish=finish, takes_batches=True, trains=training, **options
+                executor,
+                function,
+                around=functools.partial(_checking, updater),
+                finish=functools.partial(_finish, step),
+                takes_batches=True,
+                trains=training,
+                **options,
             )
 
         self._forms = {training: form(training) for training in (True, False)}
@@ -73,6 +97,10 @@ class StepFunction(Trainable):
         }
         self.__name__ = self._forms[True][1].__name__
         self.__doc__ = getattr(function, "__doc__", None)
+
+    def __get__(self, instance: object, owner: type | None = None) -> StepFunction:
+        make = functools.partial(StepFunction, self._executor, self._progress, **self._options)
+        return self._methods.bind(instance, make) or self
 
     def train(self, *args: Any, **kwargs: Any) -> StepResult:
         """Run the step with its updates."""
@@ -154,7 +182,7 @@ class StepFunction(Trainable):
                 raise
             return self._skip()
         progress.steps += training
-        if progress.skips_in_a_row and training and step._applies:
+        if progress.skips_in_a_row and training and step._updater.applies:
             progress.skips_in_a_row = 0
         if watchers:
             for watcher, extra in zip(watchers, values.pop(_FOR_WATCHERS, ())):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from typing import Any, Callable, Sequence
 
 from tfbridge._adapters import differences
@@ -10,7 +11,7 @@ from tfbridge._adapters.layers import layers_in
 from tfbridge._adapters.named_optimizer import Optimizer, clipped
 from tfbridge._adapters.optimizers import OptimizerAdapter
 from tfbridge._adapters.update_rules import as_dense, summed_rows
-from tfbridge._adapters.variables import name_of, new_variable, unwrap
+from tfbridge._adapters.variables import beside, name_of, new_variable, unwrap
 from tfbridge._environment import tf
 from tfbridge._executors.base import ExecutorScope
 from tfbridge._steps.progress import Progress, Update
@@ -21,55 +22,140 @@ NOT_FINITE = "tfbridge: not finite"
 _FIRST_SCALE, _STEPS_BEFORE_DOUBLING = 2.0**15, 2000
 
 
-def descend(
+class Updater:
+    """Makes the updates of one form of a step.
+
+    With `accumulates`, gradients are added to those of earlier batches, and only a form that
+    `applies` goes on to change the weights.
+    """
+
+    def __init__(
+        self, progress: Progress, training: bool, accumulates: bool = False, applies: bool = True
+    ) -> None:
+        self.progress, self.is_training = progress, training
+        self.accumulates, self.applies = accumulates, applies
+        self._thread = threading.local()
+
+    def is_applying(self) -> bool:
+        """Whether a call that an optimizer now gets comes from here, and not from the user."""
+        return bool(vars(self._thread).get("is_applying"))
+
+    def minimize(
+        self, scope: ExecutorScope, adapter: OptimizerAdapter, update: Update, loss: Any
+    ) -> None:
+        scale = _own_loss_scale(scope, adapter, update.targets)
+        objective = adapter.scale_loss(loss) if scale is None else loss * tf.cast(scale, loss.dtype)
+        if scope.replica is not None:
+            objective *= scope.replica.share(objective)
+        pairs = zip(scope.gradients(objective, update.variables), update.variables)
+        gradients, variables = _present_gradients(scope, list(pairs))
+        if scale is not None:
+            gradients = [_times(gradient, 1 / scale) for gradient in gradients]
+        self._update(scope, adapter, update, loss, gradients, variables, scale is not None)
+
+    def apply_gradients(
+        self, scope: ExecutorScope, adapter: OptimizerAdapter, pairs: Sequence[tuple[Any, Any]]
+    ) -> None:
+        """Update from the (gradient, variable) pairs that the user's code has computed."""
+        targets = [variable for _, variable in pairs]
+        gradients, variables = _present_gradients(scope, pairs)
+        gradients = [
+            g if isinstance(g, tf.IndexedSlices) else tf.convert_to_tensor(g, unwrap(v).dtype)
+            for g, v in zip(gradients, variables)
+        ]
+        if hasattr(adapter.optimizer, "get_unscaled_gradients"):
+            # The user has unscaled them, and the adapter will do that again.
+            scale = adapter.scale_loss(tf.constant(1.0))
+            gradients = [_times(gradient, scale) for gradient in gradients]
+        if scope.replica is not None:
+            gradients = [_times(gradient, scope.replica.share(gradient)) for gradient in gradients]
+        loss = scope.differentiated.get(id(unwrap(variables[0])))
+        is_usable = isinstance(loss, tf.Tensor) and (
+            tf.executing_eagerly()
+            or getattr(loss, "graph", None) is tf.compat.v1.get_default_graph()
+        )
+        loss = tf.reduce_mean(loss) if is_usable else tf.constant(0.0)
+        update = Update(adapter.optimizer, targets, targets)
+        self._update(scope, adapter, update, loss, gradients, variables, False)
+
+    def _update(
+        self,
+        scope: ExecutorScope,
+        adapter: OptimizerAdapter,
+        update: Update,
+        loss: Any,
+        gradients: list[Any],
+        variables: list[Any],
+        has_own_scale: bool,
+    ) -> None:
+        progress, replica = self.progress, scope.replica
+        progress.note_update(update)
+        scope.updates.append(update.variables)
+        adapter.targets = update.variables
+        differences.check_update(scope, adapter.inner, gradients)
+        if replica is not None:
+            replica.check_mirrored(update.variables)
+            loss, gradients = (
+                scope.global_mean(loss),
+                _combined(gradients, variables, replica.total),
+            )
+        needs = [loss, *map(_values, gradients)]
+        if progress.nonfinite != "allow":
+            # Under loss scaling, gradients overflow now and then by design.
+            is_scaled = has_own_scale or adapter.inner is not adapter.optimizer
+            verdict = tf.where(_are_finite(needs[:1] if is_scaled else needs), 0.0, float("nan"))
+            needs.append(tf.debugging.check_numerics(verdict, NOT_FINITE))
+        with scope.updating([*variables, *adapter.variables()], needs):
+            if self.accumulates:
+                gradients = self._accumulate(scope, gradients, variables)
+            if not self.applies:
+                return
+            if progress.clip_norm is not None:
+                limit = adapter.scale_loss(tf.constant(progress.clip_norm, loss.dtype))
+                gradients = clipped(list(map(summed_rows, gradients)), {"global_clipnorm": limit})
+            self._thread.is_applying = True
+            try:
+                _apply(scope, adapter, gradients, variables, has_own_scale)
+            finally:
+                self._thread.is_applying = False
+
+    def _accumulate(
+        self, scope: ExecutorScope, gradients: list[Any], variables: list[Any]
+    ) -> list[Any]:
+        # A sparse gradient has two sums: of its values, and of the rows that it touches.
+        counts = [1 + isinstance(gradient, tf.IndexedSlices) for gradient in gradients]
+        owners = [variable for variable, n in zip(variables, counts) for _ in range(n)]
+        key = (len(scope.updates), *map(id, variables))
+        add = functools.partial(_accumulated, scope, self.progress, key, owners)
+        return _once(scope, functools.partial(_combined, gradients, variables, add))
+
+
+def _once(scope: ExecutorScope, action: Callable[[], Any]) -> Any:
+    return action() if scope.replica is None else scope.replica.once(action)
+
+
+def _apply(
     scope: ExecutorScope,
-    progress: Progress,
     adapter: OptimizerAdapter,
-    update: Update,
-    loss: Any,
-    accumulates: bool,
-    applies: bool,
+    gradients: list[Any],
+    variables: list[Any],
+    has_own_scale: bool,
 ) -> None:
-    replica, place = scope.replica, len(scope.minimized)
-    scale = _own_loss_scale(scope, adapter, update.targets)
-    objective = adapter.scale_loss(loss) if scale is None else loss * tf.cast(scale, loss.dtype)
-    if replica is not None:
-        replica.check_mirrored(update.variables)
-        objective *= replica.share(objective)
-    gradients, variables = _with_gradients(scope, objective, update.variables)
-    differences.check_update(scope, adapter.inner, gradients)
-    if scale is not None:
-        gradients = [_times(gradient, 1 / scale) for gradient in gradients]
-    if replica is not None:
-        loss, gradients = scope.global_mean(loss), _combined(gradients, variables, replica.total)
-    needs = [loss, *map(_values, gradients)]
-    if progress.nonfinite != "allow":
-        # Under loss scaling, gradients overflow now and then by design.
-        is_scaled = scale is not None or adapter.inner is not adapter.optimizer
-        verdict = tf.where(_are_finite(needs[:1] if is_scaled else needs), 0.0, float("nan"))
-        needs.append(tf.debugging.check_numerics(verdict, NOT_FINITE))
-    once = (lambda action: action()) if replica is None else replica.once
-    with scope.updating([*variables, *adapter.variables()], needs):
-        if accumulates:
-            add = functools.partial(_accumulated, scope, progress, (place, *map(id, variables)))
-            gradients = once(functools.partial(_combined, gradients, variables, add))
-        if not applies:
-            return
-        if progress.clip_norm is not None:
-            limit = adapter.scale_loss(tf.constant(progress.clip_norm, loss.dtype))
-            gradients = clipped(list(map(summed_rows, gradients)), {"global_clipnorm": limit})
-        if isinstance(adapter.optimizer, Optimizer):
-            apply = functools.partial(adapter.apply, scope, list(zip(gradients, variables)))
-            once(apply if scale is None else lambda: _apply_if_finite(adapter, gradients, apply))
-            return
-        if replica is not None:  # These optimizers add the replicas' gradients up themselves.
-            _check_fit_for_replicas(adapter)
-            gradients = [_times(gradient, 1 / replica.count) for gradient in gradients]
-        adapter.apply(scope, list(zip(gradients, variables)))
+    if isinstance(adapter.optimizer, Optimizer):
+        apply = functools.partial(adapter.apply, scope, list(zip(gradients, variables)))
+        checked = functools.partial(_apply_if_finite, adapter, gradients, apply)
+        _once(scope, checked if has_own_scale else apply)
+        return
+    if scope.replica is not None:  # These optimizers add the replicas' gradients up themselves.
+        _check_fit_for_replicas(adapter)
+        gradients = [_times(gradient, 1 / scope.replica.count) for gradient in gradients]
+    adapter.apply(scope, list(zip(gradients, variables)))
 
 
-def _with_gradients(scope: ExecutorScope, loss: Any, variables: Sequence[Any]) -> Any:
-    pairs = list(zip(scope.gradients(loss, variables), variables))
+def _present_gradients(
+    scope: ExecutorScope, pairs: Sequence[tuple[Any, Any]]
+) -> tuple[list[Any], list[Any]]:
+    """The gradients that are not None, and their variables."""
     names = ", ".join(name_of(variable) for gradient, variable in pairs if gradient is None)
     pairs = [pair for pair in pairs if pair[0] is not None]
     if not pairs:
@@ -122,7 +208,9 @@ def _combined(
     return results
 
 
-def _accumulated(scope: ExecutorScope, progress: Progress, key: Any, parts: list[Any]) -> list[Any]:
+def _accumulated(
+    scope: ExecutorScope, progress: Progress, key: Any, owners: Sequence[Any], parts: list[Any]
+) -> list[Any]:
     """The weighted sums so far. The first batch of an update overwrites whatever was left."""
     share = scope.host_number(progress.sums, lambda: progress.share)
     carry = scope.host_number(progress, lambda: progress.carry)
@@ -131,7 +219,8 @@ def _accumulated(scope: ExecutorScope, progress: Progress, key: Any, parts: list
         own = key, index, tuple(part.shape.as_list()), part.dtype
         if own not in progress.sums:
             zeros = functools.partial(tf.zeros, part.shape, part.dtype)
-            progress.sums[own] = new_variable(zeros, "gradient_sum", local=True)
+            with beside(owners[index]):
+                progress.sums[own] = new_variable(zeros, "gradient_sum", local=True)
         kept = tf.math.multiply_no_nan(progress.sums[own], tf.cast(carry, part.dtype))
         results.append(kept + _times(part, share))
         progress.sums[own].assign(results[-1], read_value=False)

@@ -14,7 +14,7 @@ from tfbridge._adapters.optimizer_state import SETTINGS
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import sort_out
 from tfbridge._checkpoints.legacy.found import Found, Weight
-from tfbridge._environment import tf
+from tfbridge._environment import command_to_add, is_tf1, tf
 from tfbridge._pairing import distinct
 from tfbridge.errors import FileError, TfBridgeError
 
@@ -54,7 +54,8 @@ def opened(path: str) -> Iterator[tuple[Found, Origin]]:
     try:
         h5py = importlib.import_module("h5py")
     except ImportError as error:
-        raise FileError(f"Reading {path} needs h5py. Run: pip install h5py") from error
+        command = command_to_add("h5py<3" if is_tf1() else "h5py")
+        raise FileError(f"Reading {path} needs h5py. Run: {command}") from error
     with _checked(path):
         file = h5py.File(path, "r")
     with file:
