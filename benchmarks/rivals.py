@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 import tfbridge
-from tfbridge._executors import by_name, callables, tracing
+from tfbridge._executors import eager_call, traced
+from tfbridge._executors.session import callables
 
 v1 = tf.compat.v1
 TF1 = tf.__version__.startswith("1.")
@@ -69,7 +70,7 @@ def in_groups(workload, **options):
 def floor(workload):
     """The bare runtime call of the function that `train_step` runs, with no check at all."""
     loop, ((x, y),) = loop_of(workload), workload.batches(1)
-    module, name = (callables, "make_callable") if TF1 else (tracing.Trace, "__init__")
+    module, name = (callables, "make_callable") if TF1 else (traced.Trace, "__init__")
     with _noting(module, name) as made:
         start = loop.model.get_weights()
         loop.train_step(x, y)
@@ -85,7 +86,9 @@ def floor(workload):
 
     trace, runtime = made[0][0][0], context.context()
     name, captured = trace.concrete.name.decode(), trace.concrete.captured_inputs
-    attributes = by_name._attributes(runtime.function_call_options, trace.concrete, trace.is_small)
+    attributes = eager_call._attributes(
+        runtime.function_call_options, trace.concrete, trace.is_small
+    )
 
     def train(x, y):
         inputs = [EagerTensor(x, "", None), EagerTensor(y, "", None), *captured]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfbridge._adapters.differences import DIFFERENCES
+from tfbridge._tf.differences import DIFFERENCES
 from tfbridge._v1 import catalog
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tfbridge._adapters.loss_functions import LOSS_ALIASES
-from tfbridge._adapters.metrics import METRICS
-from tfbridge._adapters.update_rules import RULES
+from tfbridge._losses.loss_functions import LOSS_ALIASES
+from tfbridge._losses.metrics import METRICS
+from tfbridge._optimizers.update_rules import RULES
 
 from support import ALL_MODES, mode_context
 

@@ -7,14 +7,22 @@ import tfbridge
 
 PACKAGE = Path(tfbridge.__file__).parent
 ROWS = [
-    {"errors", "_environment", "_user_code", "_logs", "_archive", "_pairing", "_given_rates"},
-    {"_adapters"},
+    {"errors"},
+    {"_base"},
+    {"_tf"},
+    {"_data"},
+    {"_losses", "_optimizers"},
+    {"_graph"},
+    {"_tracing"},
     {"_executors"},
     {"_steps"},
-    {"_checkpoints", "_training", "logs"},
+    {"_checkpoints"},
+    {"_training", "logs"},
     {"_loop"},
     {"_v1", "v1"},
-    {"_tools"},
+    {"_source"},
+    {"_run"},
+    {"_verify"},
     {"_cli", "testing"},
     {"__init__", "__main__"},
 ]
@@ -47,7 +55,7 @@ def test_imports_point_upwards():
 
 def test_only_the_environment_compares_versions():
     users = {part for part, _, text in sources() if "packaging.version.Version" in imports(text)}
-    assert users == {"_environment"}
+    assert users == {"_tf"}
 
 
 def test_only_the_executors_branch_on_the_mode():

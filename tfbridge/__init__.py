@@ -7,7 +7,7 @@ first.
 import importlib
 from typing import TYPE_CHECKING
 
-from tfbridge._given_rates import watch_keras as _watch_keras
+from tfbridge._tf.keras.given_rates import watch_keras as _watch_keras
 from tfbridge.errors import (
     RetraceWarning,
     TfBridgeError,
@@ -17,11 +17,11 @@ from tfbridge.errors import (
 
 if TYPE_CHECKING:
     from tfbridge import logs
-    from tfbridge._adapters.named_optimizer import Optimizer
-    from tfbridge._logs import quiet_logs
     from tfbridge._loop import LoopSession
+    from tfbridge._optimizers.named_optimizer import Optimizer
     from tfbridge._steps.result import StepResult
     from tfbridge._steps.step import Step
+    from tfbridge._tf.quiet_logs import quiet_logs
 
 __version__ = "0.1.0"
 
@@ -43,10 +43,10 @@ __all__ = [
 # These are imported at their first use, so that the command line starts without NumPy.
 _HOMES = {
     "LoopSession": "_loop",
-    "Optimizer": "_adapters.named_optimizer",
+    "Optimizer": "_optimizers.named_optimizer",
     "Step": "_steps.step",
     "StepResult": "_steps.result",
-    "quiet_logs": "_logs",
+    "quiet_logs": "_tf.quiet_logs",
 }
 
 if not TYPE_CHECKING:

@@ -10,20 +10,20 @@ import operator
 import os
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, overload
 
-from tfbridge._adapters import models
+from tfbridge._base.user_code import warn
 from tfbridge._checkpoints.calls import CheckpointCalls
-from tfbridge._environment import load_tensorflow
-from tfbridge._executors import make_executor
-from tfbridge._executors.base import Stats
-from tfbridge._executors.compiled import Compiled
-from tfbridge._executors.session_calls import SessionCalls, pass_for_a_session
-from tfbridge._steps import state
+from tfbridge._executors.select import make_executor
+from tfbridge._executors.session.session_calls import SessionCalls, pass_for_a_session
+from tfbridge._steps import assignment
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
-from tfbridge._steps.progress import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
+from tfbridge._tf.environment import load_tensorflow
+from tfbridge._tf.keras import models
+from tfbridge._tracing.compiled import Compiled
+from tfbridge._tracing.executor import Stats
 from tfbridge._training.calls import TrainingCalls
-from tfbridge._user_code import warn
 from tfbridge.errors import ConfigurationError, TfBridgeWarning
 
 _Function = Callable[..., Any]
@@ -73,7 +73,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         self._tracked = {}
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
-        self._rate: state.LearningRate | None = None
+        self._rate: assignment.LearningRate | None = None
         self._compile_marks: list[Any] = []
         try:
             self._progress.fit_to(self._executor)
@@ -176,13 +176,13 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         refuse_inside_a_step("loop.variable", "Make the variable once, outside.")
         with self._executor.lock:
             self._executor.check_open()
-            return state.make_variable(self._executor, value, shape, dtype, name)
+            return assignment.make_variable(self._executor, value, shape, dtype, name)
 
     def assign(self, variable: Any, value: Any) -> None:
         """Set any variable, with no new op and no new trace."""
         with self._executor.lock:
             self._executor.check_open()
-            state.assign(self._executor, variable, value)
+            assignment.assign(self._executor, variable, value)
 
     @property
     def learning_rate(self) -> float:
@@ -219,7 +219,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         if self._model is not None:
             self._steps = ModelSteps(self._executor, self._progress, self._model, settings)
         if settings.optimizer is not None:
-            self._rate = state.LearningRate(self._executor, settings.optimizer)
+            self._rate = assignment.LearningRate(self._executor, settings.optimizer)
         self._optimizer = settings.optimizer
         self._compile_marks = list(models.compile_marks(self._model))
 
@@ -240,7 +240,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
             )
         return self._steps
 
-    def _learning_rate(self) -> state.LearningRate:
+    def _learning_rate(self) -> assignment.LearningRate:
         refuse_inside_a_step("loop.learning_rate", "Give the rate as an argument.")
         self._executor.check_open()
         self._follow_compile()

@@ -7,8 +7,8 @@ import secrets
 import time
 from typing import Any, Callable
 
-from tfbridge._environment import tf
 from tfbridge._steps.result import StepResult
+from tfbridge._tf.environment import tf
 from tfbridge._training.csv_file import CsvFile, escaped
 from tfbridge.errors import FileError
 

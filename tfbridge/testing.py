@@ -1,6 +1,6 @@
 """`tfbridge record` and `tfbridge verify` as functions, for your own tests."""
 
-from tfbridge._tools.parity.api import record, verify
-from tfbridge._tools.parity.verdict import Verdict
+from tfbridge._verify.api import record, verify
+from tfbridge._verify.verdict import Verdict
 
 __all__ = ["Verdict", "record", "verify"]

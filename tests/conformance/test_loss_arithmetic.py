@@ -7,8 +7,8 @@ import pytest
 import tensorflow as tf
 
 import tfbridge
-from tfbridge._adapters import loss_functions, metrics
-from tfbridge._adapters.names import look_up
+from tfbridge._base.names import look_up
+from tfbridge._losses import loss_functions, metrics
 
 from . import arithmetic
 from .registry import random_for

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tfbridge
-from tfbridge._adapters.differences import DIFFERENCES
+from tfbridge._tf.differences import DIFFERENCES
 
 from . import registry, storage
 from .storage import TOLERANCE, gap

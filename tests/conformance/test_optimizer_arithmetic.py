@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfbridge
-from tfbridge._adapters.update_rules import RULES
+from tfbridge._optimizers.update_rules import RULES
 
 from . import optimizer_cases as cases
 from . import storage

@@ -12,7 +12,7 @@ from tfbridge.testing import record, verify
 from support import run_python
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES, SCRIPTS = ROOT / "legacy_examples", ROOT / "tests/tools/scripts"
+EXAMPLES, SCRIPTS = ROOT / "legacy_examples", ROOT / "tests/scripts"
 OLD, PORT = SCRIPTS / "digits_old.py", SCRIPTS / "digits_port.py"
 AFTER = [path for path in sorted(EXAMPLES.glob("*/after.py")) if "gpflow" not in path.parent.name]
 

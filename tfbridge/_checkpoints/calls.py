@@ -10,9 +10,9 @@ from tfbridge._checkpoints.inventory import Inventory, leaves
 from tfbridge._checkpoints.renaming import Names
 from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.restoring import Restoration
-from tfbridge._executors.base import Executor
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.step_function import refuse_inside_a_step
+from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
 
 

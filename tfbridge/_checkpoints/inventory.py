@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any, Iterator, Mapping, Sequence
 
-from tfbridge._adapters.layers import is_layer, is_module, keras_class_names
-from tfbridge._adapters.optimizer_state import OptimizerState, state_of
-from tfbridge._adapters.optimizers import is_optimizer
-from tfbridge._adapters.structure import Structure, is_generator, items_of, segment, structure_of
-from tfbridge._adapters.variables import is_variable, name_of, unwrap
+from tfbridge._base.pairing import listing
 from tfbridge._checkpoints.reachability import reachable
-from tfbridge._environment import tf
-from tfbridge._executors.base import Executor
+from tfbridge._checkpoints.structure import Structure, is_generator, items_of, segment, structure_of
 from tfbridge._executors.eager_values import graph_of
-from tfbridge._pairing import listing
-from tfbridge._steps.progress import Progress, Update
+from tfbridge._optimizers.adapters import is_optimizer
+from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
+from tfbridge._steps.loop_state import Progress, Update
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names
+from tfbridge._tf.variables import is_variable, name_of, unwrap
+from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
 
 

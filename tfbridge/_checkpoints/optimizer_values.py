@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Mapping
 
-from tfbridge._adapters.optimizer_state import OptimizerState
-from tfbridge._adapters.variables import is_variable, unwrap
 from tfbridge._checkpoints.contents import Stored, StoredOptimizer, constant
-from tfbridge._executors.base import Executor
+from tfbridge._optimizers.optimizer_state import OptimizerState
+from tfbridge._tf.variables import is_variable, unwrap
+from tfbridge._tracing.executor import Executor
 
 # `tf.train`'s Adam keeps beta ** (updates + 1) where others count their updates.
 POWERS = {"beta1_power": "beta_1", "beta2_power": "beta_2"}

@@ -8,18 +8,18 @@ from typing import Any, Iterator, Mapping
 
 import numpy as np
 
-from tfbridge._adapters.layers import keras_class_names
-from tfbridge._adapters.named_optimizer import checked_rate
-from tfbridge._adapters.optimizers import is_number
-from tfbridge._adapters.variables import is_variable, unwrap
-from tfbridge._archive import Archive, Format, Pieces, write_archive
+from tfbridge._base.archive import Archive, Format, Pieces, write_archive
+from tfbridge._checkpoints import chunked_read
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.optimizer_values import read_settings
-from tfbridge._executors import transfer
-from tfbridge._executors.base import Executor
-from tfbridge._steps.progress import Progress
-from tfbridge._steps.state import LearningRate
+from tfbridge._optimizers.adapters import is_number
+from tfbridge._optimizers.named_optimizer import checked_rate
+from tfbridge._steps.assignment import LearningRate
+from tfbridge._steps.loop_state import Progress
+from tfbridge._tf.keras.layers import keras_class_names
+from tfbridge._tf.variables import is_variable, unwrap
+from tfbridge._tracing.executor import Executor
 from tfbridge.errors import UnsupportedError
 
 FORMAT = Format("checkpoint", 2, "Restore an earlier one, or a file that loop.save wrote.")
@@ -74,13 +74,13 @@ def _values(
 ) -> Iterator[tuple[str, Any]]:
     """Small variables are read together, since each new run of a session is slow to set up."""
     keys = list(variables)
-    for batch in transfer.batches(
+    for batch in chunked_read.batches(
         [unwrap(v).shape.num_elements() or 1 for v in variables.values()]
     ):
         names = keys[batch]
         fetches = [unwrap(variables[name]) for name in names]
-        if transfer.is_read_in_pieces(executor, fetches[0]):
-            pieces = transfer.pieces(executor, fetches[0], id(fetches[0]) in tables)
+        if chunked_read.is_read_in_pieces(executor, fetches[0]):
+            pieces = chunked_read.pieces(executor, fetches[0], id(fetches[0]) in tables)
             rows = (_storable(names[0], piece) for piece in pieces)
             yield names[0], Pieces(tuple(fetches[0].shape.as_list()), rows)
         else:

@@ -12,11 +12,11 @@ from typing import Any, Iterable, Iterator
 
 import numpy as np
 
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._environment import tf
-from tfbridge._executors.base import Executor
-from tfbridge._executors.survey import Survey
-from tfbridge._user_code import is_user_defined, is_user_file
+from tfbridge._base.user_code import is_user_defined, is_user_file
+from tfbridge._optimizers.named_optimizer import Optimizer
+from tfbridge._tf.environment import tf
+from tfbridge._tracing.executor import Executor
+from tfbridge._tracing.guards.survey import Survey
 
 _LIBRARIES = ("tensorflow.", "keras.", "tf_keras.")
 _MAY_BE_UNTRACKED = (FrameType, np.ndarray, dict, tuple)  # By the garbage collector.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from tfbridge._base.pairing import listing
 from tfbridge._checkpoints.contents import Contents
 from tfbridge._checkpoints.inventory import named_key
-from tfbridge._pairing import listing
 from tfbridge.errors import ConfigurationError, PairingError
 
 

@@ -9,22 +9,21 @@ from typing import Any, Callable, ContextManager, Mapping
 
 import numpy as np
 
-from tfbridge._adapters.layers import is_layer
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._adapters.optimizer_state import OptimizerState, state_of
-from tfbridge._adapters.optimizers import is_number
-from tfbridge._adapters.update_rules import RULES
-from tfbridge._adapters.variables import is_variable, unwrap
-from tfbridge._checkpoints import optimizer_values
+from tfbridge._base.pairing import listing
+from tfbridge._base.user_code import warn
+from tfbridge._checkpoints import chunked_read, optimizer_values
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer, constant
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.report import RestoreReport
-from tfbridge._executors import transfer
-from tfbridge._executors.base import Executor
-from tfbridge._pairing import listing
-from tfbridge._steps.progress import Progress
-from tfbridge._steps.state import LearningRate
-from tfbridge._user_code import warn
+from tfbridge._optimizers.adapters import is_number
+from tfbridge._optimizers.named_optimizer import Optimizer
+from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
+from tfbridge._optimizers.update_rules import RULES
+from tfbridge._steps.assignment import LearningRate
+from tfbridge._steps.loop_state import Progress
+from tfbridge._tf.keras.layers import is_layer
+from tfbridge._tf.variables import is_variable, unwrap
+from tfbridge._tracing.executor import Executor
 from tfbridge.errors import PairingError, TfBridgeWarning
 
 _MISSING, _EXTRA, _UNFIT = "Not in the file", "Only in the file", "Does not fit"
@@ -76,7 +75,7 @@ class Restoration:
 
     def _read_ahead(self) -> None:
         """Find damage before anything changes. Large arrays are not kept, so memory stays small."""
-        room = transfer.ELEMENTS_AT_ONCE
+        room = chunked_read.ELEMENTS_AT_ONCE
         for key, (variable, stored) in self._writes.items():
             value = stored.read()
             if np.size(value) <= room:
@@ -90,7 +89,7 @@ class Restoration:
     def _apply(self, contents: Contents) -> None:
         writes = [(unwrap(variable), stored) for variable, stored in self._writes.values()]
         writes.extend((unwrap(slot), _filled(slot, start)) for slot, start in self._resets)
-        for batch in transfer.batches([int(np.prod(stored.shape)) for _, stored in writes]):
+        for batch in chunked_read.batches([int(np.prod(stored.shape)) for _, stored in writes]):
             self._executor.assign_all(
                 [(v, np.asarray(stored.read(), _dtype(v))) for v, stored in writes[batch]]
             )

@@ -6,15 +6,16 @@ import contextlib
 import importlib
 from typing import Any, Callable, Iterator, Sequence
 
-from tfbridge._adapters.logits import note_origin
-from tfbridge._adapters.variables import is_variable, unwrap
-from tfbridge._environment import is_tf1, tf
-from tfbridge._executors import eager_values, outputs
-from tfbridge._executors.arguments import Arguments, Shape
-from tfbridge._executors.base import Body, Executor, ExecutorScope, Prepared, Stats
-from tfbridge._executors.hooks import equality_by_value, learning_phase_from_calls, observing_ops
-from tfbridge._executors.survey import Survey
-from tfbridge._executors.traps import new_variables_error
+from tfbridge._executors import eager_values
+from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._tf.logits import note_origin
+from tfbridge._tf.variables import is_variable, unwrap
+from tfbridge._tracing import outputs
+from tfbridge._tracing.arguments import Arguments, Shape
+from tfbridge._tracing.executor import Body, Executor, ExecutorScope, Prepared, Stats
+from tfbridge._tracing.guards.survey import Survey
+from tfbridge._tracing.hooks import equality_by_value, learning_phase_from_calls, observing_ops
+from tfbridge._tracing.trace_checks import new_variables_error
 
 
 def _is_differentiable(value: Any) -> bool:

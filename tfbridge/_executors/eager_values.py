@@ -6,9 +6,9 @@ import contextlib
 import importlib
 from typing import Any, ContextManager, Iterator, Mapping
 
-from tfbridge._adapters.variables import copies_of, is_variable
-from tfbridge._environment import tf
-from tfbridge._executors import outputs
+from tfbridge._tf.environment import tf
+from tfbridge._tf.variables import copies_of, is_variable
+from tfbridge._tracing import outputs
 from tfbridge.errors import BatchError, UnsupportedError
 
 

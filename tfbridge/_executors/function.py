@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, ContextManager, Sequence
 
-from tfbridge._environment import is_tf1, tf, xla_option
 from tfbridge._executors import eager_values
-from tfbridge._executors.base import Stats
-from tfbridge._executors.by_name import Call, make_call
-from tfbridge._executors.quick_runs import NOT_RUN
-from tfbridge._executors.replicas import first_copies
-from tfbridge._executors.session import GraphFunctionExecutor, SessionExecutor
-from tfbridge._executors.tracing import Trace, TracingExecutor
+from tfbridge._executors.distribute import first_copies
+from tfbridge._executors.eager_call import Call, make_call
+from tfbridge._executors.session.cached_runs import NOT_RUN
+from tfbridge._executors.session.executor import GraphFunctionExecutor, SessionExecutor
+from tfbridge._executors.traced import Trace, TracingExecutor
+from tfbridge._tf.environment import is_tf1, tf, xla_option
+from tfbridge._tracing.executor import Stats
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
 

@@ -9,15 +9,15 @@ import threading
 import types
 from typing import Any, Callable, Iterator, Sequence
 
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._adapters.optimizers import adapt_optimizer, is_optimizer
-from tfbridge._adapters.variables import is_variable, name_of, unwrap
-from tfbridge._environment import tf
-from tfbridge._executors.base import ExecutorScope
-from tfbridge._executors.hooks import replaced
-from tfbridge._executors.survey import Survey
-from tfbridge._steps.updating import Updater
-from tfbridge._user_code import is_user_defined
+from tfbridge._base.user_code import is_user_defined
+from tfbridge._optimizers.adapters import adapt_optimizer, is_optimizer
+from tfbridge._optimizers.named_optimizer import Optimizer
+from tfbridge._steps.update import Updater
+from tfbridge._tf.environment import tf
+from tfbridge._tf.variables import is_variable, name_of, unwrap
+from tfbridge._tracing.executor import ExecutorScope
+from tfbridge._tracing.guards.survey import Survey
+from tfbridge._tracing.hooks import replaced
 from tfbridge.errors import StepError, TfBridgeWarning
 
 _UPDATES = ("apply_gradients", "minimize", "apply")

@@ -7,8 +7,8 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tfbridge._executors.arguments import glance
 from tfbridge._steps.result import StepResult
+from tfbridge._tracing.arguments import glance
 from tfbridge.errors import BatchError
 
 

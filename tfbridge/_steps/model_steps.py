@@ -7,21 +7,21 @@ from typing import Any, Hashable, Iterator, Sequence
 
 import numpy as np
 
-from tfbridge._adapters import models
-from tfbridge._adapters.batches import BatchReader, check_class_ids
-from tfbridge._adapters.layers import forget_losses, is_module, keras_class_names, layer_losses
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._adapters.optimizers import adapt_optimizer
-from tfbridge._environment import tf
-from tfbridge._executors.base import Executor, active_scope
-from tfbridge._executors.compiled import Compiled
+from tfbridge._base.user_code import is_user_defined
+from tfbridge._data.batches import BatchReader, check_class_ids
+from tfbridge._losses.objective import Objective, per_output
+from tfbridge._optimizers.adapters import adapt_optimizer
+from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps.grouping import Trainable
-from tfbridge._steps.objective import Objective, per_output
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
-from tfbridge._user_code import is_user_defined
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras import models
+from tfbridge._tf.keras.layers import forget_losses, is_module, keras_class_names, layer_losses
+from tfbridge._tracing.compiled import Compiled
+from tfbridge._tracing.executor import Executor, active_scope
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 _MOST_SHORTCUTS = 2048

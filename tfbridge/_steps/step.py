@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._adapters import differences
-from tfbridge._adapters.layers import is_module, trainable_variables
-from tfbridge._adapters.named_optimizer import Optimizer
-from tfbridge._adapters.optimizers import adapt_optimizer
-from tfbridge._adapters.update_rules import as_dense
-from tfbridge._adapters.variables import is_variable, name_of, unique, unwrap
-from tfbridge._environment import tf
-from tfbridge._executors.base import ExecutorScope, active_scope
-from tfbridge._executors.python_number import PythonNumber
-from tfbridge._steps.progress import Update
-from tfbridge._steps.updating import Updater
+from tfbridge._optimizers.adapters import adapt_optimizer
+from tfbridge._optimizers.named_optimizer import Optimizer
+from tfbridge._optimizers.update_rules import as_dense
+from tfbridge._steps.loop_state import Update
+from tfbridge._steps.update import Updater
+from tfbridge._tf import differences
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.layers import is_module, trainable_variables
+from tfbridge._tf.variables import is_variable, name_of, unique, unwrap
+from tfbridge._tracing.executor import ExecutorScope, active_scope
+from tfbridge._tracing.python_number import PythonNumber
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 

@@ -8,13 +8,13 @@ import threading
 import traceback
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
-from tfbridge._adapters.layers import is_layer, keras_class_names, trainable_variables
-from tfbridge._adapters.variables import unwrap
-from tfbridge._environment import tf
-from tfbridge._executors.base import ExecutorScope
-from tfbridge._executors.diagnostics import line_in_step, source_line
-from tfbridge._executors.hooks import observing_ops, replaced
-from tfbridge._user_code import is_user_defined
+from tfbridge._base.user_code import is_user_defined
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.layers import is_layer, keras_class_names, trainable_variables
+from tfbridge._tf.variables import unwrap
+from tfbridge._tracing.diagnostics import line_in_step, source_line
+from tfbridge._tracing.executor import ExecutorScope
+from tfbridge._tracing.hooks import observing_ops, replaced
 from tfbridge.errors import TfBridgeWarning
 
 _RANDOM_LAYERS = {"Dropout": "rate", "GaussianDropout": "rate", "AlphaDropout": "rate"}

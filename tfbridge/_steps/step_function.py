@@ -6,20 +6,20 @@ import contextlib
 import functools
 from typing import Any, Callable, Iterator, Mapping, NoReturn, Sequence, Tuple
 
-from tfbridge._adapters import differences
-from tfbridge._environment import tf
-from tfbridge._executors.base import Executor, ExecutorScope, active_scope
-from tfbridge._executors.compiled import Compiled
-from tfbridge._executors.keras_calls import checking_keras_calls
-from tfbridge._executors.methods import Methods
-from tfbridge._executors.watch import watchers
 from tfbridge._steps.direct_updates import intercepting_optimizers
 from tfbridge._steps.grouping import Trainable
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.keras_calls import checking_keras_calls
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_checks import BroadcastCheck, TrainingFlagCheck
-from tfbridge._steps.updating import NOT_FINITE, Updater
+from tfbridge._steps.update import NOT_FINITE, Updater
+from tfbridge._tf import differences
+from tfbridge._tf.environment import tf
+from tfbridge._tracing.compiled import Compiled
+from tfbridge._tracing.executor import Executor, ExecutorScope, active_scope
+from tfbridge._tracing.methods import Methods
+from tfbridge._tracing.watch import watchers
 from tfbridge.errors import NonFiniteError, StepError, TfBridgeWarning, step_error
 
 _FOR_WATCHERS = "tfbridge: watched"

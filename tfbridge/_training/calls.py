@@ -8,15 +8,15 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from tfbridge._executors.base import Executor
+from tfbridge._base.user_code import warn
 from tfbridge._steps.grouping import Trainable
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction
+from tfbridge._tracing.executor import Executor
 from tfbridge._training.run import Plan, Run
 from tfbridge._training.saving import Saver
 from tfbridge._training.sources import check_count, make_source, rows_in
-from tfbridge._user_code import warn
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 Log = Callable[[StepResult], object]

@@ -11,7 +11,7 @@ import os
 import re
 from typing import IO, Any, Collection, Iterable, Mapping
 
-from tfbridge._user_code import warn
+from tfbridge._base.user_code import warn
 from tfbridge.errors import FileError, TfBridgeWarning
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")

@@ -6,13 +6,13 @@ import contextlib
 import itertools
 from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
+from tfbridge._base.user_code import warn
 from tfbridge._steps.grouping import Trainable, copied, train_in_groups
-from tfbridge._steps.progress import Progress
+from tfbridge._steps.loop_state import Progress
 from tfbridge._steps.result import StepResult
 from tfbridge._training.display import Display
 from tfbridge._training.saving import Saver
 from tfbridge._training.sources import Source, rows_in
-from tfbridge._user_code import warn
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 

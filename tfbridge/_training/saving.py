@@ -9,7 +9,7 @@ import signal
 import threading
 from typing import Any, Iterator
 
-from tfbridge._user_code import warn
+from tfbridge._base.user_code import warn
 from tfbridge.errors import ConfigurationError, FileError, TfBridgeWarning
 
 _NAME = re.compile(r"step-(\d+)\.ckpt")

@@ -8,10 +8,10 @@ from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
-from tfbridge._adapters import values
-from tfbridge._environment import tf
-from tfbridge._executors import datasets
-from tfbridge._executors.base import Executor
+from tfbridge._data import values
+from tfbridge._tf.environment import tf
+from tfbridge._tracing.executor import Executor
+from tfbridge._training import datasets
 from tfbridge.errors import BatchError, ConfigurationError
 
 

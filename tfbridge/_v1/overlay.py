@@ -10,7 +10,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from tfbridge._environment import is_tf1, load_tensorflow
+from tfbridge._tf.environment import is_tf1, load_tensorflow
 from tfbridge._v1.catalog import (
     ALIASES,
     HIDDEN_MODULES,

@@ -7,8 +7,8 @@ from functools import reduce
 import tensorflow
 
 import tfbridge.v1
-from tfbridge._tools.source.name_table import NAMES
-from tfbridge._tools.source.standing import standing
+from tfbridge._source.availability import standing
+from tfbridge._source.name_table import NAMES
 from tfbridge._v1 import catalog
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 
 
 def evaluate(make_tensor: Callable[[], Any]) -> Any:

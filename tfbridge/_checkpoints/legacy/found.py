@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Iterable, Mapping, NamedTuple
 
-from tfbridge._adapters.optimizer_state import SETTINGS, slot_name
 from tfbridge._checkpoints.contents import Stored, StoredOptimizer
+from tfbridge._optimizers.optimizer_state import SETTINGS, slot_name
 
 RULE_NAMES = "adamax|adamw|adam|nadam|rmsprop|adagrad|adadelta|ftrl|lion|sgd"
 _HYPERPARAMETERS = (*SETTINGS, "learning_rate", "decay", "learning_rate_power")

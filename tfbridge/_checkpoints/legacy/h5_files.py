@@ -10,12 +10,12 @@ from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
-from tfbridge._adapters.optimizer_state import SETTINGS
+from tfbridge._base.pairing import distinct
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import sort_out
 from tfbridge._checkpoints.legacy.found import Found, Weight
-from tfbridge._environment import command_to_add, is_tf1, tf
-from tfbridge._pairing import distinct
+from tfbridge._optimizers.optimizer_state import SETTINGS
+from tfbridge._tf.environment import command_to_add, is_tf1, tf
 from tfbridge.errors import FileError, TfBridgeError
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"

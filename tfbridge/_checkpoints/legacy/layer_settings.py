@@ -7,13 +7,13 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from tfbridge._adapters.layers import is_layer, keras_class_names
-from tfbridge._adapters.structure import Structure, is_network
+from tfbridge._base.pairing import listing
 from tfbridge._checkpoints.contents import Contents
 from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.h5_files import Origin
-from tfbridge._environment import tf
-from tfbridge._pairing import listing
+from tfbridge._checkpoints.structure import Structure, is_network
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.layers import is_layer, keras_class_names
 
 # These bear only on training, on speed, on shapes or on which results are returned.
 _IGNORED = re.compile(

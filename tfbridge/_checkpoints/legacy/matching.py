@@ -6,12 +6,12 @@ import collections
 import re
 from typing import Any, Callable, Hashable, Iterator, Mapping, NamedTuple, Sequence
 
-from tfbridge._adapters.layers import is_layer
-from tfbridge._adapters.structure import Structure, is_network
-from tfbridge._adapters.variables import name_of, unwrap
+from tfbridge._base.pairing import listing
 from tfbridge._checkpoints.legacy.found import Weight, natural
 from tfbridge._checkpoints.renaming import Names
-from tfbridge._pairing import listing
+from tfbridge._checkpoints.structure import Structure, is_network
+from tfbridge._tf.keras.layers import is_layer
+from tfbridge._tf.variables import name_of, unwrap
 from tfbridge.errors import PairingError
 
 _ROLES = {

@@ -5,11 +5,11 @@ from __future__ import annotations
 import collections
 from typing import Any, Mapping, Sequence
 
-from tfbridge._adapters.variables import name_of, unwrap
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import is_slot_name
 from tfbridge._checkpoints.legacy.found import Weight
 from tfbridge._checkpoints.renaming import Names
+from tfbridge._tf.variables import name_of, unwrap
 
 
 def split(

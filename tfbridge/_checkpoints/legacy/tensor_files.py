@@ -14,7 +14,7 @@ import numpy as np
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.found import Found, Weight, natural, optimizer_of, rule_in
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge.errors import FileError
 
 _OBJECTS = "_CHECKPOINTABLE_OBJECT_GRAPH"

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tfbridge._adapters.layers import keras_class_names
-from tfbridge._adapters.structure import Structure
+from tfbridge._base.pairing import listing
 from tfbridge._checkpoints.contents import Contents, Stored
-from tfbridge._pairing import listing
+from tfbridge._checkpoints.structure import Structure
+from tfbridge._tf.keras.layers import keras_class_names
 
 # The layers whose kernels Keras 2's `load_weights` flips, and their subclasses that it does not.
 _FLIPPED = {"Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose", "ConvLSTM2D"}

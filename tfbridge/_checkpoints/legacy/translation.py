@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from tfbridge._adapters.optimizer_state import OptimizerState
-from tfbridge._adapters.optimizers import is_number
-from tfbridge._adapters.variables import unwrap
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.legacy import by_name, matching, partitions
 from tfbridge._checkpoints.legacy.found import Found, Weight, is_scalar
 from tfbridge._checkpoints.optimizer_values import all_counters
 from tfbridge._checkpoints.renaming import Names
+from tfbridge._optimizers.adapters import is_number
+from tfbridge._optimizers.optimizer_state import OptimizerState
+from tfbridge._tf.variables import unwrap
 
 _STEP_NAMES = ("global_step", "step", "optimizer_step")
 

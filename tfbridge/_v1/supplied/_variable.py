@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied._errors import ArgumentTypeError
 
 _ORDER_ON_1_15 = (

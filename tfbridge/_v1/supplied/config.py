@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 
 __all__ = ["experimental_list_devices"]
 

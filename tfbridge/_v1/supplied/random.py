@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 
 __all__ = ["normal", "truncated_normal", "uniform"]
 

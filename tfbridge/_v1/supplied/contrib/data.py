@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.catalog import why_missing
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import ConfigurationError, MissingNameError

@@ -1,6 +1,6 @@
 """`tf.contrib.util`: older names of functions that TensorFlow still has."""
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.upstream import upstream
 
 __all__ = [

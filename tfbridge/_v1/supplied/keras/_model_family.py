@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfbridge._environment import is_tf1, tf
+from tfbridge._tf.environment import is_tf1, tf
 from tfbridge._v1.supplied.keras._stand_in import stand_in
 from tfbridge._v1.upstream import keras_source, upstream
 

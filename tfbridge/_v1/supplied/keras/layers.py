@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
 from tfbridge._v1.upstream import keras_source, upstream
 

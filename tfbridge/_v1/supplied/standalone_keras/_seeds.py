@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfbridge._environment import tf
-from tfbridge._user_code import is_user_defined
+from tfbridge._base.user_code import is_user_defined
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._environment import tf as _tf
+from tfbridge._tf.environment import tf as _tf
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS
 from tfbridge._v1.upstream import upstream

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
 from tfbridge._v1.supplied.standalone_keras import losses, optimizers
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled

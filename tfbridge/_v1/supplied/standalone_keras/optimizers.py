@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._optimizer_names import OptimizerNames
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
 from tfbridge._v1.upstream import keras_source

@@ -1,6 +1,6 @@
 """The refusal of the parts of `tfe` that do not work in a graph."""
 
-from tfbridge._environment import eager_is_on
+from tfbridge._tf.environment import eager_is_on
 from tfbridge.errors import UnsupportedError
 
 

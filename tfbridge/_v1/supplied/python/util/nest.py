@@ -1,6 +1,6 @@
 """The older name of `nest.is_nested`, which hand-written RNN cells use."""
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 
 __all__ = ["is_sequence"]
 

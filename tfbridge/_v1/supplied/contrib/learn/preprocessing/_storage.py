@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfbridge._environment import tf
+from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied._errors import ArgumentTypeError, FileFormatError, MissingFileError
 from tfbridge._v1.supplied.contrib.learn.preprocessing._vocabulary import CategoricalVocabulary
 

@@ -1,1 +1,0 @@
-"""One view of variables, models, losses and optimizers over every Keras and `tf.train`."""

@@ -1,0 +1,1 @@
+"""Turns data as people have it into checked batches."""

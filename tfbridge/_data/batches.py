@@ -1,0 +1,254 @@
+"""Checks a batch against what the model declares, before anything runs."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Hashable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from tfbridge._data import values
+from tfbridge._tf.keras import models
+from tfbridge._tf.keras.layers import keras_class_names
+from tfbridge.errors import BatchError
+
+_ARRAY_OR_NONE = {np.ndarray, type(None)}
+_MOST_KNOWN = 2048
+
+
+class BatchReader:
+    def __init__(self, model: Any, read: Callable[[Any], Any]) -> None:
+        self._read = read
+        self._inputs = models.declared_inputs(model)
+        self._keys = models.input_keys(model) if self._inputs else None
+        self._has_one_order = models.has_one_input_order(model)
+        self._is_stateful = models.is_stateful(model)
+        self._outputs = models.output_names(model)
+        self._float = models.float_dtype(model)
+        self._is_stack = "Sequential" in keras_class_names(model)
+        self._takes_ids = models.starts_with_embedding(model)
+        self._known: dict[Hashable, tuple[Any, bool, str] | None] = {}
+
+    def read(self, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, Any, Any]:
+        """The batch as host values, with `x` in the structure that the model takes."""
+        if type(x) is not np.ndarray or not {type(y), type(weights)} <= _ARRAY_OR_NONE:
+            return self._read_all(x, y, weights)
+        signature = (
+            x.shape,
+            x.dtype,
+            None if y is None else (y.shape, y.dtype),
+            None if weights is None else (weights.shape, weights.dtype),
+        )
+        if signature not in self._known:
+            batch = self._read_all(x, y, weights)
+            self._remember(signature, (x, y, weights), batch)
+            return batch
+        conversion = self._known[signature]
+        return x if conversion is None else _converted(x, *conversion), y, weights
+
+    def passes_as_it_is(self, x: Any, y: Any) -> bool:
+        """Whether arrays like these have been read, and needed no cast or look at their values."""
+        return self._known.get((x.shape, x.dtype, (y.shape, y.dtype), None), ()) is None
+
+    def _remember(self, signature: Hashable, given: Sequence[Any], batch: Sequence[Any]) -> None:
+        """Arrays like these will pass too, once their values have been cast and checked."""
+        x, read = given[0], batch[0]
+        is_plain = type(read) is np.ndarray and read.shape == x.shape and x.dtype.kind in "biuf"
+        if is_plain and all(
+            a is b and (a is None or a.dtype != object) for a, b in zip(given[1:], batch[1:])
+        ):
+            if len(self._known) >= _MOST_KNOWN:
+                self._known.clear()
+            holds_ids = self._inputs[0].holds_ids if self._inputs else self._takes_ids
+            label = _label_of(self._inputs[0]) if self._inputs else "x"
+            is_free = read is x and not (holds_ids and x.dtype.kind == "f")
+            self._known[signature] = None if is_free else (read.dtype, holds_ids, label)
+
+    def _read_all(self, x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+        if x is None:
+            raise BatchError("x is None. Give the model's input for this batch.")
+        x = self._declared(x) if self._inputs else self._undeclared(x)
+        y = None if y is None else self._targets(y, "y")
+        weights = None if weights is None else self._targets(weights, "sample_weight")
+        factors = list(_leaves(weights, "sample_weight"))
+        for label, factor in factors:
+            if values.entries_of(factor).dtype == object:
+                raise BatchError(f"{label} is text. Give one number for each sample.")
+        _check_lengths([*_leaves(x, "x"), *_leaves(y, "y"), *factors])
+        return x, y, weights
+
+    def _declared(self, x: Any) -> Any:
+        inputs = self._inputs or []
+        names = self._keys or [declared.name for declared in inputs]
+        if values.is_frame(x) and (len(inputs) > 1 or self._keys):
+            x = {name: x[name] for name in names if name in x.columns}
+        if isinstance(x, Mapping):
+            if not set(names) <= set(x):
+                raise BatchError(
+                    f"x has the keys {list(x)}, but the model's inputs are named {names}."
+                )
+            parts = [x[name] for name in names]
+        elif len(inputs) == 1:
+            parts = [_unwrapped(x, len(inputs[0].shape or ()))]
+        elif self._keys and not self._has_one_order:
+            raise BatchError(
+                f"The model takes a dict of inputs, {names}, so the order of x is unclear. Give a "
+                "dict with those keys."
+            )
+        elif isinstance(x, (list, tuple)) and len(x) == len(inputs):
+            parts = list(x)
+        else:
+            raise BatchError(
+                f"The model has {len(inputs)} inputs, {names}, but x does not. Give a tuple in "
+                "that order, or a dict by name."
+            )
+        fitted = [
+            self._fit(part, declared, "x" if len(inputs) == 1 else f"x[{name!r}]")
+            for part, declared, name in zip(parts, inputs, names)
+        ]
+        if self._keys:
+            return dict(zip(self._keys, fitted))
+        return fitted[0] if len(fitted) == 1 else fitted
+
+    def _fit(self, part: Any, declared: models.Input, label: str) -> Any:
+        value = values.to_host(part, label, self._read)
+        _refuse_empty(value, label)
+        if label == "x":
+            label = _label_of(declared)
+        if values.is_sparse(value) and declared.kind != "sparse":
+            value = values.to_dense(value)
+        elif declared.kind == "sparse" and isinstance(value, np.ndarray):
+            value = values.sparse_value(np.argwhere(value), value[value != 0], value.shape)
+        elif values.is_ragged(value) and declared.kind != "ragged":
+            raise BatchError(
+                f"{label} has rows of different lengths, but the model takes a dense tensor. "
+                "Pad the rows, or declare the input with ragged=True."
+            )
+        wanted = declared.shape
+        if wanted is not None:
+            if isinstance(value, np.ndarray) and value.ndim + 1 == len(wanted) and wanted[-1] == 1:
+                value = value[..., None]
+            shape = values.shape_of(value)
+            if len(shape) != len(wanted) or any(
+                size is not None and size != given for size, given in zip(wanted[1:], shape[1:])
+            ):
+                raise BatchError(
+                    f"{label} has shape {shape}, but the model takes {(None, *wanted[1:])}. "
+                    "The first axis is the batch; the others must match."
+                )
+            if self._is_stateful and wanted[0] not in (None, shape[0]):
+                raise BatchError(
+                    f"{label} has {shape[0]} rows, but the model's stateful RNN keeps a state for "
+                    f"{wanted[0]}. Pad the batch, or skip it."
+                )
+        return _converted(value, declared.dtype, declared.holds_ids, label)
+
+    def _undeclared(self, x: Any) -> Any:
+        def convert(part: Any, label: str) -> Any:
+            value = values.to_host(part, label, self._read)
+            _refuse_empty(value, label)
+            dtype = values.entries_of(value).dtype
+            if self._takes_ids:
+                return _converted(value, np.int32 if dtype.kind == "f" else dtype, True, label)
+            if self._is_stack and values.is_sparse(value):
+                value = values.to_dense(value)
+            # Only the model's own code knows whether its integers are ids or amounts.
+            if dtype.kind == "f" or (self._is_stack and dtype.kind in "biu"):
+                return _converted(value, self._float, False, label)
+            return value
+
+        return convert(_unwrapped(x, 2), "x") if self._is_stack else _mapped(convert, x, "x")
+
+    def _targets(self, given: Any, label: str) -> Any:
+        def convert(part: Any, label: str) -> Any:
+            value = values.to_host(part, label, self._read)
+            return values.to_dense(value) if values.is_sparse(value) else value
+
+        names = self._outputs or []
+        if len(names) > 1 and values.is_frame(given) and set(given.columns) <= set(names):
+            given = {name: given[name] for name in given.columns}
+        if names and isinstance(given, Mapping) and set(names) <= set(given):
+            given = {name: given[name] for name in names}
+        one_each = len(names) > 1 and isinstance(given, (list, tuple)) and len(given) == len(names)
+        if one_each and not all(isinstance(part, (int, float)) for part in given):
+            return tuple(_mapped(convert, part, f"{label}[{i}]") for i, part in enumerate(given))
+        if (len(names) == 1 or self._is_stack) and not isinstance(given, Mapping):
+            return convert(_unwrapped(given, 2), label)
+        return _mapped(convert, given, label)
+
+
+def _label_of(only_input: models.Input) -> str:
+    return f"x (the input {only_input.name!r})"
+
+
+def _unwrapped(value: Any, rank: int) -> Any:
+    """The array of a one-item list, if it is a whole batch rather than a single row."""
+    is_wrapped = isinstance(value, (list, tuple)) and len(value) == 1
+    return value[0] if is_wrapped and len(getattr(value[0], "shape", ())) >= rank else value
+
+
+def _mapped(convert: Callable[[Any, str], Any], value: Any, label: str) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, Mapping):
+        return {key: _mapped(convert, item, f"{label}[{key!r}]") for key, item in value.items()}
+    if isinstance(value, (list, tuple)) and not values.is_sparse(value):
+        flat = all(isinstance(item, (int, float, str, bytes)) for item in value)
+        if not (flat or values.is_plain_list(value)):
+            items = [_mapped(convert, item, f"{label}[{i}]") for i, item in enumerate(value)]
+            return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    return convert(value, label)
+
+
+def _leaves(value: Any, label: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, np.ndarray) or values.is_sparse(value) or values.is_ragged(value):
+        yield label, value
+    elif value is not None:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, f"{label}[{key!r}]")
+
+
+def _converted(value: Any, dtype: Any, holds_ids: bool, label: str) -> Any:
+    entries = values.entries_of(value)
+    result = values.cast(entries, dtype, label)
+    if holds_ids and result.dtype.kind == "f":
+        # An embedding would truncate a fraction, and a float cannot hold every large id.
+        ids = values.cast(entries, np.int64, label)
+        if (result != ids).any():
+            raise BatchError(
+                f"{label} holds ids too large for {result.dtype}. Declare it with dtype='int64'."
+            )
+    return value if result is entries else values.with_entries(value, result)
+
+
+def _refuse_empty(value: Any, label: str) -> None:
+    if values.shape_of(value)[:1] == (0,):
+        raise BatchError(f"{label} is empty, and an empty batch has no loss. Skip this batch.")
+
+
+def _check_lengths(leaves: list[tuple[str, Any]]) -> None:
+    first = None
+    for label, value in leaves:
+        shape = values.shape_of(value)
+        if not shape:
+            if first is None or not label.startswith(("x", "sample_weight")):
+                raise BatchError(f"{label} is a single value. Give one row for each sample.")
+        elif first is None:
+            first = label, shape[0]
+        elif shape[0] != first[1]:
+            raise BatchError(
+                f"{first[0]} has {first[1]} rows but {label} has {shape[0]}: their lengths must "
+                "match, with one row for each sample."
+            )
+
+
+def check_class_ids(labels: Any, classes: int | None, label: str) -> None:
+    """Refuse labels that the loss would truncate, or turn into NaN on a GPU."""
+    ids = values.entries_of(labels)
+    if ids.dtype.kind not in "iu":
+        ids = values.cast(ids, np.int64, f"{label}, the class numbers,")
+    if classes is not None and ids.size and (ids.min() < 0 or ids.max() >= classes):
+        worst = ids.min() if ids.min() < 0 else ids.max()
+        raise BatchError(
+            f"{label} holds the class {worst}, but the model has {classes} outputs. "
+            f"Number the classes from 0 to {classes - 1}."
+        )

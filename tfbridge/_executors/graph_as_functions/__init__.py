@@ -1,0 +1,1 @@
+"""Runs a placeholder graph as concrete functions, with no session."""

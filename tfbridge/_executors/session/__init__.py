@@ -1,0 +1,1 @@
+"""Runs steps and placeholder graphs in one lasting session."""

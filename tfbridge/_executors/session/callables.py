@@ -1,0 +1,87 @@
+"""Runs a session's fetches through a callable, which is prepared once rather than at every call."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import Any, Callable, NoReturn, Sequence
+
+import numpy as np
+
+from tfbridge._executors import inline_policy
+from tfbridge._graph.graph_copy import ops_needed
+from tfbridge._tf import self_tests
+from tfbridge._tf.environment import tf
+
+
+def _prepare(session: Any, fetches: Sequence[Any], feeds: Sequence[Any], inline: bool) -> Any:
+    options = importlib.import_module("tensorflow.core.protobuf.config_pb2").CallableOptions()
+    options.feed.extend(tensor.name for tensor in feeds)
+    for fetch in fetches:
+        (options.target if isinstance(fetch, tf.Operation) else options.fetch).append(fetch.name)
+    if inline:
+        options.run_options.inter_op_thread_pool = -1
+    return session._make_callable_from_options(options)
+
+
+def _probe() -> bool:
+    with tf.Graph().as_default():
+        x = tf.compat.v1.placeholder(tf.float32, [None])
+        fetches = [tf.reduce_sum(x), tf.no_op(), x * 2]
+        with tf.compat.v1.Session(config=tf.compat.v1.ConfigProto(device_count={"GPU": 0})) as own:
+            total, doubled = _prepare(own, fetches, [x], True)(np.arange(6, dtype="float32")[::2])
+            is_right = type(total) is np.float32 and total == 6 and doubled.tolist() == [0, 4, 8]
+            return bool(is_right and own._do_call(int) == 0)
+
+
+def why_not_callables() -> str | None:
+    return self_tests.why_not(_probe)
+
+
+def takes_callables(session: Any) -> bool:
+    """A remote session checks and caches its calls in other ways."""
+    is_local = hasattr(session, "_do_call") and not session.sess_str
+    return is_local and why_not_callables() is None
+
+
+def make_callable(
+    session: Any, fetches: Sequence[Any], feeds: Sequence[Any], is_small: bool
+) -> Callable[..., list[Any]]:
+    """A function from arrays of the feeds' dtypes to the values of the tensors among `fetches`."""
+    inline = (
+        is_small
+        and not inline_policy.has_thread_settings(session._config)
+        and inline_policy.is_cpu_only(session.list_devices())
+        and inline_policy.never_waits(ops_needed(fetches, feeds))
+    )
+    call = _prepare(session, fetches, feeds, inline)
+    if all(fetch.shape.ndims == 0 for fetch in fetches if not isinstance(fetch, tf.Operation)):
+        return call
+    # Unlike `run`, it can give a view of a variable or a feed.
+    return lambda *arrays: [r.copy() if type(r) is np.ndarray else r for r in call(*arrays)]
+
+
+def call_on_parts(
+    session: Any, fetches: Sequence[Any], feeds: Sequence[Any], is_small: bool
+) -> Callable[[Sequence[Any]], list[Any]]:
+    """The same, made at the first call, when the graph's other new ops are in the session too."""
+    made: list[Callable[..., list[Any]]] = []
+
+    def call(parts: Sequence[Any]) -> list[Any]:
+        if session._closed:
+            session.run(fetches)  # For its error.
+        if not made:
+            made.append(make_callable(session, fetches, feeds, is_small))
+        return made[0](*parts)
+
+    return call
+
+
+def raise_as_run_would(session: Any, error: BaseException) -> NoReturn:
+    """With the op that failed, and the lines that built it."""
+    session._do_call(functools.partial(_raise, error))
+    raise error
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error

@@ -1,0 +1,1 @@
+"""Works on a `tf.Graph`, and knows nothing of loops."""

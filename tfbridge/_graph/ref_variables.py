@@ -1,0 +1,83 @@
+"""Lets a traced step train reference variables, which is what `tf.Variable` makes on 1.15.
+
+A function can neither update one nor differentiate by it. So each has a resource variable for a
+stand-in, which takes its place during a trace; values are copied across around every call.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, Iterator, Sequence
+
+from tfbridge._graph.graph_variables import variables_of
+from tfbridge._tf.environment import tf
+from tfbridge._tf.variables import is_reference_variable, name_of
+
+_STAND_IN = "_tfbridge_stand_in"
+
+
+def references_of(graph: Any) -> list[Any]:
+    return list(filter(is_reference_variable, variables_of(graph)))
+
+
+def _stand_in(reference: Any) -> Any:
+    if not hasattr(reference, _STAND_IN):
+        with tf.init_scope():
+            stand_in = tf.compat.v1.Variable(
+                reference.value(),
+                name=f"{name_of(reference)}/resource",
+                trainable=reference.trainable,
+                constraint=reference.constraint,
+                shape=reference.shape,
+                collections=[],
+                use_resource=True,
+            )
+        stand_in.tfbridge_stands_in = True
+        setattr(reference, _STAND_IN, stand_in)
+    return getattr(reference, _STAND_IN)
+
+
+def is_stand_in(variable: Any) -> bool:
+    return hasattr(variable, "tfbridge_stands_in") or is_reference_variable(variable)
+
+
+def prepare_stand_ins(graph: Any) -> None:
+    for reference in references_of(graph):
+        _stand_in(reference)
+
+
+@contextlib.contextmanager
+def standing_in(graph: Any) -> Iterator[None]:
+    """Make each reference variable, wherever the user holds it, behave as its stand-in."""
+    originals = [(v, type(v), vars(v)) for v in references_of(graph) if hasattr(v, _STAND_IN)]
+    for reference, _, state in originals:
+        reference.__class__, reference.__dict__ = type(state[_STAND_IN]), vars(state[_STAND_IN])
+    try:
+        yield
+    finally:
+        for reference, kind, state in originals:
+            reference.__class__, reference.__dict__ = kind, state
+
+
+def call_with_copies(
+    graph: Any, captured: Sequence[Any], call: Callable[[], list[Any]]
+) -> list[Any]:
+    """The ops and tensors of `call()`, followed by the ops that copy the new values back."""
+    pairs = _pairs(graph, captured)
+    # Without a real copy the two would share one buffer.
+    copies = [new.assign(tf.raw_ops.DeepCopy(x=old), read_value=False) for old, new in pairs]
+    with tf.control_dependencies(copies):
+        results = call()
+    with tf.control_dependencies(results):
+        return [*results, *copies_back(graph, captured)]
+
+
+def copies_back(graph: Any, captured: Sequence[Any]) -> list[Any]:
+    pairs = _pairs(graph, captured)
+    return [old.assign(tf.raw_ops.DeepCopy(x=new.read_value())).op for old, new in pairs]
+
+
+def _pairs(graph: Any, captured: Sequence[Any]) -> list[tuple[Any, Any]]:
+    handles = set(map(id, captured))
+    pairs = [(v, getattr(v, _STAND_IN)) for v in references_of(graph) if hasattr(v, _STAND_IN)]
+    return [pair for pair in pairs if id(pair[1].handle) in handles]

@@ -1,0 +1,1 @@
+"""One interface over named optimizers, Keras's and `tf.train`'s."""

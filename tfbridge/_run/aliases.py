@@ -1,0 +1,99 @@
+"""Names that NumPy and Python have removed since 1.15's day, brought back for one run."""
+
+from __future__ import annotations
+
+import collections
+import collections.abc
+import functools
+import importlib
+import sys
+import time
+from types import ModuleType
+from typing import Any, Callable, Iterable, Mapping
+
+from tfbridge._base.user_code import is_project_file
+
+# Each with the expression that replaces it.
+NUMPY_ALIASES = {
+    **{name: name for name in ("bool", "int", "float", "complex", "object", "str")},
+    "long": "int",
+    "unicode": "str",
+    "unicode_": "np.str_",
+    "string_": "np.bytes_",
+    "float_": "np.float64",
+    "complex_": "np.complex128",
+    "bool8": "np.bool_",
+    **dict.fromkeys(("Inf", "Infinity", "infty", "PINF"), "np.inf"),
+    "NaN": "np.nan",
+    "NAN": "np.nan",
+    "NINF": "-np.inf",
+    "mat": "np.asmatrix",
+    "product": "np.prod",
+    "cumproduct": "np.cumprod",
+    "round_": "np.round",
+    "alltrue": "np.all",
+    "sometrue": "np.any",
+    "row_stack": "np.vstack",
+    "trapz": "np.trapezoid",
+}
+# Those that no other name replaces on every NumPy, each with what to write.
+NUMPY_BY_HAND = {
+    "asfarray": "np.asarray(values, float)",
+    "asscalar": "array.item()",
+    "in1d": "np.isin(values, others).ravel()",
+    "math": "import math",
+    "trapz": "getattr(np, 'trapezoid', None) or getattr(np, 'trapz')",
+}
+
+
+def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
+    numpy = importlib.import_module("numpy")
+
+    def resolve(expression: str) -> Any:
+        if expression.startswith("-"):
+            return -resolve(expression[1:])
+        owner = numpy if expression.startswith("np.") else sys.modules["builtins"]
+        return getattr(owner, expression.rpartition(".")[2], None)
+
+    @functools.lru_cache(maxsize=None)
+    def is_legacy(name: str | None, file: str | None) -> bool:
+        package = str(name).partition(".")[0]
+        return package in legacy_packages or is_project_file(file or "<frozen>")
+
+    in_numpy = {name: resolve(expression) for name, expression in NUMPY_ALIASES.items()}
+    in_numpy["math"] = importlib.import_module("math")
+    in_numpy["asscalar"] = lambda array: array.item()
+    in_numpy["asfarray"] = lambda values, dtype=float: numpy.asarray(values, dtype)
+    in_numpy["in1d"] = lambda values, *more, **named: numpy.isin(values, *more, **named).ravel()
+    replaced = importlib.import_module("tfbridge._run.old_numpy").replacements()
+    _offer(numpy, {**in_numpy, **replaced}, is_legacy, hiding=replaced)
+    abstract = {name: getattr(collections.abc, name, None) for name in collections.abc.__all__}
+    _offer(collections, abstract, is_legacy)
+    _offer(time, {"clock": time.process_time}, is_legacy)
+
+
+def _offer(
+    module: ModuleType,
+    names: Mapping[str, Any],
+    is_legacy: Callable[[Any, Any], bool],
+    hiding: Iterable[str] = (),
+) -> None:
+    """Only to the user's code: libraries tell versions apart by the names that are missing.
+
+    The names in `hiding` still exist. Libraries keep those, since they dispatch on their identity.
+    """
+    original = vars(module).get("__getattr__")
+    current = {name: vars(module).pop(name) for name in hiding}
+
+    def look_up(name: str) -> Any:
+        if name in names:
+            caller = sys._getframe(1).f_globals
+            if is_legacy(caller.get("__name__"), caller.get("__file__")):
+                return names[name]
+        if name in current:
+            return current[name]
+        if original is None:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return original(name)
+
+    vars(module)["__getattr__"] = look_up

@@ -1,0 +1,104 @@
+"""Executes a file as `__main__`, and ends as `python` would."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import importlib.machinery
+import os
+import signal
+import sys
+import threading
+import time
+from types import ModuleType, TracebackType
+from typing import Sequence
+
+from tfbridge.errors import ScriptError
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_TOOLS = tuple(os.path.join(_PACKAGE, part, "") for part in ("_run", "_verify"))
+INTERRUPTED = -signal.SIGINT
+
+
+class Stop(SystemExit):
+    """Ends the script from inside a training step. Its `with` and `finally` blocks still run."""
+
+
+def read_script(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise ScriptError(
+            f"Cannot read the script {path}: {error.strerror}. Give the path of a Python file."
+        ) from None
+
+
+def execute(path: str, source: bytes, arguments: Sequence[str]) -> int:
+    """The script's exit status, or `INTERRUPTED`. Its errors are printed, not raised."""
+    location = os.path.abspath(path)
+    main = ModuleType("__main__")
+    loader = importlib.machinery.SourceFileLoader("__main__", location)
+    vars(main).update(__file__=location, __cached__=None, __loader__=loader, __builtins__=builtins)
+    # The old one is kept, because its code is still running.
+    sys.modules["tfbridge_main"], sys.modules["__main__"] = sys.modules["__main__"], main
+    sys.argv[:] = [path, *arguments]
+    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    try:
+        exec(compile(source, location, "exec", dont_inherit=True), vars(main))
+    except SystemExit as end:
+        if end.code is None or isinstance(end.code, int):
+            status = (end.code or 0) % 256
+            # Windows keeps the higher bits, so there a multiple of 256 is a failure too.
+            return status or int(os.name == "nt" and bool(end.code))
+        print(end.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        _hide_own_frames(error, set())
+        sys.excepthook(type(error), error, error.__traceback__)
+        return INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+def _hide_own_frames(error: BaseException | None, seen: set[int]) -> None:
+    if error is None or id(error) in seen:
+        return
+    seen.add(id(error))
+    entries, entry = [], error.__traceback__
+    while entry is not None:
+        if not entry.tb_frame.f_code.co_filename.startswith(_TOOLS):
+            entries.append(entry)
+        entry = entry.tb_next
+    shown = None
+    for kept in reversed(entries):
+        shown = TracebackType(shown, kept.tb_frame, kept.tb_lasti, kept.tb_lineno)
+    error.__traceback__ = shown
+    _hide_own_frames(error.__cause__, seen)
+    _hide_own_frames(error.__context__, seen)
+
+
+def wait_for_threads(seconds: float) -> bool:
+    """Wait for the threads that would keep `python` from ending. False if some still run."""
+    deadline = time.monotonic() + seconds
+    # A pool's idle workers end only when the interpreter tells them to.
+    threads = [
+        thread
+        for thread in threading.enumerate()
+        if not thread.daemon and thread is not threading.current_thread()
+        if not any(pool in repr(thread) for pool in ("Executor", "QueueManager"))
+    ]
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+    return not any(thread.is_alive() for thread in threads)
+
+
+def end_now(status: int) -> None:
+    """End the process without waiting for its threads."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if status == INTERRUPTED and os.name == "posix":  # So that a calling shell stops too.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)
+    os._exit(130 if status == INTERRUPTED else status)

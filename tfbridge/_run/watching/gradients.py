@@ -1,0 +1,89 @@
+"""Hooks that note which loss each gradient came from, and that find eager training steps."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import threading
+from typing import Any, Callable, Sequence
+
+from tfbridge._run.watching.graphs import GraphNotes
+from tfbridge._run.watching.labels import Labels, name_in_script
+from tfbridge._run.watching.observer import Loss, Shielded, TrainingStep
+from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._tf.environment import tf
+from tfbridge._tracing.executor import active_scope
+
+
+class GradientWatch:
+    def __init__(self, shielded: Shielded, labels: Labels) -> None:
+        self._shielded, self._observer, self._labels = shielded, shielded.observer, labels
+        self._local = threading.local()
+        # The latest eager loss that each variable has a gradient of, by the id of its handle.
+        self._latest: dict[int, tuple[Sequence[Any], str]] = {}
+
+    def install(self) -> None:
+        symbolic: Any = importlib.import_module("tensorflow.python.ops.gradients_util")
+        taped: Any = importlib.import_module("tensorflow.python.eager.imperative_grad")
+        symbolic._GradientsHelper = self._noting(symbolic._GradientsHelper, 0)
+        taped.imperative_grad = self._noting(taped.imperative_grad, 1)
+        # Keras's optimizers are imported later, or never, and share this base with tf.train's.
+        base = tf.compat.v1.train.Optimizer.__mro__[-2]
+        base.__init_subclass__ = classmethod(lambda kind, **_: self._hook_optimizers(kind))
+        self._hook_optimizers(base)
+
+    def _noting(self, original: Callable[..., Any], first: int) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def differentiate(*args: Any, **kwargs: Any) -> Any:
+            gradients = original(*args, **kwargs)
+            if len(args) >= first + 2 and active_scope() is None:
+                self._note(
+                    tf.nest.flatten(args[first]), tf.nest.flatten(args[first + 1]), gradients
+                )
+            return gradients
+
+        return differentiate
+
+    def _note(self, losses: list[Any], sources: list[Any], gradients: Sequence[Any]) -> None:
+        if not losses or not all(isinstance(loss, tf.Tensor) for loss in losses):
+            return
+        if hasattr(losses[0], "numpy"):
+            noted = losses, name_in_script(losses[0])
+            self._latest.update((id(getattr(s, "handle", s)), noted) for s in sources)
+        elif not losses[0].graph.building_function:
+            notes = GraphNotes.of(losses[0].graph)
+            notes.note_gradients(losses, sources, gradients, name_in_script(losses[0]))
+
+    def _hook_optimizers(self, kind: Any) -> None:
+        original = vars(kind).get("apply_gradients")
+        if callable(original) and not hasattr(original, "tfbridge_watches"):
+
+            @functools.wraps(original)
+            def apply_gradients(
+                optimizer: Any, grads_and_vars: Any, *more: Any, **named: Any
+            ) -> Any:
+                if not tf.executing_eagerly() or active_scope() or vars(self._local).get("inside"):
+                    return original(optimizer, grads_and_vars, *more, **named)
+                pairs = list(grads_and_vars)
+                return self._step(
+                    optimizer, pairs, lambda: original(optimizer, pairs, *more, **named)
+                )
+
+            apply_gradients.tfbridge_watches = True  # type: ignore[attr-defined]
+            kind.apply_gradients = apply_gradients
+        for subclass in type.__subclasses__(kind):
+            self._hook_optimizers(subclass)
+
+    def _step(self, optimizer: Any, pairs: Sequence[Any], apply: Callable[[], Any]) -> Any:
+        self._shielded.tell(self._observer.before_step, None)
+        noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
+        losses, name = next(filter(None, noted), ((), "loss"))
+        value = mean_loss([loss.numpy() for loss in losses]) if losses else None
+        self._local.inside = True
+        try:
+            result = apply()
+        finally:
+            self._local.inside = False
+        step = TrainingStep([Loss(self._labels.of(id(optimizer), name), value)])
+        self._shielded.tell(self._observer.after_step, None, step)
+        return result

@@ -1,0 +1,247 @@
+"""Reads a graph to learn which runs train, and on which loss."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any, Collection, Iterable, NamedTuple, Sequence
+
+from tfbridge._tf.environment import tf
+
+_VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
+_VIEWS = ("Identity", "ReadVariableOp", "Enter", "RefEnter", "Switch", "RefSwitch")
+_ALIASES = ("Identity", "Reshape", "Squeeze", "ExpandDims", "StridedSlice", "Slice", "Cast")
+_OPTIMIZERS = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "AssignSub")
+_WRITERS = (*_OPTIMIZERS, "Assign", "Scatter", "ResourceScatter")
+_READERS = (*_VARIABLES, "ReadVariableOp", "ResourceGather", "VariableShape", "Assert")
+_NO_USE = ("IsVariableInitialized", "VarIsInitializedOp", "Assign", "AssignVariableOp")
+_BATCH_SOURCES = ("IteratorGetNext", "QueueDequeue", "Unstage")
+
+
+class Objective:
+    """One call of `tf.gradients` by variables."""
+
+    def __init__(self, losses: Sequence[Any], variables: set[Any], name: str) -> None:
+        self.losses, self.variables, self.name = [_bare(loss) for loss in losses], variables, name
+
+
+class Plan(NamedTuple):
+    """What one combination of fetches and feeds does."""
+
+    is_step: bool
+    # Each objective whose gradient is computed, with its losses if fetching them is harmless.
+    objectives: Sequence[tuple[Objective, Sequence[Any]]]
+    trained: frozenset[Any]
+    initialized: frozenset[Any]
+    uses_variables: bool
+    batch: Sequence[Any]
+    random_ops: Sequence[str]
+
+
+def variable_behind(tensor: Any) -> Any:
+    """The variable op that a variable, or a tensor that only reads one, stands for."""
+    op = getattr(getattr(tensor, "handle", tensor), "op", None)
+    while op is not None and op.type in _VIEWS:
+        op = op.inputs[0].op
+    return op if op is not None and op.type in _VARIABLES else None
+
+
+def _bare(loss: Any) -> Any:
+    """Without the identities that only carry control dependencies."""
+    while loss.op.type == "Identity" and not loss.op.inputs[0].dtype._is_ref_dtype:
+        loss = loss.op.inputs[0]
+    return loss
+
+
+def _upstream(
+    roots: Iterable[Any],
+    fed: Collection[int] = (),
+    ends: Collection[Any] = (),
+    control: bool = True,
+) -> set[Any]:
+    """The ops that `roots` need. The search includes `ends`, and goes no further from them."""
+    seen = set(roots)
+    pending = [op for op in seen if op not in ends]
+    while pending:
+        op = pending.pop()
+        inputs = [tensor.op for tensor in op.inputs if id(tensor) not in fed]
+        if control:  # A control dependency on a placeholder is met by feeding it.
+            inputs += [c for c in op.control_inputs if not (c.outputs and id(c.outputs[0]) in fed)]
+        for source in inputs:
+            if source not in seen:
+                seen.add(source)
+                if source not in ends:
+                    pending.append(source)
+    return seen
+
+
+def _is_harmless(losses: Sequence[Any], running: set[Any], fed: Collection[int] = ()) -> bool:
+    """Whether computing `losses` beside these ops needs no other feed, and changes no state."""
+    if not all(loss.graph.is_fetchable(loss.op) for loss in losses):
+        return False
+    if any(_in_a_loop(loss.op) for loss in losses):
+        return False
+    extra = _upstream((loss.op for loss in losses), fed, running) - running
+    return not any(
+        op.type in ("Placeholder", "Print")
+        or (op.type.startswith(_WRITERS) and variable_behind(op.inputs[0]) is not None)
+        or (op.op_def.is_stateful and not op.type.startswith((*_READERS, "TensorArray")))
+        for op in extra
+    )
+
+
+def _in_a_loop(op: Any) -> bool:
+    context = op._control_flow_context
+    return context is not None and context.GetWhileContext() is not None and op.type != "Exit"
+
+
+def random_ops_among(ops: Iterable[Any]) -> list[str]:
+    """Each as "type:seed:seed2", or as its type alone if its seed is a tensor."""
+    found = []
+    for op in ops:
+        if op.type.startswith(("StatelessRandom", "StatelessTruncated", "StatefulUniform")):
+            found.append(op.type)
+        elif op.type.startswith(("Random", "Truncated", "Multinomial")) or "Sampler" in op.type:
+            attributes = op.node_def.attr
+            if "seed2" in attributes and "Queue" not in op.type:
+                found.append(f"{op.type}:{attributes['seed'].i}:{attributes['seed2'].i}")
+    return sorted(found)
+
+
+class GraphNotes:
+    """What is known of one graph. It lives and dies with the graph."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+        self.version = 0
+        self.plans: dict[Any, tuple[Plan, Any]] = {}
+        self._objectives: dict[Any, Objective] = {}  # By the op of each gradient.
+        self._writers: dict[Any, tuple[Any, set[Objective]]] = {}
+        self._initializers: dict[Any, Any] = {}
+
+    @classmethod
+    def of(cls, graph: Any) -> GraphNotes:
+        notes = getattr(graph, "_tfbridge_notes", None)
+        if notes is None:
+            notes = graph._tfbridge_notes = cls(graph)
+        return notes
+
+    def note_gradients(self, losses: Any, sources: Any, gradients: Any, name: str) -> None:
+        pairs = [(variable_behind(s), g) for s, g in zip(sources, gradients) if g is not None]
+        pairs = [(variable, g) for variable, g in pairs if variable is not None]
+        objective = Objective(losses, {variable for variable, _ in pairs}, name)
+        for _, gradient in pairs:
+            self._objectives[getattr(gradient, "values", gradient).op] = objective
+
+    def catch_up(self, order_losses_first: bool) -> list[Any]:
+        """Study the ops that are new, which no session has seen yet, and return them."""
+        version = self.graph.version
+        new = self._ops_since(self.version)
+        self.version = version
+        trainable = self.graph.get_collection(tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES)
+        for variable in trainable:
+            if getattr(variable, "initializer", None) is not None:
+                self._initializers[variable.initializer] = variable_behind(variable)
+        variables = set(self._initializers.values())
+        variables.update(*(objective.variables for objective in set(self._objectives.values())))
+        updates: dict[Objective, list[Any]] = {}
+        for op in new:
+            variable = variable_behind(op.inputs[0]) if op.type.startswith(_WRITERS) else None
+            if variable is not None and variable in variables and op not in self._initializers:
+                self._writers[op] = variable, self._objectives_behind(op)
+                for objective in self._writers[op][1]:
+                    updates.setdefault(objective, []).append(op)
+        if order_losses_first:
+            for objective, writers in updates.items():
+                _hold_back(writers, objective)
+            self.version = self.graph.version
+        return new
+
+    def _ops_since(self, version: int) -> list[Any]:
+        return [op for op in self.graph.get_operations() if op._id > version]
+
+    def _objectives_behind(self, writer: Any) -> set[Objective]:
+        for control in (False, True):  # A sparse update reaches its gradient by control alone.
+            ops = _upstream([writer], ends=self._objectives, control=control)
+            found = {self._objectives[op] for op in ops if op in self._objectives}
+            if found or not writer.type.startswith(_OPTIMIZERS):
+                break
+        return found
+
+    def plan(self, fetches: Sequence[Any], feeds: Sequence[Any]) -> Plan:
+        fed = set(map(id, feeds))
+        ops = _upstream((getattr(f, "op", f) for f in fetches if id(f) not in fed), fed)
+        in_order = [objective for op, objective in self._objectives.items() if op in ops]
+        computed = list(dict.fromkeys(in_order))
+        writers = [(op, *self._writers[op]) for op in ops if op in self._writers]
+        updates = [
+            (variable, objectives)
+            for op, variable, objectives in writers
+            if op.type.startswith(_OPTIMIZERS) or objectives.intersection(computed)
+        ]
+        applied = [o for o in computed if any(o in objectives for _, objectives in updates)]
+        fed_variables = set(map(variable_behind, feeds))
+        outside = [o for o in computed if o.variables <= fed_variables or _scipy_is_minimizing()]
+        initialized = frozenset(
+            self._initializers[op]
+            for op in ops
+            if op in self._initializers and id(op.inputs[1]) not in fed
+        )
+        reads = (op for op in ops if op.type not in _NO_USE and op.inputs)
+        return Plan(
+            is_step=bool(updates or outside),
+            objectives=[
+                (objective, objective.losses if _is_harmless(objective.losses, ops, fed) else ())
+                for objective in (applied if updates else outside or computed)
+            ],
+            trained=frozenset(variable for variable, _ in updates),
+            initialized=initialized,
+            uses_variables=not initialized
+            and (bool(fed_variables - {None}) or any(map(_reads_a_variable, reads))),
+            batch=[
+                tensor
+                for op in sorted(ops, key=lambda op: op._id)
+                if op.type.startswith(_BATCH_SOURCES) and _is_harmless(op.outputs, ops, fed)
+                for tensor in op.outputs
+                if tensor.dtype not in (tf.variant, tf.resource) and id(tensor) not in fed
+            ],
+            random_ops=random_ops_among(ops),
+        )
+
+
+def _scipy_is_minimizing() -> bool:
+    """It sets resource variables in a run of their own, and then asks for the gradient."""
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return any(b.__name__ == "ExternalOptimizerInterface" for o in owners for b in type(o).__mro__)
+
+
+def _reads_a_variable(op: Any) -> bool:
+    return any(tensor.op.type in _VARIABLES for tensor in op.inputs)
+
+
+def _hold_back(writers: Sequence[Any], objective: Objective) -> None:
+    """A loss that is fetched beside its update can read a weight that is already updated."""
+    if _is_harmless(objective.losses, _upstream(writers)):
+        losses = objective.losses = [_kept_whole(loss) for loss in objective.losses]
+        for writer in writers:
+            if not _in_a_loop(writer):
+                writer._add_control_inputs([loss.op for loss in losses])
+
+
+def _kept_whole(loss: Any) -> Any:
+    """Grappler may give the update a copy of the loss's op to wait for, and fetch the original.
+
+    That matters only if the op reads a weight's own memory. Then a new op is fetched in its place.
+    """
+    sources = list(loss.op.inputs)
+    while sources and variable_behind(sources[-1]) is None:
+        op = sources.pop().op
+        sources.extend(op.inputs[:1] if op.type in _ALIASES else ())
+    if not sources:
+        return loss
+    graph = loss.graph
+    was_finalized, graph._finalized = graph._finalized, False
+    try:
+        with graph.as_default(), tf.control_dependencies(None):
+            return tf.identity(loss, "tfbridge_loss")
+    finally:
+        graph._finalized = was_finalized

@@ -1,0 +1,56 @@
+"""Tells an observer of the steps of each `LoopSession`."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping, Sequence
+
+from tfbridge._run.watching.graphs import random_ops_among
+from tfbridge._run.watching.labels import Labels
+from tfbridge._run.watching.observer import Loss, Shielded, TrainingStep
+from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._tf.environment import tf
+from tfbridge._tracing.watch import Watcher
+
+
+class LoopWatch(Watcher):
+    def __init__(self, shielded: Shielded, labels: Labels) -> None:
+        self._shielded, self._observer, self._labels = shielded, shielded.observer, labels
+
+    def before_call(self, session: Any, trains: bool) -> None:
+        if trains:
+            self._shielded.tell(self._observer.before_step, session)
+        elif self._observer.wants_details:
+            self._shielded.tell(self._observer.before_use, session)
+
+    def extra_results(self, losses: Sequence[Any], result: Mapping[str, Any]) -> Any:
+        graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
+        # The loss of an update in a branch or loop cannot be returned from outside it.
+        losses = [loss for loss in losses if graph is None or loss.graph is graph]
+        losses = losses or ([result["loss"]] if "loss" in result else [])
+        names = {id(value): str(key) for key, value in reversed(list(result.items()))}
+        return {
+            "losses": [(names.get(id(loss), "loss"), loss) for loss in losses],
+            "random_ops": random_ops_among(graph.get_operations()) if graph else [],
+        }
+
+    def after_step(self, session: Any, step: object, arguments: Any, extra: Any) -> None:
+        losses = [
+            Loss(self._labels.of((id(step), index), name), mean_loss([value]))
+            for index, (name, value) in enumerate(extra["losses"])
+        ]
+        batch = list(_data_in(arguments)) if self._observer.wants_details else []
+        done = TrainingStep(losses or [Loss("loss", None)], batch, extra["random_ops"])
+        self._shielded.tell(self._observer.after_step, session, done)
+
+
+def _data_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        value = tuple(value.values())
+    is_group = type(value) is tuple or (
+        type(value) is list and any(hasattr(item, "shape") for item in value[:1])
+    )
+    if is_group:
+        for item in value:
+            yield from _data_in(item)
+    else:
+        yield value

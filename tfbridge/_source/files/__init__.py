@@ -1,0 +1,1 @@
+"""Finds scripts and notebooks, reads them and writes them back."""

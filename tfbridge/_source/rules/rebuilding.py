@@ -1,0 +1,149 @@
+"""What is made or reset again at every step of a Python loop."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterator
+
+import libcst as cst
+
+from tfbridge._source import idioms
+from tfbridge._source.findings import Remark
+from tfbridge._source.idioms import remembered
+from tfbridge._source.tree import Tree, dotted, method
+
+_FRESH_GRAPH = ("Graph", "reset_default_graph", "keras.backend.clear_session")
+_OPS = re.compile(
+    r"((nn|math|linalg|image|random|losses|metrics|layers|contrib\.layers|contrib\.slim)\.)?"
+    r"[a-z]\w*|Variable|train\.Saver|summary\.(scalar|histogram|image|merge|merge_all)"
+)
+_NOT_OPS = re.compile(
+    r"get_(?!variable$).*|.*_(variables|scope|collections?|graph|seed|initializer|regularizer)"
+    r"|device|control_dependencies|function|as_dtype|is_tensor|executing_eagerly|make_.*|load_.*"
+)
+_MODELS = re.compile(r"keras\.(models\.)?(Sequential|Model|load_model|clone_model)")
+
+
+def remarks(tree: Tree) -> Iterator[Remark]:
+    first_ops: dict[Any, Any] = {}  # One finding for each statement.
+    for node in (*tree.calls, *(decorator.decorator for decorator in tree.all(cst.Decorator))):
+        loops = tree.loops_around(node)
+        if not loops or _starts_afresh(tree, loops[0]):
+            continue
+        is_call, is_step = type(node) is cst.Call, _is_one_step(tree, loops[0])
+        if is_step and (idioms.compiles(tree, node) or _calls_a_compiler(tree, node)):
+            yield Remark(
+                node,
+                "TB207",
+                "A new `tf.function` is made each time round the loop, and traced again. Make it "
+                "once, before the loop, as with `@loop.step`.",
+            )
+        elif is_call and is_step and idioms.opens_session(tree, node):
+            yield Remark(
+                node,
+                "TB201",
+                "A session is opened each time round the loop, and starts with no weights. Open "
+                "one before the loop: `with LoopSession() as session:`.",
+            )
+        elif is_call and is_step and idioms.initializes(tree, node) and _runs(tree, loops[0]):
+            yield Remark(
+                node,
+                "TB202",
+                "The initializer runs each time round the loop, and undoes all training. Run it "
+                "once before the loop, or use a `LoopSession`, which needs none.",
+            )
+        elif is_call and is_step and _is_a_passing_model(tree, node, loops[0]):
+            yield Remark(
+                node,
+                "TB208",
+                "A model is made each time round the loop. Make it once, before the loop; data "
+                "that it owns can go in a `loop.variable`.",
+            )
+        elif is_call and _runs(tree, loops[0]) and _builds_ops(tree, node):
+            first_ops.setdefault(tree.statement(node), node)
+    yield from map(_growth, first_ops.values())
+
+
+def _growth(call: Any) -> Remark:
+    name = dotted(call.func) or f".{method(call)}"
+    fix = "Build them once before the loop, and feed what changes"
+    if "assign" in name.rpartition(".")[2]:
+        fix = "Set the variable with `loop.assign(variable, value)`, or feed one assign op"
+    return Remark(call, "TB203", f"`{name}` adds ops each time round the loop. {fix}.")
+
+
+@remembered
+def _starts_afresh(tree: Tree, loop: Any) -> bool:
+    return any(tree.tf_name(call) in _FRESH_GRAPH for call in tree.within(loop.body))
+
+
+@remembered
+def _is_one_step(tree: Tree, loop: Any) -> bool:
+    """False for a loop over whole experiments, such as folds, which are meant to start again."""
+    if type(loop) is cst.For and "epoch" in dotted(loop.target).lower():
+        return True
+    inner = [*tree.within(loop.body, cst.For), *tree.within(loop.body, cst.While)]
+    calls = tree.within(loop.body)
+    helpers = [tree.value(call.func) for call in calls]
+    return not (
+        any(tree.within(nested.body) for nested in inner)
+        or any(method(call) in ("fit", "fit_generator", "restore") for call in calls)
+        or any(_has_a_loop(tree, helper) for helper in helpers if type(helper) is cst.FunctionDef)
+    )
+
+
+@remembered
+def _has_a_loop(tree: Tree, function: Any) -> bool:
+    return bool(tree.within(function, cst.For) or tree.within(function, cst.While))
+
+
+@remembered
+def _runs(tree: Tree, loop: Any) -> bool:
+    calls = tree.within(loop.body)
+    return any(idioms.is_run(tree, call) and not idioms.initializes(tree, call) for call in calls)
+
+
+def _builds_ops(tree: Tree, call: Any) -> bool:
+    if tree.mentions("enable_eager_execution"):
+        return False
+    name = tree.tf_name(call)
+    if name:
+        return bool(_OPS.fullmatch(name)) and not _NOT_OPS.fullmatch(name.rpartition(".")[2])
+    if method(call).startswith("assign") and not idioms.is_loop(tree, call.func.value):
+        return any(type(o) is cst.Call and idioms.is_run(tree, o) for o in tree.around(call))
+    return idioms.is_graph_code(tree) and idioms.is_update(tree, call)
+
+
+def _calls_a_compiler(tree: Tree, node: Any) -> bool:
+    helper = tree.value(node.func) if type(node) is cst.Call else None
+    return type(helper) is cst.FunctionDef and _always_compiles(tree, helper)
+
+
+@remembered
+def _always_compiles(tree: Tree, function: Any) -> bool:
+    decorators = [node.decorator for node in tree.within(function.body, cst.Decorator)]
+    return not function.decorators and any(
+        idioms.compiles(tree, node) and not any(type(o) is cst.If for o in tree.around(node))
+        for node in (*tree.within(function.body), *decorators)
+    )
+
+
+def _is_a_passing_model(tree: Tree, call: Any, loop: Any) -> bool:
+    """One that the next round replaces, unlike the members of an ensemble."""
+    is_gpflows = tree.full_name(call.func).startswith("gpflow.models.")
+    assignment = tree.parent[call]
+    if not (is_gpflows or _MODELS.fullmatch(tree.tf_name(call))):
+        return False
+    if type(assignment) is not cst.Assign or type(assignment.targets[0].target) is not cst.Name:
+        return False
+    is_loaded = tree.tf_name(call).endswith("load_model")
+    if is_loaded and not all(type(tree.value(a.value)) is cst.SimpleString for a in call.args):
+        return False  # It may be another file each time.
+    return assignment.targets[0].target.value not in _kept(tree, loop)
+
+
+@remembered
+def _kept(tree: Tree, loop: Any) -> set[str]:
+    stores = [call for call in tree.within(loop.body) if method(call) in ("append", "add")]
+    kept = {dotted(arg.value) for call in stores for arg in call.args}
+    return kept | {dotted(node.value) for node in tree.within(loop.body, cst.Assign)}

@@ -1,0 +1,74 @@
+"""Names that NumPy and Python have removed: what `tfbridge run` brings back, and what to write."""
+
+from __future__ import annotations
+
+import collections.abc
+from typing import Any, Iterator, NamedTuple
+
+import libcst as cst
+
+from tfbridge._run.aliases import NUMPY_ALIASES, NUMPY_BY_HAND
+from tfbridge._source.findings import Edit, Remark
+from tfbridge._source.tree import Tree, argument, dotted
+
+_BACK_IN_NUMPY_2 = ("numpy.bool", "numpy.long")
+_ABSTRACT = set(collections.abc.__all__) | {"ByteString"}
+
+
+class Removed(NamedTuple):
+    remark: Remark
+    edit: Edit | None  # None if it has to be changed by hand.
+
+
+def _successor(name: str) -> str:
+    package, _, member = name.partition(".")
+    if package == "numpy":
+        return NUMPY_BY_HAND.get(member) or NUMPY_ALIASES.get(member, "")
+    if package == "collections" and member in _ABSTRACT:
+        return f"collections.abc.{member}"
+    return "time.process_time" if name == "time.clock" else ""
+
+
+def _remark(node: Any, old: str, new: str) -> Remark:
+    message = f"{old} has been removed. `tfbridge run` brings it back; otherwise write `{new}`."
+    return Remark(node, "TB104", message)
+
+
+def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
+    for alias, statement, name in tree.imports:
+        if _successor(name):
+            yield Removed(_remark(alias, name, _successor(name)), _import_edit(tree, statement))
+    for node in tree.all(cst.Attribute):
+        name = tree.full_name(node)
+        is_current = name in _BACK_IN_NUMPY_2 and not for_1x
+        if _successor(name) and node not in tree.targets and not is_current:
+            yield Removed(_remark(node, dotted(node), _successor(name)), _edit(tree, node, name))
+    for call in tree.calls:
+        shape = argument(call, "newshape")
+        if shape is not None and tree.full_name(call.func) == "numpy.reshape":
+            given, first = tree.parent[shape], call.args[0]
+            is_second = not (first.keyword or first.star) and call.args[1] is given
+            edit = Edit(tree.span(given)[0], tree.span(given.equal)[1], "") if is_second else None
+            yield Removed(_remark(given, "`newshape=`", "np.reshape(array, shape)"), edit)
+
+
+def _import_edit(tree: Tree, statement: Any) -> Edit | None:
+    if type(statement) is not cst.ImportFrom or dotted(statement.module) != "collections":
+        return None
+    is_abstract = all(dotted(alias.name) in _ABSTRACT for alias in statement.names)  # type: ignore[union-attr]
+    return tree.replace(statement.module, "collections.abc") if is_abstract else None
+
+
+def _edit(tree: Tree, node: Any, name: str) -> Edit | None:
+    new, owner = _successor(name), dotted(node.value)
+    if name.startswith("numpy.") and node.attr.value in NUMPY_BY_HAND:
+        return None
+    if "." not in new:  # A built-in, which the file may have hidden.
+        is_hidden = tree.bindings(new, node) or {"numpy", "pylab"} & set(tree.starred)
+        return None if is_hidden else tree.replace(node, new)
+    if new.startswith("-"):
+        return tree.replace(node, f"(-{owner}.{new.partition('.')[2]})")
+    loaded = {imported.partition(".")[0] for _, _, imported in tree.imports}
+    if name.startswith("collections.") and not loaded & {"numpy", "tensorflow", "tfbridge"}:
+        return None  # Nothing here is known to import `collections.abc`.
+    return tree.replace(node.attr, new.partition(".")[2])

@@ -1,0 +1,301 @@
+"""A parsed file, indexed in one pass: each node's parent, order and scope, and what names mean."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import dataclasses
+import functools
+import re
+import sys
+import warnings
+from collections import defaultdict
+from typing import Any, Iterator
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from tfbridge._source.availability import has_member
+from tfbridge._source.files.documents import Document
+from tfbridge._source.files.lexing import MOST_LINKS, refuse_deep_nesting
+from tfbridge._source.findings import Edit, Point, UnreadableError
+
+_SCOPES = {cst.FunctionDef, cst.Lambda, cst.ClassDef}
+_SEQUENCES = (cst.Tuple, cst.List)
+# Layout, and names that refer to nothing.
+_NOT_CODE = re.compile(
+    r".*(whitespace|lines).*|[lr](par|bracket|brace)|comma|dot|equal|semicolon|colon|.*_colon"
+    r"|header|footer|operator|attr|keyword|name|names|module"
+)
+_ROOTS = re.compile(r"(?:tensorflow|tfbridge\.v1)(?:\.|$)(?:compat\.v[12](?:\.|$))?|(?=keras\b)")
+_LONGEST_ALIAS_CHAIN = 20
+
+
+@functools.lru_cache(maxsize=None)
+def _fields(kind: Any) -> list[str]:
+    return [f.name for f in reversed(dataclasses.fields(kind)) if not _NOT_CODE.fullmatch(f.name)]
+
+
+def dotted(node: Any) -> str:
+    """`a.b.c` as text; empty for any other expression."""
+    if type(node) is cst.Attribute:
+        owner = dotted(node.value)
+        return owner and f"{owner}.{node.attr.value}"
+    return node.value if type(node) is cst.Name else ""
+
+
+def method(call: Any) -> str:
+    is_method = type(call) is cst.Call and type(call.func) is cst.Attribute
+    return call.func.attr.value if is_method else ""
+
+
+def argument(call: Any, keyword: str, position: int | None = None) -> Any:
+    unnamed = [arg.value for arg in call.args if not arg.keyword and not arg.star]
+    named = [arg.value for arg in call.args if arg.keyword and arg.keyword.value == keyword]
+    return next(iter(named or ([] if position is None else unnamed[position:])), None)
+
+
+def text_of(node: Any) -> str:
+    """The content of a plain string literal, unescaped no further."""
+    return node.raw_value if type(node) is cst.SimpleString else ""
+
+
+def parse(document: Document) -> cst.Module:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * MOST_LINKS))
+    try:
+        refuse_deep_nesting(document.code)
+        try:
+            return cst.parse_module(document.code)
+        except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, ValueError) as error:
+            raise _syntax_problem(document.code, getattr(error, "raw_line", 1)) from None
+    except UnreadableError as error:
+        error.place = document.place((error.line, 0))
+        raise
+
+
+def _syntax_problem(code: str, line: int) -> UnreadableError:
+    """Python's own parser says better what is wrong, and where."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(code)
+    except (SyntaxError, ValueError) as error:
+        reason = str(getattr(error, "msg", error)).split(". ")[0]
+        return UnreadableError(
+            f"This is not Python 3 ({reason}). If it is Python 2, convert it first, with 2to3.",
+            getattr(error, "lineno", None) or line,
+        )
+    return UnreadableError("LibCST cannot parse this. Upgrade it, or simplify the line.", line)
+
+
+class Tree:
+    def __init__(self, document: Document) -> None:
+        self.document, self.module = document, parse(document)
+        self.parent: dict[Any, Any] = {}
+        self.order: dict[Any, int] = {}
+        self.scope: dict[Any, Any] = {}
+        self._last: dict[Any, int] = {}
+        self._nodes: dict[type, list[Any]] = defaultdict(list)
+        self._orders: dict[type, list[int]] = defaultdict(list)
+        self._index()
+        # By scope and name: an import's dotted name, an assigned expression or a definition.
+        self._bindings: dict[tuple[Any, str], list[Any]] = defaultdict(list)
+        self._meanings: dict[tuple[Any, str], str] = {}
+        self.targets: set[Any] = set()
+        # The node of each imported name, with its statement and its whole dotted name.
+        self.imports: list[tuple[Any, Any, str]] = []
+        self.starred: list[str] = []
+        self._bind()
+        self._uses: dict[str, list[Any]] = defaultdict(list)
+        for name in self.all(cst.Name):
+            if name not in self.targets:
+                self._uses[name.value].append(name)
+        self.calls = self.all(cst.Call)
+        self.memory: dict[Any, Any] = {}
+        self._ranges: Any = None
+
+    def _index(self) -> None:
+        pending: list[tuple[Any, Any, Any]] = [(self.module, None, self.module)]
+        while pending:
+            node, parent, scope = pending.pop()
+            kind: Any = type(node)
+            self.parent[node], self.scope[node] = parent, scope
+            self._orders[kind].append(len(self.order))
+            self._nodes[kind].append(node)
+            self.order[node] = len(self.order)
+            for field in _fields(kind):
+                value = getattr(node, field)
+                inner = node if kind in _SCOPES and field in ("body", "params") else scope
+                for child in reversed(value) if type(value) in (list, tuple) else [value]:
+                    if hasattr(child, "deep_clone"):
+                        pending.append((child, node, inner))
+        for node in reversed(list(self.order)):
+            self._last.setdefault(self.parent[node], self._last.setdefault(node, self.order[node]))
+
+    def _bind(self) -> None:
+        for node in self.all(cst.Import, cst.ImportFrom):
+            self._bind_import(node)
+        for node in self.all(cst.AssignTarget):
+            self._bind_target(node.target, self.parent[node].value)
+        for node in self.all(cst.AnnAssign, cst.NamedExpr):
+            self._bind_target(node.target, node.value or node)
+        for node in self.all(cst.For, cst.CompFor, cst.AugAssign):
+            self._bind_target(node.target, node)
+        for node in self.all(cst.WithItem):
+            if node.asname:
+                self._bind_target(node.asname.name, node.item, node)
+        for node in self.all(cst.FunctionDef, cst.ClassDef, cst.Param):
+            self._bindings[self.scope[node], node.name.value].append(node)
+        for node in self.all(cst.Global):
+            for item in node.names:
+                own = self._bindings.pop((self.scope[node], item.name.value), [])
+                self._bindings[self.module, item.name.value].extend(own)
+
+    def _bind_import(self, node: Any) -> None:
+        is_from = type(node) is cst.ImportFrom
+        prefix = "." * len(node.relative) + f"{dotted(node.module)}." if is_from else ""
+        if type(node.names) is cst.ImportStar:
+            self.starred.append(prefix[:-1])
+            self.imports.append((node.names, node, prefix[:-1]))
+            return
+        for alias in node.names:
+            name = dotted(alias.name)
+            self.imports.append((alias, node, prefix + name))
+            meant = prefix + (name if alias.asname else name.partition(".")[0])
+            bound = alias.asname.name.value if alias.asname else name.partition(".")[0]
+            self._bindings[self.scope[node], bound].append(meant)
+
+    def _bind_target(self, target: Any, value: Any, anchor: Any = None) -> None:
+        self.targets.add(target)
+        if type(target) in _SEQUENCES:
+            is_paired = type(value) in _SEQUENCES and len(value.elements) == len(target.elements)
+            for index, element in enumerate(target.elements):
+                part = value.elements[index].value if is_paired else element
+                self._bind_target(element.value, part, anchor)
+        elif type(target) is cst.Name:
+            self._bindings[self.scope[anchor or target], target.value].append(value)
+        elif dotted(target):  # Such as `self.session`, which every method shares.
+            self._bindings[self.module, dotted(target)].append(value)
+
+    def all(self, *kinds: type) -> list[Any]:
+        return [node for kind in kinds for node in self._nodes[kind]]
+
+    def within(self, node: Any, kind: type = cst.Call) -> list[Any]:
+        """The nodes of a kind in `node`, itself included."""
+        orders = self._orders[kind]
+        first = bisect.bisect_left(orders, self.order[node])
+        return self._nodes[kind][first : bisect.bisect_right(orders, self._last[node])]
+
+    def holds(self, outer: Any, inner: Any) -> bool:
+        return self.order[outer] <= self.order[inner] <= self._last[outer]
+
+    def around(self, node: Any) -> Iterator[Any]:
+        """The nodes that hold this one, from the nearest up to the edge of its scope."""
+        scope, node = self.scope[node], self.parent[node]
+        while node is not scope and node is not None:
+            yield node
+            node = self.parent[node]
+
+    def loops_around(self, node: Any) -> list[Any]:
+        loops = (loop for loop in self.around(node) if type(loop) in (cst.For, cst.While))
+        return [loop for loop in loops if self.holds(loop.body, node)]
+
+    def statement(self, node: Any) -> Any:
+        while type(self.parent[node]) not in (cst.Module, cst.IndentedBlock):
+            node = self.parent[node]
+        return node
+
+    def uses(self, name: str) -> list[Any]:
+        """Wherever this name is read, in any scope."""
+        return self._uses.get(name, [])
+
+    def _key(self, name: str, at: Any) -> tuple[Any, str]:
+        scope = own = self.scope[at]
+        while scope is not self.module:
+            is_visible = scope is own or type(scope) is not cst.ClassDef
+            if is_visible and (scope, name) in self._bindings:
+                break
+            scope = self.scope[scope]
+        return scope, name
+
+    def bindings(self, name: str, at: Any) -> list[Any]:
+        return self._bindings.get(self._key(name, at), [])
+
+    def values(self, node: Any) -> list[Any]:
+        """What has been assigned to this name or attribute."""
+        return self.bindings(dotted(node), node) if dotted(node) else []
+
+    def value(self, node: Any) -> Any:
+        """The one value of a name; any other expression is its own."""
+        values = self.values(node)
+        return values[0] if len(values) == 1 else node
+
+    def full_name(self, node: Any, hops: int = 0) -> str:
+        """What an expression is called in the package that it comes from; else empty."""
+        if type(node) is cst.Attribute:
+            owner = self.full_name(node.value, hops)
+            return owner and f"{owner}.{node.attr.value}"
+        if type(node) is not cst.Name or hops > _LONGEST_ALIAS_CHAIN:
+            return ""
+        key = self._key(node.value, node)
+        if key not in self._meanings:
+            self._meanings[key] = ""
+            self._meanings[key] = self._meaning(key, hops)
+        return self._meanings[key]
+
+    def _meaning(self, key: tuple[Any, str], hops: int) -> str:
+        values = [value for value in self._bindings.get(key, []) if dotted(value) != "None"]
+        if not values:
+            return self._from_a_star(key[1])
+        # `tf = tf.compat.v1` leaves the import's meaning in force.
+        values = [value for value in values if not dotted(value).startswith(f"{key[1]}.")]
+        names = [v if isinstance(v, str) else self.full_name(v, hops + 1) for v in values]
+        is_import = all(isinstance(value, str) for value in values)
+        return names[0] if names and (is_import or len(set(names)) == 1) else ""
+
+    def _from_a_star(self, name: str) -> str:
+        homes = (home for home in reversed(self.starred) if has_member(home, name))
+        return next((f"{home}.{name}" for home in homes), "")
+
+    def tf_name(self, node: Any) -> str:
+        """The path below `tf` of a name or of what a call calls, in any spelling; else empty."""
+        name = self.full_name(node.func if type(node) is cst.Call else node)
+        root = _ROOTS.match(name)
+        path = name[root.end() :] if root else ""
+        return re.sub(r"^(standalone_|python\.|contrib\.)keras\b", "keras", path)
+
+    def references(self) -> list[tuple[Any, str]]:
+        """Each longest dotted expression that comes from an import, with its full name."""
+        if "references" not in self.memory:
+            nodes = sorted(self.all(cst.Name, cst.Attribute), key=self.order.__getitem__)
+            outermost = (node for node in nodes if type(self.parent[node]) is not cst.Attribute)
+            named = ((node, self.full_name(node)) for node in outermost if node not in self.targets)
+            self.memory["references"] = [(node, name) for node, name in named if name]
+        return self.memory["references"]
+
+    def mentions(self, pattern: str) -> bool:
+        """Whether a name, attribute, keyword or string in the code matches; comments do not."""
+        if "words" not in self.memory:
+            words = {
+                *(node.attr.value for node in self.all(cst.Attribute)),
+                *(node.value for node in self.all(cst.Name)),
+                *(node.keyword.value for node in self.all(cst.Arg) if node.keyword),
+                *(t for t in map(text_of, self.all(cst.SimpleString)) if t.isidentifier()),
+            }
+            self.memory["words"] = "\n".join(words)
+        if pattern not in self.memory:
+            self.memory[pattern] = bool(re.search(f"(?m)^(?:{pattern})$", self.memory["words"]))
+        return self.memory[pattern]
+
+    def span(self, node: Any) -> tuple[Point, Point]:
+        if self._ranges is None:
+            wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
+            self._ranges = wrapper.resolve(PositionProvider)
+        found = self._ranges[node]
+        return (found.start.line, found.start.column), (found.end.line, found.end.column)
+
+    def replace(self, node: Any, text: str) -> Edit:
+        return Edit(*self.span(node), text)
+
+    def source(self, node: Any) -> str:
+        return " ".join(self.module.code_for_node(node).split())

@@ -1,0 +1,1 @@
+"""One view of layers and models over every generation of Keras."""

@@ -1,1 +1,0 @@
-"""What the command line does: run, record and verify a script."""

@@ -1,0 +1,1 @@
+"""Turns a Python function into a cached trace."""

@@ -1,0 +1,1 @@
+"""Notices when a Python value that a trace depends on has changed."""

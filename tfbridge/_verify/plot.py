@@ -1,0 +1,70 @@
+"""A picture of both loss curves and their gap."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+from typing import Any, Sequence
+
+from tfbridge._base.archive import replacing
+from tfbridge._tf.environment import command_to_add
+from tfbridge._verify.compare import Point, losses_of
+from tfbridge._verify.verdict import Verdict
+from tfbridge.errors import ComparisonError
+
+_SMALLEST_GAP, _LARGEST_GAP = 1e-9, 10.0
+
+
+def new_figure(path: str) -> Any:
+    """Made before the script runs, so that a missing package or a wrong suffix costs no run."""
+    try:
+        figure = importlib.import_module("matplotlib.figure").Figure((8, 5.5), 110)
+    except ImportError:
+        command = command_to_add("matplotlib")
+        raise ComparisonError(f"--plot needs matplotlib. Run: {command}") from None
+    importlib.import_module("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+    if _format(path) not in figure.canvas.get_supported_filetypes():
+        raise ComparisonError(f"--plot cannot write {path}. End its name in .png, .svg or .pdf.")
+    return figure
+
+
+def _format(path: str) -> str:
+    return os.path.splitext(path)[1][1:].lower() or "png"
+
+
+def draw(figure: Any, path: str, verdict: Verdict, points: Sequence[Point]) -> None:
+    curves, gaps = figure.subplots(2, sharex=True)
+    series: dict[str, list[Any]] = {}
+    for point in points:
+        for (label, old), (_, new) in zip(losses_of(point.recorded), losses_of(point.found)):
+            if old is not None and new is not None:
+                series.setdefault(label, []).append((point.step, old, new))
+    for index, (label, rows) in enumerate(series.items()):
+        steps, old, new = zip(*rows)
+        name, color = label.replace("$", r"\$").lstrip("_"), f"C{index}"
+        recorded = f"{name}, recorded on {verdict.recorded_on}"
+        curves.plot(steps, old, color=color, alpha=0.35, linewidth=4, label=recorded)
+        curves.plot(steps, new, color=color, linewidth=1, label=f"{name}, on {verdict.verified_on}")
+    where = [point.step for point in points]
+    for label, style, rows in (
+        ("loss", "C0", [point.loss_gaps for point in points]),
+        ("worst variable", "C2", [point.variable_gaps for point in points]),
+    ):
+        shown = [min(max(*row, _SMALLEST_GAP), _LARGEST_GAP) for row in rows]
+        gaps.semilogy(where, shown, style, label=label)
+    gaps.axhline(verdict.rtol, color="gray", linestyle="--", label="tolerance")
+    for axes, label in ((curves, "loss"), (gaps, "relative gap")):
+        if verdict.first_step is not None:
+            axes.axvline(verdict.first_step, color="C3", linestyle=":")
+        axes.set_ylabel(label)
+        axes.grid(alpha=0.3)
+        axes.legend(fontsize="small")
+    gaps.set_xlabel("step")
+    differs = f"Differs from step {verdict.first_step}: {verdict.cause}"
+    curves.set_title(f"Same over {verdict.steps} steps" if verdict.same else differs)
+    figure.tight_layout()
+    picture = io.BytesIO()
+    figure.savefig(picture, format=_format(path))
+    with replacing(path) as file:
+        file.write(picture.getvalue())

@@ -1,0 +1,139 @@
+"""The observer that fills a trace. Given one to follow, it starts from that one's weights."""
+
+from __future__ import annotations
+
+import platform
+import sys
+import warnings
+from typing import Any, Mapping
+
+import numpy as np
+
+from tfbridge._base.pairing import Entry, distinct, listing, pair, unpaired
+from tfbridge._run.watching.observer import Observer, TrainingStep
+from tfbridge._tf.environment import tensorflow_version
+from tfbridge._tf.variables import name_of
+from tfbridge._verify import weights
+from tfbridge._verify.digests import digest_batch, summarize
+from tfbridge._verify.seeds import OpSeeds
+from tfbridge._verify.trace import RecordedStep, RecordedVariable, Trace
+from tfbridge.errors import PairingError, VersionDifferenceWarning
+
+_OPTION = "--map RECORDED=NAME"
+
+
+class Recorder(Observer):
+    wants_losses = wants_details = True
+
+    def __init__(
+        self, trace: Trace, steps: int, followed: Trace | None, names: Mapping[str, str]
+    ) -> None:
+        self.trace = trace
+        self.is_done = False
+        # Kept, not raised: the script could catch it and go on.
+        self.failure: PairingError | None = None
+        self._steps, self._followed, self._names = steps, followed, names
+        self._weights = weights.Weights()
+        self._seen: dict[int, RecordedVariable] = {}
+        self._started: set[int] = set()
+        self._updates = 0
+
+    def on_tensorflow(self) -> None:
+        self._weights.install()
+        OpSeeds(self.trace, self._followed).install()
+        self.trace.environment = {
+            "tensorflow": tensorflow_version(),
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "machine": platform.machine(),
+            "tfbridge": sys.modules["tfbridge"].__version__,
+        }
+        show = warnings.showwarning
+
+        def note_and_show(message: Any, category: Any, *rest: Any, **named: Any) -> None:
+            if issubclass(category, VersionDifferenceWarning):
+                self.trace.differences.append(str(message))
+            show(message, category, *rest, **named)
+
+        warnings.showwarning = note_and_show
+
+    def before_use(self, session: Any) -> None:
+        """A prediction before the first step may become a target, so it needs those weights."""
+        if self._followed is None or self.trace.steps or not self._weights.has_more(self._started):
+            return
+        found = self._weights.read(session)
+        try:
+            partners = self._pair(found, whole=False)
+        except PairingError:  # It may be clear by the first step, when all of them exist.
+            return
+        self._start(session, found, {k: p for k, p in partners.items() if k not in self._started})
+        self._started.update(partners)
+
+    def before_step(self, session: Any) -> None:
+        if self.is_done or self.failure:
+            self.stop()
+        if not self._weights.has_more(self._seen):
+            return
+        found = {k: item for k, item in self._weights.read(session).items() if k not in self._seen}
+        partners = {}
+        if found and self._followed is not None:
+            try:
+                partners = self._pair(found, whole=True)
+            except PairingError as error:
+                self.failure = error
+                self.stop()
+            self._start(session, found, partners)
+            found = {key: item for key, item in self._weights.read(session).items() if key in found}
+        for (key, (_, value)), name in zip(found.items(), self._names_of(found)):
+            self._seen[key] = RecordedVariable(name, self._updates, value, value)
+            self._seen[key].partner = partners.get(key)
+            self.trace.variables.append(self._seen[key])
+
+    def after_step(self, session: Any, step: TrainingStep) -> None:
+        if self.is_done:  # Another thread made the last step.
+            self.stop()
+        now = self._weights.read(session)
+        for key, recorded in self._seen.items():
+            if key in now:
+                value = step.fed_weights.get(name_of(now[key][0]), now[key][1])
+                recorded.final = np.array(value, recorded.initial.dtype)
+            recorded.summaries.append(summarize(recorded.final))
+        self.trace.steps.append(
+            RecordedStep(list(step.losses), digest_batch(step.batch), list(step.random_ops))
+        )
+        self._updates += len(step.losses)
+        if self._followed is None:
+            self.is_done = len(self.trace.steps) >= self._steps
+        else:
+            self.is_done = self._updates >= self._followed.count_updates()
+        if self.is_done:
+            self.stop()
+
+    def _names_of(self, found: Mapping[int, Any]) -> list[str]:
+        earlier = [variable.name.partition("#")[0] for variable in self.trace.variables]
+        return distinct([*earlier, *(name_of(v) for v, _ in found.values())])[len(earlier) :]
+
+    def _pair(self, found: Mapping[int, Any], whole: bool) -> dict[int, int]:
+        """The index in the followed trace of each one's counterpart."""
+        assert self._followed is not None
+        taken = {variable.partner for variable in self.trace.variables}
+        old = {
+            Entry(variable.name, variable.initial.shape): index
+            for index, variable in enumerate(self._followed.variables)
+            if index not in taken and variable.since <= self._updates
+        }
+        entries = zip(self._names_of(found), (value.shape for _, value in found.values()))
+        new = {Entry(*entry): key for entry, key in zip(entries, found)}
+        pairs = pair(list(old), list(new), self._names, _OPTION)
+        left_old, left_new = unpaired(list(old), list(new), pairs)
+        if whole and left_new:
+            raise PairingError(
+                f"Variables are left unpaired. In the recording: {listing(left_old)}. In the "
+                f"script: {listing(left_new)}. Both need the same variables, of the same shapes."
+            )
+        return {new[after]: old[before] for before, after in pairs.items()}
+
+    def _start(self, session: Any, found: Mapping[int, Any], partners: Mapping[int, int]) -> None:
+        assert self._followed is not None
+        recorded = self._followed.variables
+        weights.write(session, [(found[k][0], recorded[p].initial) for k, p in partners.items()])

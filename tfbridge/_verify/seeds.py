@@ -1,0 +1,115 @@
+"""Makes a run's randomness repeatable, and gives its random ops the seeds of a recorded run."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib
+import itertools
+import random
+import re
+import sys
+import weakref
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from tfbridge._base.user_code import is_project_file
+from tfbridge._tracing.executor import active_scope
+from tfbridge._verify.stack import library_calls
+from tfbridge._verify.trace import OpSeed, Trace
+
+_MAKES_A_VARIABLE = re.compile(r":_init_from_args|:add_weight|init_ops|initializers")
+_DRAWS_OP_SEEDS = re.compile(r"(tensorflow\w*\.python\.|tf_)?keras\.(?!.*preprocessing)|tfbridge\.")
+_IN_A_STEP = " in a step"
+
+
+def seed_host(seed: int) -> None:
+    """Seed Python and NumPy, along with each generator that would take the system's entropy."""
+    random.seed(seed)
+    np.random.seed(seed)
+    asked = itertools.count(seed + 1)
+
+    def entropy(bits: int) -> int:
+        # Each version of a library asks a different number of times.
+        return next(asked) if is_project_file(sys._getframe(1).f_code.co_filename) else seed
+
+    sources: Any = sys.modules.get(getattr(np.random, "SeedSequence", int).__module__)
+    if hasattr(sources, "randbits"):
+        sources.randbits = entropy
+    # One Keras draws its op seeds from NumPy and another from Python, shifting what follows.
+    random.randint = _apart_for_keras(random.randint, random.Random(seed).randint)
+    np.random.randint = _apart_for_keras(np.random.randint, np.random.RandomState(seed).randint)
+
+
+def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> Any:
+    @functools.wraps(shared)
+    def randint(*args: Any, **kwargs: Any) -> Any:
+        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        return (apart if _DRAWS_OP_SEEDS.match(caller) else shared)(*args, **kwargs)
+
+    return randint
+
+
+class OpSeeds:
+    """Ops are matched by kind and order. Initializers are a kind apart, as their number varies."""
+
+    def __init__(self, trace: Trace, followed: Trace | None) -> None:
+        self._trace = trace
+        self._recorded = _queues(followed) if followed else {}
+        # A step is traced more than once, and must get the same seeds each time.
+        self._in_steps: dict[Any, tuple[int, int]] = {}
+        self._counts: Any = weakref.WeakKeyDictionary()
+
+    def install(self) -> None:
+        module: Any = importlib.import_module("tensorflow.python.framework.random_seed")
+        original = module.get_seed
+
+        def get_seed(op_seed: Any) -> Any:
+            own, caller = original(op_seed), sys._getframe(1)
+            makes_an_op = re.search(r"\.(ops|data)\.", str(caller.f_globals.get("__name__")))
+            if not makes_an_op or not all(n is None or np.isscalar(n) for n in own):
+                return own
+            name = caller.f_code.co_name
+            return self._choose("dataset" if name == "get_seed" else name, own)
+
+        module.get_seed = get_seed
+
+    def _choose(self, kind: str, own: Any) -> tuple[int, int]:
+        calls, line = library_calls()
+        scope = active_scope()
+        if _MAKES_A_VARIABLE.search(calls):
+            return self._next(f"{kind} in an initializer", own)
+        if scope is None:
+            return self._next(kind, own)
+        counts = self._counts.setdefault(scope, collections.Counter())
+        counts[kind, line] += 1
+        key = kind, line, counts[kind, line]
+        if key not in self._in_steps:
+            self._in_steps[key] = self._next(kind + _IN_A_STEP, own)
+        return self._in_steps[key]
+
+    def _next(self, kind: str, own: Any) -> tuple[int, int]:
+        made = self._trace.op_seeds
+        if own[0] is None:
+            own = self._trace.seed, len(made) + 1
+        made.append(next(self._recorded.get(kind, iter(())), OpSeed(kind, *map(int, own))))
+        return made[-1].seed, made[-1].seed2
+
+
+def _queues(trace: Trace) -> dict[str, Iterator[OpSeed]]:
+    by_kind = collections.defaultdict(list)
+    for entry in trace.op_seeds:
+        by_kind[entry.kind].append(entry)
+    # A port's step stands for the ops that the graph's training ran, not for its other ones.
+    trained = {op.partition(":")[2] for step in trace.steps for op in step.random_ops}
+    for kind, entries in list(by_kind.items()):
+        by_kind.setdefault(
+            kind + _IN_A_STEP,
+            [
+                e._replace(kind=kind + _IN_A_STEP)
+                for e in entries
+                if f"{e.seed}:{e.seed2}" in trained
+            ],
+        )
+    return {kind: iter(entries) for kind, entries in by_kind.items()}
