@@ -15,7 +15,7 @@ from tfbridge._checkpoints.calls import CheckpointCalls
 from tfbridge._executors.select import make_executor
 from tfbridge._executors.session.session_calls import SessionCalls, pass_for_a_session
 from tfbridge._steps import assignment
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
@@ -63,12 +63,12 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
     ) -> None:
         load_tensorflow()
         pass_for_a_session(LoopSession)
-        given = models.Compiled(loss, loss_weights, optimizer, metrics, weighted_metrics)
+        given = models.CompileSettings(loss, loss_weights, optimizer, metrics, weighted_metrics)
         settings = resolve_settings(model, given)
         # An optimizer that was named here keeps its state if the model is compiled again.
         self._given = given if optimizer is None else given._replace(optimizer=settings.optimizer)
         self._model = model
-        self._progress = Progress(clip_norm, nonfinite)
+        self._progress = LoopState(clip_norm, nonfinite)
         self._executor = make_executor(mode, model, jit, session, graph, config, strategy)
         self._tracked = {}
         self._contexts = contextlib.ExitStack()
@@ -107,7 +107,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
             self._progress.release()
             self._tracked.clear()
             self._model = self._optimizer = self._steps = self._rate = None
-            self._given, self._compile_marks = models.Compiled(), []
+            self._given, self._compile_marks = models.CompileSettings(), []
 
     @property
     def mode(self) -> str:
@@ -215,7 +215,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         self._executor.check_open()
         self._executor.export(path, inputs, outputs)
 
-    def _use(self, settings: models.Compiled) -> None:
+    def _use(self, settings: models.CompileSettings) -> None:
         if self._model is not None:
             self._steps = ModelSteps(self._executor, self._progress, self._model, settings)
         if settings.optimizer is not None:

@@ -307,7 +307,7 @@ def test_a_full_disk_leaves_the_last_file_whole(path):
 
 @pytest.mark.parametrize("use", ["none", "gather", "layer"])
 def test_a_large_variable_is_written_in_pieces(loop, use, path, monkeypatch):
-    monkeypatch.setattr(transfer, "ELEMENTS_AT_ONCE", 8)
+    monkeypatch.setattr(chunked_read, "ELEMENTS_AT_ONCE", 8)
     values = np.arange(21, dtype="float32").reshape(7, 3)
     model = model_of(layers.Embedding(7, 3))
     table = model.weights[0] if use == "layer" else loop.variable(values * 0)

@@ -10,7 +10,7 @@ from tfbridge._checkpoints.inventory import Inventory, leaves
 from tfbridge._checkpoints.renaming import Names
 from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.restoring import Restoration
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.step_function import refuse_inside_a_step
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
@@ -18,7 +18,7 @@ from tfbridge.errors import ConfigurationError
 
 class CheckpointCalls:
     _executor: Executor
-    _progress: Progress
+    _progress: LoopState
     _tracked: dict[str, Any]
 
     def track(self, **objects: Any) -> None:

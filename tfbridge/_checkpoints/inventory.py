@@ -10,7 +10,7 @@ from tfbridge._checkpoints.structure import Structure, is_generator, items_of, s
 from tfbridge._executors.eager_values import graph_of
 from tfbridge._optimizers.adapters import is_optimizer
 from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
-from tfbridge._steps.loop_state import Progress, Update
+from tfbridge._steps.loop_state import LoopState, Update
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names
 from tfbridge._tf.variables import is_variable, name_of, unwrap
@@ -48,7 +48,7 @@ def named_key(name: str, targets: Sequence[str]) -> str:
 
 
 class Inventory:
-    def __init__(self, executor: Executor, progress: Progress, tracked: Mapping[str, Any]) -> None:
+    def __init__(self, executor: Executor, progress: LoopState, tracked: Mapping[str, Any]) -> None:
         self.structure = Structure()
         self.optimizers: dict[str, OptimizerState] = {}
         # For the optimizers that names stand for: the name, and the keys of the targets.

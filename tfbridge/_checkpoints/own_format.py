@@ -16,7 +16,7 @@ from tfbridge._checkpoints.optimizer_values import read_settings
 from tfbridge._optimizers.adapters import is_number
 from tfbridge._optimizers.named_optimizer import checked_rate
 from tfbridge._steps.assignment import LearningRate
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._tf.keras.layers import keras_class_names
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
@@ -25,7 +25,7 @@ from tfbridge.errors import UnsupportedError
 FORMAT = Format("checkpoint", 2, "Restore an earlier one, or a file that loop.save wrote.")
 
 
-def write(path: str, executor: Executor, progress: Progress, inventory: Inventory) -> None:
+def write(path: str, executor: Executor, progress: LoopState, inventory: Inventory) -> None:
     arrays = {f"variables/{key}": value for key, value in inventory.variables.items()}
     arrays.update({f"seeds/{key}": value for key, value in inventory.structure.seeds.items()})
     optimizers = {}

@@ -20,7 +20,7 @@ from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
 from tfbridge._optimizers.update_rules import RULES
 from tfbridge._steps.assignment import LearningRate
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._tf.keras.layers import is_layer
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
@@ -30,7 +30,7 @@ _MISSING, _EXTRA, _UNFIT = "Not in the file", "Only in the file", "Does not fit"
 
 
 class Restoration:
-    def __init__(self, executor: Executor, progress: Progress, inventory: Inventory) -> None:
+    def __init__(self, executor: Executor, progress: LoopState, inventory: Inventory) -> None:
         self._executor, self._progress, self._inventory = executor, progress, inventory
         self._writes: dict[str, tuple[Any, Stored]] = {}
         self._resets: list[tuple[Any, float]] = []

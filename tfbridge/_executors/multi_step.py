@@ -10,7 +10,7 @@ from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import new_variable
 
 
-class Repeated:
+class MultiStep:
     """A concrete function of the step's inputs, each with one more axis in front."""
 
     def __init__(self, step: Any, specs: Sequence[Any], **options: Any) -> None:

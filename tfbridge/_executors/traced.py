@@ -15,7 +15,7 @@ import numpy as np
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._executors import inline_policy
 from tfbridge._executors.eager_call import Call
-from tfbridge._executors.multi_step import Repeated
+from tfbridge._executors.multi_step import MultiStep
 from tfbridge._graph.write_order import hold_back_writes
 from tfbridge._optimizers.update_rules import as_dense
 from tfbridge._tf.environment import eager_is_on, is_tf1, keras_generation, tf
@@ -64,7 +64,7 @@ class TracingExecutor(Executor):
             trace = Trace(self, body, arguments, shapes, **self.options)
             call = self.link(trace.concrete, trace.specs, trace)
         actions, pack = [*self.before_calls(), *trace.actions], trace.pack
-        loops: list[tuple[Repeated, Call]] = []
+        loops: list[tuple[MultiStep, Call]] = []
 
         def run(parts: Sequence[Any]) -> Any:
             for action in actions:
@@ -78,7 +78,7 @@ class TracingExecutor(Executor):
         def repeat(stacks: Sequence[Any], results: list[Any]) -> None:
             if not loops:
                 with self.tracing(body.name):
-                    made = Repeated(trace.concrete, trace.specs, **self.options)
+                    made = MultiStep(trace.concrete, trace.specs, **self.options)
                     loops.append((made, self.link(made.concrete, made.specs, trace)))
                 self.traces += 1
             ((repeated, call_all),) = loops
@@ -268,7 +268,7 @@ class Trace:
         before = body.survey()
         generators, control_flow = (
             trace_checks.random_states(before),
-            trace_checks.ControlFlowTraps(),
+            trace_checks.ControlFlowCheck(),
         )
         with contextlib.ExitStack() as stack:
             scope = stack.enter_context(_TraceScope(executor, before))

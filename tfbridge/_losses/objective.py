@@ -9,7 +9,7 @@ import numpy as np
 from tfbridge._losses.losses import Loss, dimensions, widened
 from tfbridge._losses.metrics import Metric
 from tfbridge._tf.environment import tf
-from tfbridge._tf.keras.models import Compiled, is_in_sorted_order
+from tfbridge._tf.keras.models import CompileSettings, is_in_sorted_order
 from tfbridge._tf.scope import Scope
 from tfbridge.errors import BatchError, ConfigurationError
 
@@ -70,7 +70,7 @@ def per_output(given: Any, names: Sequence[str], what: str, error: type[Exceptio
 
 
 class Objective:
-    def __init__(self, settings: Compiled, declared_names: Sequence[str] | None) -> None:
+    def __init__(self, settings: CompileSettings, declared_names: Sequence[str] | None) -> None:
         self._declared_names = declared_names
         self._losses = _converted(Loss, settings.loss)
         _loss_weights(settings.loss_weights)

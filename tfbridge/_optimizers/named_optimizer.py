@@ -7,7 +7,7 @@ import numbers
 from typing import Any, Iterable, Sequence
 
 from tfbridge._base.names import look_up
-from tfbridge._optimizers.update_rules import RULES, Update, as_dense, summed_rows
+from tfbridge._optimizers.update_rules import RULES, RuleContext, as_dense, summed_rows
 from tfbridge._tf.environment import tf
 from tfbridge._tf.scope import Scope
 from tfbridge._tf.variables import (
@@ -105,7 +105,7 @@ class Optimizer:
         def slot(copy: Any, name: str, start: float) -> Any:
             return self._slot(owners[id(copy)], name, start)
 
-        update = Update(self._settings, rate, iterations + 1, slot, self._counter)
+        update = RuleContext(self._settings, rate, iterations + 1, slot, self._counter)
         for gradient, (_, variable) in zip(gradients, pairs):
             first, *others = copies_of(variable)
             self._rule.apply(update, first, gradient)

@@ -12,7 +12,7 @@ from tfbridge._optimizers import kernels
 from tfbridge._tf.environment import tf
 
 
-class Update:
+class RuleContext:
     """What the rules share during one step of one optimizer."""
 
     def __init__(
@@ -90,7 +90,7 @@ def _decayed(average: Any, decay: Any, value: Any) -> Any:
     return new
 
 
-def _sgd(update: Update, variable: Any, gradient: Any) -> None:
+def _sgd(update: RuleContext, variable: Any, gradient: Any) -> None:
     rate = update.get("lr", variable)
     if update.settings["momentum"]:
         _kernel(
@@ -107,7 +107,7 @@ def _sgd(update: Update, variable: Any, gradient: Any) -> None:
         tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
 
 
-def _adam(update: Update, variable: Any, gradient: Any) -> None:
+def _adam(update: RuleContext, variable: Any, gradient: Any) -> None:
     slots = ["m", "v", "vhat"] if update.settings["amsgrad"] else ["m", "v"]
     _kernel(
         "AdamWithAmsgrad" if update.settings["amsgrad"] else "Adam",
@@ -120,13 +120,13 @@ def _adam(update: Update, variable: Any, gradient: Any) -> None:
     )
 
 
-def _adamw(update: Update, variable: Any, gradient: Any) -> None:
+def _adamw(update: RuleContext, variable: Any, gradient: Any) -> None:
     decay = update.get("weight_decay", variable) * update.get("lr", variable)
     variable.assign_sub(decay * variable, read_value=False)
     _adam(update, variable, gradient)
 
 
-def _rmsprop(update: Update, variable: Any, gradient: Any) -> None:
+def _rmsprop(update: RuleContext, variable: Any, gradient: Any) -> None:
     centered = update.settings["centered"]
     squares = update.slot(variable, "rms")
     mean = {"mg": update.slot(variable, "mg")} if centered else {}
@@ -145,13 +145,13 @@ def _rmsprop(update: Update, variable: Any, gradient: Any) -> None:
     variable.assign_sub(step, read_value=False)
 
 
-def _adagrad(update: Update, variable: Any, gradient: Any) -> None:
+def _adagrad(update: RuleContext, variable: Any, gradient: Any) -> None:
     squares = update.slot(variable, "accumulator", update.settings["initial_accumulator_value"])
     inputs = update.inputs(variable, epsilon="epsilon")
     _kernel("AdagradV2", variable, gradient, accum=squares, **inputs)
 
 
-def _adadelta(update: Update, variable: Any, gradient: Any) -> None:
+def _adadelta(update: RuleContext, variable: Any, gradient: Any) -> None:
     _kernel(
         "Adadelta",
         variable,
@@ -162,7 +162,7 @@ def _adadelta(update: Update, variable: Any, gradient: Any) -> None:
     )
 
 
-def _adamax(update: Update, variable: Any, gradient: Any) -> None:
+def _adamax(update: RuleContext, variable: Any, gradient: Any) -> None:
     mean, peak = update.slot(variable, "m"), update.slot(variable, "v")
     inputs = update.inputs(variable, beta1="beta_1", beta2="beta_2", epsilon="epsilon")
     power = update.power("beta_1", variable)
@@ -179,7 +179,7 @@ def _adamax(update: Update, variable: Any, gradient: Any) -> None:
     variable.scatter_sub(tf.IndexedSlices(step, rows))
 
 
-def _nadam(update: Update, variable: Any, gradient: Any) -> None:
+def _nadam(update: RuleContext, variable: Any, gradient: Any) -> None:
     def schedule() -> tuple[Any, Any, Any]:
         product = update.counter("momentum_product", 1.0)
         number, beta = update.get("number", product), update.get("beta_1", product)
@@ -203,7 +203,7 @@ def _nadam(update: Update, variable: Any, gradient: Any) -> None:
         variable.assign_sub(step, read_value=False)
 
 
-def _ftrl(update: Update, variable: Any, gradient: Any) -> None:
+def _ftrl(update: RuleContext, variable: Any, gradient: Any) -> None:
     names = {
         "l1": "l1_regularization_strength",
         "l2": "l2_regularization_strength",
@@ -222,7 +222,7 @@ def _ftrl(update: Update, variable: Any, gradient: Any) -> None:
     )
 
 
-def _lion(update: Update, variable: Any, gradient: Any) -> None:
+def _lion(update: RuleContext, variable: Any, gradient: Any) -> None:
     gradient, mean = as_dense(gradient), update.slot(variable, "m")
     beta = update.get("beta_1", variable)
     direction = tf.sign(beta * mean + (1 - beta) * gradient)
@@ -231,7 +231,7 @@ def _lion(update: Update, variable: Any, gradient: Any) -> None:
 
 
 class Rule(NamedTuple):
-    apply: Callable[[Update, Any, Any], None]
+    apply: Callable[[RuleContext, Any, Any], None]
     defaults: Mapping[str, Any]
     learning_rate: float = 0.001
 

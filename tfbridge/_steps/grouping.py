@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from tfbridge._steps.result import StepResult
-from tfbridge._tracing.arguments import glance
+from tfbridge._tracing.arguments import quick_signature
 from tfbridge.errors import BatchError
 
 
@@ -24,13 +24,13 @@ class Trainable(abc.ABC):
         """One step."""
 
     @abc.abstractmethod
-    def train_together(
+    def train_multi_step(
         self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
     ) -> list[StepResult] | None:
         """A step for each of `calls`, whose arrays are `data`, in one call; None if it cannot."""
 
     @abc.abstractmethod
-    def train_as_one(
+    def train_accumulated(
         self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
     ) -> list[StepResult]:
         """One update, from the gradients of all of `calls`, weighted by their `rows`."""
@@ -57,7 +57,7 @@ def train_in_groups(
     for calls, data in _groups(current(), batches, most):
         step = current()
         try:
-            results = step.train_together(calls, data) if len(calls) > 1 else None
+            results = step.train_multi_step(calls, data) if len(calls) > 1 else None
         except BatchError:  # Nothing has run. One at a time, it is raised at its own batch.
             results = None
         if results is None:
@@ -76,7 +76,7 @@ def _groups(step: Trainable, batches: Iterable[Any], most: int) -> Iterator[tupl
             args = copied(step.arguments_of(batch))
             parts: list[Any] = []
             others: list[Any] = []
-            signature = glance(args, parts, others)
+            signature = quick_signature(args, parts, others)
             if calls and (others or signature != last):
                 yield calls, data
                 calls, data = [], []

@@ -17,7 +17,7 @@ class Update(NamedTuple):
     variables: Sequence[Any]
 
 
-class Progress:
+class LoopState:
     def __init__(self, clip_norm: float | None = None, nonfinite: str = "allow") -> None:
         if nonfinite not in ("allow", "raise", "skip"):
             raise ConfigurationError(f"nonfinite is 'allow', 'raise' or 'skip'; got {nonfinite!r}.")

@@ -13,7 +13,7 @@ from tfbridge._losses.objective import Objective, per_output
 from tfbridge._optimizers.adapters import adapt_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps.grouping import Trainable
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
@@ -27,7 +27,7 @@ from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 _MOST_SHORTCUTS = 2048
 
 
-def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
+def resolve_settings(model: Any, given: models.CompileSettings) -> models.CompileSettings:
     """The constructor's arguments, with those left out taken from `model.compile`."""
     if model is None:
         for name, value in given._asdict().items():
@@ -39,7 +39,7 @@ def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
             "train anything else with loop.step."
         )
     compiled = models.compiled_settings(model)
-    settings = models.Compiled(*(c if g is None else g for g, c in zip(given, compiled)))
+    settings = models.CompileSettings(*(c if g is None else g for g, c in zip(given, compiled)))
     if isinstance(settings.optimizer, str):
         return settings._replace(optimizer=Optimizer(settings.optimizer))
     if settings.optimizer is None:
@@ -51,7 +51,7 @@ def resolve_settings(model: Any, given: models.Compiled) -> models.Compiled:
 
 class ModelSteps(Trainable):
     def __init__(
-        self, executor: Executor, progress: Progress, model: Any, settings: models.Compiled
+        self, executor: Executor, progress: LoopState, model: Any, settings: models.CompileSettings
     ) -> None:
         self._executor, self._model, self._optimizer = executor, model, settings.optimizer
         self._objective = Objective(settings, models.output_names(model))
@@ -123,17 +123,17 @@ class ModelSteps(Trainable):
             finally:
                 self._calls = ()
 
-    def train_together(
+    def train_multi_step(
         self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
     ) -> list[StepResult] | None:
         with self._training_on(calls):
-            return self._step.train_together(calls, data)
+            return self._step.train_multi_step(calls, data)
 
-    def train_as_one(
+    def train_accumulated(
         self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
     ) -> list[StepResult]:
         with self._training_on(calls):
-            return self._step.train_as_one(calls, rows)
+            return self._step.train_accumulated(calls, rows)
 
     @contextlib.contextmanager
     def _training_on(self, calls: Sequence[tuple[Any, ...]]) -> Iterator[None]:

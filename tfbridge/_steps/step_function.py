@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, Mapping, NoReturn, Sequence, Tuple
 from tfbridge._steps.direct_updates import intercepting_optimizers
 from tfbridge._steps.grouping import Trainable
 from tfbridge._steps.keras_calls import checking_keras_calls
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_checks import BroadcastCheck, TrainingFlagCheck
@@ -73,7 +73,7 @@ class StepFunction(Trainable):
     """What `loop.step` returns."""
 
     def __init__(
-        self, executor: Executor, progress: Progress, function: Callable[..., Any], **options: Any
+        self, executor: Executor, progress: LoopState, function: Callable[..., Any], **options: Any
     ) -> None:
         self._executor, self._progress, self._options = executor, progress, options
         self._methods = Methods(function)
@@ -120,7 +120,7 @@ class StepFunction(Trainable):
     def run_one(self, training: bool, args: tuple[Any, ...]) -> StepResult:
         return self._run(training, args, {})
 
-    def train_together(
+    def train_multi_step(
         self, calls: Sequence[tuple[Any, ...]], data: Sequence[Any]
     ) -> list[StepResult] | None:
         # Watchers need the weights after every step, and a failed call loses its results.
@@ -152,7 +152,7 @@ class StepFunction(Trainable):
         step, compiled = self._forms[True]
         compiled.fail(error, (step, *args), {})
 
-    def train_as_one(
+    def train_accumulated(
         self, calls: Sequence[tuple[Any, ...]], rows: Sequence[int]
     ) -> list[StepResult]:
         progress, results = self._progress, []

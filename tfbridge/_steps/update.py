@@ -9,7 +9,7 @@ from typing import Any, Callable, Sequence
 from tfbridge._optimizers.adapters import OptimizerAdapter
 from tfbridge._optimizers.named_optimizer import Optimizer, clipped
 from tfbridge._optimizers.update_rules import as_dense, summed_rows
-from tfbridge._steps.loop_state import Progress, Update
+from tfbridge._steps.loop_state import LoopState, Update
 from tfbridge._tf import differences
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.layers import layers_in
@@ -30,7 +30,7 @@ class Updater:
     """
 
     def __init__(
-        self, progress: Progress, training: bool, accumulates: bool = False, applies: bool = True
+        self, progress: LoopState, training: bool, accumulates: bool = False, applies: bool = True
     ) -> None:
         self.progress, self.is_training = progress, training
         self.accumulates, self.applies = accumulates, applies
@@ -209,7 +209,7 @@ def _combined(
 
 
 def _accumulated(
-    scope: ExecutorScope, progress: Progress, key: Any, owners: Sequence[Any], parts: list[Any]
+    scope: ExecutorScope, progress: LoopState, key: Any, owners: Sequence[Any], parts: list[Any]
 ) -> list[Any]:
     """The weighted sums so far. The first batch of an update overwrites whatever was left."""
     share = scope.host_number(progress.sums, lambda: progress.share)

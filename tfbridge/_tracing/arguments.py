@@ -127,8 +127,8 @@ class Arguments:
         layout.leaves = [leaf._replace(parts=[None] * len(leaf.parts)) for leaf in self.leaves]
         return layout
 
-    def is_told_by(self, parts: Sequence[Any], others: Sequence[Any]) -> bool:
-        """Whether a `glance` found the same data, and besides it only objects that are keys."""
+    def matches_signature(self, parts: Sequence[Any], others: Sequence[Any]) -> bool:
+        """Whether a `quick_signature` found the same data, and besides it only objects that are keys."""
         ours, keys = self.parts(), {id(value) for _, value in self.objects}
         return (
             keys.issuperset(map(id, others))
@@ -221,7 +221,7 @@ class Arguments:
         return self._add(label, "dense", _dtype(value.dtype), value.shape, [value])
 
 
-def glance(items: Iterable[Any], parts: list[Any], others: list[Any]) -> tuple[Any, ...]:
+def quick_signature(items: Iterable[Any], parts: list[Any], others: list[Any]) -> tuple[Any, ...]:
     """A cheap signature. Data goes to `parts`, and what counts by identity to `others`."""
     signature: list[Any] = []
     for item in items:
@@ -235,9 +235,9 @@ def glance(items: Iterable[Any], parts: list[Any], others: list[Any]) -> tuple[A
             parts.append(np.array(item, np.float64 if kind is float else np.int64))
             signature.append(kind)
         elif kind is tuple or (kind is list and item and type(item[0]) is np.ndarray):
-            signature.append((kind, glance(item, parts, others)))
+            signature.append((kind, quick_signature(item, parts, others)))
         elif kind is dict:
-            signature.append((kind, tuple(item), glance(item.values(), parts, others)))
+            signature.append((kind, tuple(item), quick_signature(item.values(), parts, others)))
         else:
             others.append(item)
             signature.append(id(item))

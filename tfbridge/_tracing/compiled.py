@@ -10,7 +10,7 @@ from typing import Any, Callable, ContextManager, Hashable, NamedTuple, NoReturn
 
 import numpy as np
 
-from tfbridge._tracing.arguments import Arguments, Parameters, Shape, glance
+from tfbridge._tracing.arguments import Arguments, Parameters, Shape, quick_signature
 from tfbridge._tracing.diagnostics import explained
 from tfbridge._tracing.executor import Body, Executor, ExecutorScope, Runner, active_scope
 from tfbridge._tracing.guards.survey import Survey
@@ -38,7 +38,7 @@ class _Cache:
         self.oldest_first: collections.deque[_Trace] = collections.deque()
         self.causes: collections.Counter[str] = collections.Counter()
         self.shapes: set[Hashable] = set()
-        # The last trace for each `glance`, and the objects whose ids must stay their own for it.
+        # The last trace for each `quick_signature`, and the objects whose ids must stay their own for it.
         self.shortcuts: dict[Hashable, _Trace] = {}
         self._identified: dict[Hashable, Sequence[Any]] = {}
 
@@ -127,12 +127,12 @@ class Compiled:
         """For a caller that is outside any step, and holds the executor's lock."""
         parts: list[Any] = []
         others: list[Any] = []
-        signature = glance((*args, kwargs) if kwargs else args, parts, others), len(args)
+        signature = quick_signature((*args, kwargs) if kwargs else args, parts, others), len(args)
         cache = self._executor.caches.get(id(self))
         trace = cache.shortcuts.get(signature) if cache is not None else None
         if trace is None or not trace.survey.guards.are_valid():
             trace, arguments = self._look_up(args, kwargs, self._may_keep_inputs)
-            if arguments.is_told_by(parts, others):
+            if arguments.matches_signature(parts, others):
                 self._executor.caches[id(self)].remember(signature, others, trace)
             parts = arguments.parts()
         elif self._may_keep_inputs:
@@ -145,7 +145,7 @@ class Compiled:
     def shortcut(self, args: Sequence[Any]) -> Any:
         """The trace that arguments like these last ran on, if it can be run on them as they are."""
         cache = self._executor.caches.get(id(self))
-        return cache and cache.shortcuts.get((glance(args, [], []), len(args)))
+        return cache and cache.shortcuts.get((quick_signature(args, [], []), len(args)))
 
     def fail(self, error: Exception, args: Sequence[Any], kwargs: dict[str, Any]) -> NoReturn:
         self._explain(error, self._arguments(args, kwargs, False))
@@ -153,14 +153,14 @@ class Compiled:
     def call_each(self, args: Sequence[Any], data: Sequence[Any], results: list[Any]) -> bool:
         """Make several calls in one, or give False and make none.
 
-        `args` are the first call's, and `data` has each call's parts, from equal glances. `results`
+        `args` are the first call's, and `data` has each call's parts, from equal signatures. `results`
         gains an item for each call that is made, which is None if a later one fails.
         """
         parts: list[Any] = []
         others: list[Any] = []
-        glance(args, parts, others)
+        quick_signature(args, parts, others)
         trace, arguments = self._look_up(args, {}, False, len(data))
-        if trace.repeat is None or not (parts and arguments.is_told_by(parts, others)):
+        if trace.repeat is None or not (parts and arguments.matches_signature(parts, others)):
             return False
         try:
             trace.repeat(list(map(np.array, zip(*data))), results)

@@ -17,7 +17,7 @@ _BRANCHES = frozenset({"While", "StatelessWhile", "If", "StatelessIf"})
 _GROWS_A_LIST = frozenset({"append", "extend", "insert", "appendleft"})
 
 
-class ControlFlowTraps:
+class ControlFlowCheck:
     """Watches a trace for lists filled under tensor control flow, and for dropped writes."""
 
     def __init__(self) -> None:

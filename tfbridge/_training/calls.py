@@ -10,7 +10,7 @@ import numpy as np
 
 from tfbridge._base.user_code import warn
 from tfbridge._steps.grouping import Trainable
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction
 from tfbridge._tracing.executor import Executor
@@ -24,7 +24,7 @@ Log = Callable[[StepResult], object]
 
 class TrainingCalls:
     _executor: Executor
-    _progress: Progress
+    _progress: LoopState
     _model_steps: Callable[[str], Trainable]
     _train_calls = 0
     # The folders that have been resumed from, and the position that the last one gave.

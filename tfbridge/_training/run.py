@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base.user_code import warn
 from tfbridge._steps.grouping import Trainable, copied, train_in_groups
-from tfbridge._steps.loop_state import Progress
+from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._training.display import Display
 from tfbridge._training.saving import Saver
@@ -31,7 +31,7 @@ class Run:
         self,
         step: Callable[[], Trainable],
         source: Source,
-        progress: Progress,
+        progress: LoopState,
         plan: Plan,
         saver: Saver | None,
         number: int,
@@ -151,4 +151,4 @@ class Run:
             calls = [copied(step.arguments_of(batch)) for batch in group]
             if not calls:
                 return
-            yield step.train_as_one(calls, list(map(rows_in, calls)))
+            yield step.train_accumulated(calls, list(map(rows_in, calls)))

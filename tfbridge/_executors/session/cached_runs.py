@@ -127,7 +127,7 @@ def _key_of(fetches: Any) -> Hashable:
     raise TypeError
 
 
-class QuickRuns:
+class CachedRuns:
     def __init__(self, session: Any, order: RunOrder | None = None) -> None:
         """Without `order`, the fetches run in whatever order the session gives them."""
         self._session, self._order = session, order

@@ -13,7 +13,7 @@ from tfbridge._executors.distribute import first_copies
 from tfbridge._executors.eager_call import Call
 from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
 from tfbridge._executors.session import callables
-from tfbridge._executors.session.cached_runs import NOT_RUN, QuickRuns
+from tfbridge._executors.session.cached_runs import NOT_RUN, CachedRuns
 from tfbridge._executors.session.shared_session import Lease, route_keras
 from tfbridge._executors.traced import Trace, TracingExecutor
 from tfbridge._graph import feeds, graph_variables, ref_variables
@@ -51,7 +51,7 @@ class SessionExecutor(TracingExecutor):
         self._initializer = graph_variables.Initializer(self._runner)
         self._order = RunOrder(graph, functools.partial(self._warn, "order"))
         is_local = callables.takes_callables(self._runner)
-        self._quick = QuickRuns(self._runner, self._order) if is_local else None
+        self._quick = CachedRuns(self._runner, self._order) if is_local else None
 
     def _warn(self, key: str, message: str) -> None:
         self.warn_once(("run", key), message, TfBridgeWarning)

@@ -8,7 +8,7 @@ import threading
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
-from tfbridge._executors.session.cached_runs import NOT_RUN, QuickRuns
+from tfbridge._executors.session.cached_runs import NOT_RUN, CachedRuns
 from tfbridge._executors.session.callables import takes_callables
 from tfbridge._run.watching.faults import FaultWatch
 from tfbridge._run.watching.graphs import GraphNotes, Objective, Plan, variable_behind
@@ -153,7 +153,7 @@ class SessionWatch:
     def _run_quickly(self, session: Any, fetches: list[Any], feed_dict: Any) -> Any:
         """This saves more time than the loss costs."""
         if not hasattr(session, "_tfbridge_quick"):
-            session._tfbridge_quick = QuickRuns(session) if takes_callables(session) else None
+            session._tfbridge_quick = CachedRuns(session) if takes_callables(session) else None
         quick = session._tfbridge_quick
         self._local.is_quick = True
         try:

@@ -20,7 +20,7 @@ _SET_BY_COMPILE = (
 )
 
 
-class Compiled(NamedTuple):
+class CompileSettings(NamedTuple):
     loss: Any = None
     loss_weights: Any = None
     optimizer: Any = None
@@ -28,16 +28,16 @@ class Compiled(NamedTuple):
     weighted_metrics: Any = None
 
 
-def compiled_settings(model: Any) -> Compiled:
+def compiled_settings(model: Any) -> CompileSettings:
     """The arguments that `model.compile` was given."""
     optimizer = getattr(model, "optimizer", None)
     if optimizer is None or "Model" not in keras_class_names(model):
-        return Compiled()
+        return CompileSettings()
     state = vars(model)
     loss = state.get("compiled_loss") or state.get("_compile_loss")
     metrics = state.get("compiled_metrics") or state.get("_compile_metrics")
     if "_compile_weighted_metrics" in state:  # 1.15, and Keras 2 in graph mode.
-        return Compiled(
+        return CompileSettings(
             model.loss or None,
             model.loss_weights,
             optimizer,
@@ -49,7 +49,9 @@ def compiled_settings(model: Any) -> Compiled:
         # Keras 3 alone reads a flat list as one metric for each output.
         lists = [[_listed(m) for m in ms] if isinstance(ms, (list, tuple)) else ms for ms in lists]
     given = getattr(loss, "_user_losses", None) or getattr(loss, "_user_loss", None)
-    return Compiled(given or None, getattr(loss, "_user_loss_weights", None), optimizer, *lists)
+    return CompileSettings(
+        given or None, getattr(loss, "_user_loss_weights", None), optimizer, *lists
+    )
 
 
 def compile_marks(model: Any) -> Iterator[Any]:
