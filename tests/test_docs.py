@@ -14,7 +14,7 @@ from tfbridge._optimizers.update_rules import RULES
 from support import ALL_MODES, mode_context
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
@@ -49,5 +49,5 @@ def test_generated_pages_are_current():
 
 
 def test_every_name_is_documented():
-    page = (ROOT / "docs/names.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/names.md").read_text("utf-8")
     assert [name for name in (*RULES, *METRICS, *LOSS_ALIASES) if f"`{name}`" not in page] == []

@@ -53,7 +53,7 @@ def test_check_agrees_with_the_namespace():
 def test_the_guide(on_1_15, tmp_path, monkeypatch):
     """Its scripts are saved and its commands run. Each line that it shows must be printed."""
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/migration.md").read_text("utf-8")
+    page = (ROOT / "docs/guide/migration.md").read_text("utf-8")
     for name, code in re.findall(r"(?s)```py\n# (\S+)\n(.*?)```", page):
         Path(name).write_text(code)
     sessions = "".join(re.findall(r"(?s)```console\n(.*?)```", page))

@@ -264,7 +264,7 @@ def test_selection_noqa_and_the_summary(check, tmp_path, capsys):
 
 
 def test_the_page_has_every_code_and_a_true_sample(check, tmp_path):
-    page = (ROOT / "docs/check.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/check.md").read_text("utf-8")
     assert [code for code, title in CODES.items() if f"| {code} | {title} |" not in page] == []
     write(tmp_path, "train.py", HEAD + "tf.contrib.metrics\n")
     sample = json.loads(re.search(r"(?s)```json\n(.*?)```", page)[1])

@@ -25,7 +25,7 @@ ELSEWHERE = {
     *("compat", "compiler", "contrib", "core", "estimator", "examples", "python", "tools"),
     *("lite", "raw_ops", "tpu", "absolute_import", "division", "print_function", "tf_decorator"),
 }
-# What some TensorFlow 2 has lost and tfbridge does not bring back; docs/v1.md says so.
+# What some TensorFlow 2 has lost and tfbridge does not bring back; the docs say so.
 LOST = re.compile(
     r"(app\.)?flags\.(override_value|set_default)$"  # These depend on the version of absl.
     r"|data\.experimental\.(.*[sS]tats.*|CheckpointInputPipelineHook|MapVectorizationOptions)$"
@@ -277,7 +277,7 @@ def test_shapes_and_devices_are_as_on_1_15(like_1_15):
 
 @pytest.mark.keras
 def test_the_examples_in_the_docs_run(tmp_path):
-    page = Path(__file__).parents[2] / "docs" / "v1.md"
+    page = Path(__file__).parents[2] / "docs" / "reference" / "v1.md"
     blocks = re.findall(r"```py\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     (tmp_path / "example.py").write_text("\n".join(blocks), "utf-8")

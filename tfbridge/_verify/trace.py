@@ -1,4 +1,4 @@
-"""A recording of how a script trained, and its file. docs/verify.md describes the format."""
+"""A recording of how a script trained, and its file: see docs/internals/file-formats.md."""
 
 from __future__ import annotations
 
