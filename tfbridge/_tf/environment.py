@@ -124,8 +124,13 @@ def tensorflow_version() -> str:
     return str(load_tensorflow().__version__)
 
 
+@functools.lru_cache(maxsize=None)
+def release() -> tuple[int, int]:
+    return release_of(tensorflow_version())
+
+
 def is_tf1() -> bool:
-    return release_of(tensorflow_version()) < (2, 0)
+    return release() < (2, 0)
 
 
 def xla_option() -> str:

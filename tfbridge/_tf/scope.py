@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 import abc
+import threading
 from typing import Any, Callable, ContextManager, Hashable, Sequence
 
 from tfbridge._tf.environment import tf
+
+
+class _Active(threading.local):
+    """The scope whose Python code this thread is running, and its replica under a strategy."""
+
+    scope: Any = None
+    replica: Any = None
+
+
+active = _Active()
 
 
 class Scope(abc.ABC):

@@ -18,7 +18,7 @@ from typing import (
 
 from tfbridge._base.user_code import warn
 from tfbridge._tf.environment import tf
-from tfbridge._tf.scope import Scope
+from tfbridge._tf.scope import Scope, active
 from tfbridge.errors import ClosedLoopError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -29,17 +29,9 @@ if TYPE_CHECKING:
 Runner = Callable[[Sequence[Any]], Any]
 
 
-class _Active(threading.local):
-    scope: ExecutorScope | None = None
-    replica: Any = None
-
-
-_active = _Active()
-
-
 def active_scope() -> ExecutorScope | None:
     """The scope of the function whose Python code this thread is running, if any."""
-    return _active.scope
+    return active.scope
 
 
 class Stats(NamedTuple):
@@ -87,7 +79,7 @@ class ExecutorScope(Scope):
 
     @property
     def replica(self) -> Any:
-        return _active.replica
+        return active.replica
 
     def reached(self) -> list[Any]:
         return self.survey.reached()
@@ -96,23 +88,23 @@ class ExecutorScope(Scope):
     def lent_to(self, replica: Any) -> Iterator[None]:
         """A strategy runs each replica in a thread of its own, while this scope's thread waits."""
         is_other = threading.get_ident() != self.thread
-        before = _active.scope, _active.replica
-        _active.scope, _active.replica = self, replica
+        before = active.scope, active.replica
+        active.scope, active.replica = self, replica
         try:
             with self.watching() if is_other else contextlib.nullcontext():
                 yield
         finally:
-            _active.scope, _active.replica = before
+            active.scope, active.replica = before
 
     def note_batch(self, tensors: Sequence[Any], values: Sequence[Any]) -> None:
         self.batch = [(t, int(v.shape[0])) for t, v in zip(tensors, values) if len(v.shape)]
 
     def __enter__(self) -> Any:
-        self._outer, _active.scope = active_scope(), self
+        self._outer, active.scope = active_scope(), self
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _active.scope = self._outer
+        active.scope = self._outer
 
     def warn_once(self, key: Hashable, message: str, category: type[Warning]) -> None:
         self.executor.warn_once(key, message, category)

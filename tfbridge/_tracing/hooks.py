@@ -10,11 +10,8 @@ from typing import Any, Callable, Iterator
 
 from tfbridge._base.user_code import is_user_file
 from tfbridge._tf.environment import eager_is_on, is_tf1, tf
+from tfbridge._tf.patches import BUILD_LOCK as BUILD_LOCK
 from tfbridge._tracing.executor import active_scope
-
-# Held while TensorFlow is hooked or a shared graph is built on: neither suits two threads.
-BUILD_LOCK = threading.RLock()
-
 
 @contextlib.contextmanager
 def replaced(owner: Any, name: str, wrap: Callable[..., Any]) -> Iterator[None]:
