@@ -51,7 +51,7 @@ def main():
             lines = textwrap.wrap(words, 92, break_on_hyphens=False)
             text += f'    "{path}": """\n' + "".join(f"        {line}\n" for line in lines)
             text += '    """,\n'
-    (ROOT / "tfbridge/_source/name_table.py").write_text(text + "}\n", "utf-8")
+    (ROOT / "tfbridge/_v1/name_table.py").write_text(text + "}\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from tfbridge._run.namespace import needs_v1
-
 from support import EAGER, KERAS_3, TF1, close_to, run_python
 
 SCRIPTS = Path(__file__).parents[1] / "scripts"
@@ -236,18 +234,3 @@ def test_bad_input_loses_nothing(tmp_path):
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert (script.read_text(), log.read_text()) == ("pass", "kept")
     assert "no training step was seen" in run("--loss", script).stderr
-
-
-@pytest.mark.parametrize(
-    ("script", "helper", "expected"),
-    [
-        ("import tensorflow as tf", "", True),
-        ("import tensorflow as tf, tfbridge; tf.keras", "", False),
-        ("from package import helper", "from tfbridge import LoopSession", False),
-        ("import tfbridge, package.helper", "import tensorflow as t; t.placeholder", True),
-        ("from tfbridge import LoopSession, v1", "", True),
-    ],
-)
-def test_which_namespace_a_script_gets(tmp_path, script, helper, expected):
-    write(tmp_path, "package/helper.py", helper)
-    assert needs_v1(write(tmp_path, "script.py", script)) == expected

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -12,8 +14,6 @@ from source_support import HEAD, notebook, write
 from tfbridge._cli import main
 from tfbridge._source.findings import CODES
 from tfbridge._tf.differences import DIFFERENCES
-
-from support import run_python
 
 ROOT = Path(__file__).parents[2]
 
@@ -342,6 +342,6 @@ assert not {"libcst", "numpy"} & set(sys.modules)
 assert (main(["check", "."]), main(["migrate", "."])) == (1, 0)
 assert not {"tensorflow", "keras", "tf_keras"} & set(sys.modules)
 """
-    done = run_python("-c", script, cwd=tmp_path)
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
     assert os.listdir(tmp_path) == ["a.py"]

@@ -9,11 +9,11 @@ from typing import Callable, NamedTuple, Sequence
 from tfbridge._run import script, watching
 from tfbridge._run.aliases import restore_aliases
 from tfbridge._run.imports import ImportHook
-from tfbridge._run.namespace import needs_v1
 from tfbridge._run.watching.observer import Observer
 from tfbridge._run.workers import call_in_new_workers
 from tfbridge._tf.environment import load_tensorflow
 from tfbridge._tf.quiet_logs import quiet_logs
+from tfbridge._v1.dialect import needs_v1
 
 _MOST_STOPS_SWALLOWED = 100
 
@@ -27,6 +27,10 @@ class Launch(NamedTuple):
     legacy: Sequence[str] = ()
     native: Sequence[str] = ()
     tensorflow_logs: bool = False
+
+    def uses_v1(self) -> bool:
+        """Whether `import tensorflow` gives the script the 1.15 namespace."""
+        return needs_v1(self.script) if self.namespace == "auto" else self.namespace == "v1"
 
     def flags(self) -> list[str]:
         """The end of a command line that means the same."""
@@ -43,7 +47,7 @@ class Launch(NamedTuple):
 def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], int]) -> int:
     """Run the script. `conclude` turns its exit status into the command's."""
     source = script.read_script(launch.script)
-    redirect = needs_v1(launch.script) if launch.namespace == "auto" else launch.namespace == "v1"
+    redirect = launch.uses_v1()
     stops = 0
 
     def stop() -> None:

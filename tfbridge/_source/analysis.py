@@ -5,13 +5,19 @@ from __future__ import annotations
 import re
 from typing import Iterable
 
-from tfbridge._source import names
 from tfbridge._source.files.documents import Document, read_bytes
-from tfbridge._source.findings import Finding, Remark
+from tfbridge._source.findings import Diagnostic, Finding
 from tfbridge._source.project import Project
-from tfbridge._source.rules import lost_updates, rebuilding, tensor_loops, version_differences
+from tfbridge._source.rules import (
+    lost_updates,
+    names,
+    rebuilding,
+    tensor_loops,
+    version_differences,
+)
 from tfbridge._source.rules.removed import removed_names
 from tfbridge._source.tree import Tree
+from tfbridge._v1.dialect import Dialect
 
 _NOQA = re.compile(r"(?i)#\s*noqa\b(?:\s*:\s*((?:[a-z]+\d+[\s,]*)+))?")
 
@@ -19,27 +25,27 @@ _NOQA = re.compile(r"(?i)#\s*noqa\b(?:\s*:\s*((?:[a-z]+\d+[\s,]*)+))?")
 class Analysis:
     def __init__(self, path: str, project: Project) -> None:
         self.tree = tree = Tree(Document(path, read_bytes(path)))
-        self.version = names.written_for(tree, project)
-        self.for_1x = self.version != "2.x"  # As for `tfbridge run`, 1.x unless shown otherwise.
+        self.dialect = project.dialect(path)
+        self.for_1x = self.dialect is not Dialect.TF2
         packages = {name.partition(".")[0] for _, _, name in tree.imports}
         self.uses_tensorflow = bool(packages & {"tensorflow", "keras", "tfbridge"})
-        self.names = list(names.remarks(tree, self.for_1x))
+        self.names = list(names.diagnostics(tree, self.for_1x))
         self.removed = list(removed_names(tree, self.for_1x))
-        self.faults: list[Remark] = []
-        self.differences: list[Remark] = []
+        self.faults: list[Diagnostic] = []
+        self.differences: list[Diagnostic] = []
         if self.uses_tensorflow:
-            self.faults += rebuilding.remarks(tree)
-            self.faults += lost_updates.remarks(tree, bool(project.importers(path)))
-            self.faults += tensor_loops.remarks(tree)
-            self.differences += version_differences.remarks(tree)
+            self.faults += rebuilding.diagnostics(tree)
+            self.faults += lost_updates.diagnostics(tree, bool(project.importers(path)))
+            self.faults += tensor_loops.diagnostics(tree)
+            self.differences += version_differences.diagnostics(tree)
 
-    def located(self, remarks: Iterable[Remark]) -> list[Finding]:
+    def located(self, diagnostics: Iterable[Diagnostic]) -> list[Finding]:
         """In the file's order, without those that `# noqa` turns off."""
         document, found = self.tree.document, set()
-        for node, code, message in remarks:
+        for node, code, message in diagnostics:
             start, end = self.tree.span(node)
             if not any(_is_excused(document.lines[line - 1], code) for line in (start[0], end[0])):
-                found.add(Finding(document.place(start), code, message))
+                found.add(Finding(document.location(start), code, message))
         return sorted(found)
 
 

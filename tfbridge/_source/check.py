@@ -40,12 +40,12 @@ def check(paths: Sequence[str], as_json: bool, select: Sequence[str], ignore: Se
         except UnreadableError as error:
             errors.append(error.finding(path))
             continue
-        removed = [found.remark for found in analysis.removed]
-        remarks = [*analysis.names, *removed, *analysis.faults, *analysis.differences]
-        findings += analysis.located(remarks)
+        removed = [found.diagnostic for found in analysis.removed]
+        diagnostics = [*analysis.names, *removed, *analysis.faults, *analysis.differences]
+        findings += analysis.located(diagnostics)
         written_for[analysis.for_1x] += analysis.uses_tensorflow
     shown = [f for f in findings if f.code.startswith(selected) and not f.code.startswith(ignored)]
-    blocked = sorted({finding.place.path for finding in findings if finding.code == "TB102"})
+    blocked = sorted({finding.location.path for finding in findings if finding.code == "TB102"})
     summary: dict[str, Any] = {
         "files": len(files),
         "files_for_1x": written_for[True],

@@ -29,22 +29,22 @@ CODES = {
 LEFT = "TB401"
 
 # A line of the parsed code, from 1, and a column, from 0.
-Point = Tuple[int, int]
+Position = Tuple[int, int]
 
 
-class Remark(NamedTuple):
+class Diagnostic(NamedTuple):
     node: Any
     code: str
     message: str
 
 
 class Edit(NamedTuple):
-    start: Point
-    end: Point
+    start: Position
+    end: Position
     text: str
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Everything counts from 1. In a notebook, lines count within their cell."""
 
     path: str
@@ -58,15 +58,15 @@ class Place(NamedTuple):
 
 
 class Finding(NamedTuple):
-    place: Place
+    location: Location
     code: str
     message: str
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.code} {self.message}"
+        return f"{self.location}: {self.code} {self.message}"
 
     def as_json(self) -> dict[str, Any]:
-        return {**self.place._asdict(), "code": self.code, "message": self.message}
+        return {**self.location._asdict(), "code": self.code, "message": self.message}
 
 
 class UnreadableError(Exception):
@@ -75,10 +75,10 @@ class UnreadableError(Exception):
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
         self.line = line
-        self.place: Place | None = None
+        self.location: Location | None = None
 
     def finding(self, path: str) -> Finding:
-        return Finding(self.place or Place(path), "TB001", str(self))
+        return Finding(self.location or Location(path), "TB001", str(self))
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,6 +17,7 @@ from tfbridge._source.project import Project
 from tfbridge._source.rewrites import imports, sessions
 from tfbridge._source.rules import version_differences
 from tfbridge._source.tree import Tree, parse
+from tfbridge._v1.dialect import Dialect
 from tfbridge.errors import FileError
 
 
@@ -51,12 +52,14 @@ def _migrated(path: str, project: Project) -> tuple[bytes, bytes, list[Finding]]
     edits = {found.edit for found in analysis.removed if found.edit} | set(
         version_differences.rate_edits(tree)
     )
-    left = [found.remark for found in analysis.removed if not found.edit]
-    left += [remark for remark in analysis.names if remark.code == "TB102"] + analysis.faults
+    left = [found.diagnostic for found in analysis.removed if not found.edit]
+    left += [
+        diagnostic for diagnostic in analysis.names if diagnostic.code == "TB102"
+    ] + analysis.faults
     if analysis.for_1x:
         session_edits, sessions_left = sessions.rewrite(tree, project)
         edits.update(imports.edits(tree), session_edits)
-        left += [*imports.remarks(tree, analysis.version == "1.x"), *sessions_left]
+        left += [*imports.diagnostics(tree, analysis.dialect is Dialect.TF1), *sessions_left]
     new = _applied(tree, edits) if edits else tree.document.data
     return tree.document.data, new, analysis.located(left)
 
@@ -68,7 +71,7 @@ def _applied(tree: Tree, edits: set[Edit]) -> bytes:
     for line in sorted({point[0] for edit in edits for point in edit[:2] if point[1]}):
         if printed[line - 1 : line] != document.lines[line - 1 : line]:
             error = UnreadableError("LibCST loses this line's layout. Format the file first.")
-            error.place = document.place((line, 0))
+            error.location = document.location((line, 0))
             raise error
     new = document.edited(edits)
     try:

@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Sequence
 
 from tfbridge._source.files.documents import Document, read_bytes
+from tfbridge._source.files.lexing import refuse_deep_nesting
 from tfbridge._source.findings import UnreadableError
+from tfbridge._v1.dialect import Classifier, Dialect
 
 _IMPORT = re.compile(
     r"^[ \t]*(?:from|import)[ \t]+"
@@ -23,8 +25,6 @@ _IMPORT = re.compile(
     re.MULTILINE,
 )
 _SESSIONS = re.compile(r"Session\b|Supervisor|keras|[Ee]stimator|\blearning\.train|enable_eager")
-_TF2 = re.compile(r"@tf\.function|GradientTape|\.numpy\(\)|\btfbridge\b")
-_TF1 = re.compile(r"tfbridge\.v1|\btf\.(placeholder|Session|contrib|enable_eager_execution)")
 
 
 def _module_name(path: str) -> str:
@@ -37,7 +37,7 @@ class Project:
         """It reads these files and the modules beside them, and then those that they import."""
         self._importers: dict[str, list[str]] = defaultdict(list)
         self._imports: dict[str, set[str]] = {}
-        self._written_for_tf2: set[str] = set()
+        self._classifier = Classifier(_parsable_code)
         self._open_sessions: set[str] = set()
         folders = {os.path.dirname(os.path.abspath(path)) for path in paths}
         pending = [*map(os.path.abspath, paths), *(f for d in folders for f in _modules_in(d))]
@@ -64,26 +64,26 @@ class Project:
             self._importers[name].append(path)
         if _SESSIONS.search(code) and path.endswith(".py"):
             self._open_sessions.add(path)
-        if _TF2.search(code) and not _TF1.search(code):
-            self._written_for_tf2.add(path)
 
     def importers(self, path: str) -> list[str]:
         return self._importers[_module_name(path)] if path.endswith(".py") else []
 
-    def serves_only_tf2(self, path: str) -> bool:
-        importers = self.importers(path)
-        return bool(importers) and self._written_for_tf2.issuperset(importers)
+    def dialect(self, path: str) -> Dialect:
+        return self._classifier.of_file(path, self.importers(path))
 
     def imported_with_sessions(self, path: str) -> list[str]:
         """The project's modules that this file imports, and that may open a session."""
         return sorted(self._imports[os.path.abspath(path)] & self._with_sessions)
 
 
+def _parsable_code(path: str) -> str:
+    try:
+        code = Document(path, read_bytes(path)).code
+        refuse_deep_nesting(code)
+    except UnreadableError:
+        return ""
+    return code
+
+
 def _modules_in(folder: str) -> list[str]:
     return glob.glob(os.path.join(glob.escape(folder), "*.py")) if os.path.isdir(folder) else []
-
-
-def is_shadowed(package: str, path: str) -> bool:
-    """Whether a module of the user's, beside this file, has the package's name."""
-    base = os.path.join(os.path.dirname(path), package)
-    return os.path.isfile(f"{base}.py") or os.path.isfile(os.path.join(base, "__init__.py"))

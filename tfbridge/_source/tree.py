@@ -15,10 +15,10 @@ from typing import Any, Iterator
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from tfbridge._source.availability import has_member
 from tfbridge._source.files.documents import Document
 from tfbridge._source.files.lexing import MOST_LINKS, refuse_deep_nesting
-from tfbridge._source.findings import Edit, Point, UnreadableError
+from tfbridge._source.findings import Edit, Position, UnreadableError
+from tfbridge._v1.availability import has_member
 
 _SCOPES = {cst.FunctionDef, cst.Lambda, cst.ClassDef}
 _SEQUENCES = (cst.Tuple, cst.List)
@@ -69,7 +69,7 @@ def parse(document: Document) -> cst.Module:
         except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, ValueError) as error:
             raise _syntax_problem(document.code, getattr(error, "raw_line", 1)) from None
     except UnreadableError as error:
-        error.place = document.place((error.line, 0))
+        error.location = document.location((error.line, 0))
         raise
 
 
@@ -287,7 +287,7 @@ class Tree:
             self.memory[pattern] = bool(re.search(f"(?m)^(?:{pattern})$", self.memory["words"]))
         return self.memory[pattern]
 
-    def span(self, node: Any) -> tuple[Point, Point]:
+    def span(self, node: Any) -> tuple[Position, Position]:
         if self._ranges is None:
             wrapper = MetadataWrapper(self.module, unsafe_skip_copy=True)
             self._ranges = wrapper.resolve(PositionProvider)

@@ -81,7 +81,9 @@ ADVICE = {
     "estimator.BoostedTreesRegressor": _TREES,
     "estimator.tpu": _TPU,
     "python.estimator": _ESTIMATOR,
-    "contrib": "TensorFlow 2 removed tf.contrib; docs/reference/v1-names.md lists what is supplied.",
+    "contrib": (
+        "TensorFlow 2 removed tf.contrib; docs/reference/v1-names.md lists what is supplied."
+    ),
     "contrib.boosted_trees": _TREES,
     "contrib.cluster_resolver": _TPU,
     "contrib.cudnn_rnn": "Use tf.keras.layers.CuDNNLSTM or CuDNNGRU.",

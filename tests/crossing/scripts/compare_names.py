@@ -7,9 +7,9 @@ from functools import reduce
 import tensorflow
 
 import tfbridge.v1
-from tfbridge._source.availability import standing
-from tfbridge._source.name_table import NAMES
 from tfbridge._v1 import catalog
+from tfbridge._v1.availability import availability
+from tfbridge._v1.name_table import NAMES
 
 
 def has(root, path):
@@ -37,11 +37,11 @@ private = [module for module in modules if catalog.ALIASES.get(module, module).s
 paths |= {f"{module}.absent" for module in modules if module and module not in private}
 paths |= set(catalog.ADVICE) - {"tpu"}
 for path in sorted(paths):
-    if (standing(path).kind in ("common", "1.x")) != has(tfbridge.v1, path):
+    if (availability(path).kind.value in ("common", "1.x")) != has(tfbridge.v1, path):
         print("tfbridge.v1:", path)
 for module, names in of_1_15.items():
     for path in (catalog.join(module, name) for name in names.split()):
-        kind = standing(path).kind
+        kind = availability(path).kind.value
         # What Keras 2 has is no sign of 1.x, even if Keras 3 lacks it.
         is_kerases = kind == "common" and path.startswith(("keras", "losses.", "metrics."))
         is_comparable = kind in ("common", "1.x") and not is_kerases

@@ -12,7 +12,7 @@ from typing import Iterable
 
 from tfbridge._source.files import notebooks
 from tfbridge._source.files.lexing import without_magics
-from tfbridge._source.findings import Edit, Place, Point, UnreadableError
+from tfbridge._source.findings import Edit, Location, Position, UnreadableError
 
 LARGEST_CODE, LARGEST_NOTEBOOK = 500_000, 100_000_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -72,9 +72,9 @@ class Document:
         self.code = "".join(parts)
         self.lines = self.code.split("\n")
 
-    def place(self, point: Point) -> Place:
+    def location(self, point: Position) -> Location:
         index, line, _ = self._origins[min(point[0], len(self._origins)) - 1]
-        return Place(self.path, self._cells[index].number, line, point[1] + 1)
+        return Location(self.path, self._cells[index].number, line, point[1] + 1)
 
     def edited(self, edits: Iterable[Edit]) -> bytes:
         """The file with these edits, and every other byte as it was."""

@@ -7,10 +7,10 @@ from typing import Iterator
 
 import libcst as cst
 
-from tfbridge._source.availability import path_of
-from tfbridge._source.findings import LEFT, Edit, Remark
-from tfbridge._source.project import is_shadowed
+from tfbridge._source.findings import LEFT, Diagnostic, Edit
 from tfbridge._source.tree import Tree, dotted, text_of
+from tfbridge._v1.availability import path_of
+from tfbridge._v1.dialect import is_shadowed
 
 
 def _new_home(tree: Tree, module: str) -> str:
@@ -40,10 +40,10 @@ def edits(tree: Tree) -> Iterator[Edit]:
                 yield tree.replace(alias.name, f"{_new_home(tree, top)} as {top}")
 
 
-def remarks(tree: Tree, is_surely_1x: bool) -> Iterator[Remark]:
+def diagnostics(tree: Tree, is_surely_1x: bool) -> Iterator[Diagnostic]:
     moved = [node for node, _, name in tree.imports if _new_home(tree, name)]
     if moved and not is_surely_1x:
-        yield Remark(
+        yield Diagnostic(
             moved[0],
             LEFT,
             "Nothing here shows which TensorFlow this file is for, so it gets 1.15's behaviour. "
@@ -55,4 +55,4 @@ def remarks(tree: Tree, is_surely_1x: bool) -> Iterator[Remark]:
             home = _new_home(tree, text_of(call.args[0].value))
             if home:
                 fix = f"Write `importlib.import_module({home!r})`."
-                yield Remark(call, LEFT, f"An import by a string is left as it is. {fix}")
+                yield Diagnostic(call, LEFT, f"An import by a string is left as it is. {fix}")

@@ -13,7 +13,7 @@ from typing import Any, Iterator
 import libcst as cst
 
 from tfbridge._source import idioms
-from tfbridge._source.findings import LEFT, Edit, Remark
+from tfbridge._source.findings import LEFT, Diagnostic, Edit
 from tfbridge._source.project import Project
 from tfbridge._source.tree import Tree, dotted, method
 
@@ -32,13 +32,15 @@ _RANDOM = re.compile(r"random|dropout|[Vv]ariable$|layers\.|rnn|multinomial|trun
 _REPEATS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 
 
-def rewrite(tree: Tree, project: Project) -> tuple[list[Edit], list[Remark]]:
+def rewrite(tree: Tree, project: Project) -> tuple[list[Edit], list[Diagnostic]]:
     sessions = [call for call in tree.calls if idioms.opens_session(tree, call)]
     edits, left = [], []
     for call in sessions:
         obstacle = next(_obstacles(tree, project, call, len(sessions)), "")
         if obstacle:
-            left.append(Remark(call, LEFT, f"This session stays: {obstacle}. {_form(tree, call)}"))
+            left.append(
+                Diagnostic(call, LEFT, f"This session stays: {obstacle}. {_form(tree, call)}")
+            )
             continue
         edits += [tree.replace(call.func, "LoopSession"), _import(tree, call)]
         runs = [run for run in tree.calls if idioms.initializes(tree, run)]
@@ -48,7 +50,7 @@ def rewrite(tree: Tree, project: Project) -> tuple[list[Edit], list[Remark]]:
             "This initializer stays, and still resets every variable. If it is only there to "
             "give them their first values, delete it: a `LoopSession` does that itself."
         )
-        left += [Remark(run, LEFT, message) for run in runs]
+        left += [Diagnostic(run, LEFT, message) for run in runs]
     return edits, left
 
 

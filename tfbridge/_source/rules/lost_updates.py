@@ -1,4 +1,4 @@
-"""Weights and statistics that are not updated, or are changed when they should not be."""
+"""TB204 to TB206, TB212 and TB213: weights and statistics that miss or get a wrong update."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Iterator
 import libcst as cst
 
 from tfbridge._source import idioms
-from tfbridge._source.findings import Remark
+from tfbridge._source.findings import Diagnostic
 from tfbridge._source.tree import Tree, argument, dotted, method
 
 _ASSIGNMENTS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add")
@@ -20,7 +20,7 @@ _RUNS_UPDATES = (
 _LEAVES = (cst.Return, cst.Raise, cst.Continue, cst.Break)
 
 
-def remarks(tree: Tree, is_imported: bool) -> Iterator[Remark]:
+def diagnostics(tree: Tree, is_imported: bool) -> Iterator[Diagnostic]:
     yield from _wiped_weights(tree)
     if idioms.is_graph_code(tree):
         yield from _updates_never_run(tree, is_imported)
@@ -29,7 +29,7 @@ def remarks(tree: Tree, is_imported: bool) -> Iterator[Remark]:
     yield from _trainable_data(tree)
 
 
-def _wiped_weights(tree: Tree) -> Iterator[Remark]:
+def _wiped_weights(tree: Tree) -> Iterator[Diagnostic]:
     latest: dict[Any, Any] = {}  # The last load in each scope.
     for call in tree.calls:
         scope, name = tree.scope[call], tree.tf_name(call)
@@ -43,7 +43,7 @@ def _wiped_weights(tree: Tree) -> Iterator[Remark]:
         ):
             del latest[scope]
         elif idioms.initializes(tree, call) and _always_follows(tree, load, call):
-            yield Remark(
+            yield Diagnostic(
                 call,
                 "TB204",
                 f"The initializer replaces the weights that `{dotted(load.func) or method(load)}` "
@@ -72,7 +72,7 @@ def _always_follows(tree: Tree, first: Any, second: Any) -> bool:
     return not leaves or tree.order[second] < tree.order[last]
 
 
-def _updates_never_run(tree: Tree, is_imported: bool) -> Iterator[Remark]:
+def _updates_never_run(tree: Tree, is_imported: bool) -> Iterator[Diagnostic]:
     for call in tree.calls:
         is_assignment = tree.tf_name(call) in _ASSIGNMENTS or (
             method(call) in _ASSIGNMENTS and idioms.is_variable(tree, call.func.value)
@@ -89,7 +89,7 @@ def _updates_never_run(tree: Tree, is_imported: bool) -> Iterator[Remark]:
         else:
             is_dropped = type(holder) is cst.Expr
         if is_dropped and not _is_run_for_it(tree, call):
-            yield Remark(
+            yield Diagnostic(
                 call,
                 "TB205",
                 "This builds an update that nothing runs. Give its result to `session.run`, or "
@@ -109,7 +109,7 @@ def _is_run_for_it(tree: Tree, call: Any) -> bool:
     return (is_in_function and may_be_compiled) or tree.mentions("TRAIN_OP|get_operation_by_name")
 
 
-def _statistics_never_updated(tree: Tree) -> Iterator[Remark]:
+def _statistics_never_updated(tree: Tree) -> Iterator[Diagnostic]:
     if tree.mentions(_RUNS_UPDATES) or not any(idioms.is_update(tree, c) for c in tree.calls):
         return
     for call in tree.calls:
@@ -122,7 +122,7 @@ def _statistics_never_updated(tree: Tree) -> Iterator[Remark]:
             has_flag = argument(call, "training") is not None and not _is_false(call, "training")
             trains = has_flag and bool(_BATCH_NORM.fullmatch(name))
         if trains:
-            yield Remark(
+            yield Diagnostic(
                 call,
                 "TB206",
                 "Nothing in this file updates this layer's moving statistics, so evaluation uses "
@@ -135,7 +135,7 @@ def _is_false(call: Any, keyword: str) -> bool:
     return dotted(argument(call, keyword)) == "False"
 
 
-def _evaluation_that_trains(tree: Tree) -> Iterator[Remark]:
+def _evaluation_that_trains(tree: Tree) -> Iterator[Diagnostic]:
     flags = {}
     for call in (call for call in tree.calls if idioms.is_update(tree, call)):
         for outer in tree.around(call):
@@ -146,7 +146,7 @@ def _evaluation_that_trains(tree: Tree) -> Iterator[Remark]:
         branch = flags.get(tree.scope[call])
         if branch and dotted(argument(call, "training")) == "True" and not tree.holds(branch, call):
             flag = dotted(branch.test)
-            yield Remark(
+            yield Diagnostic(
                 call,
                 "TB212",
                 f"`{flag}` turns the update off, but dropout and BatchNorm still train here. Write "
@@ -154,7 +154,7 @@ def _evaluation_that_trains(tree: Tree) -> Iterator[Remark]:
             )
 
 
-def _trainable_data(tree: Tree) -> Iterator[Remark]:
+def _trainable_data(tree: Tree) -> Iterator[Diagnostic]:
     for call in tree.calls:
         is_model = tree.full_name(call.func).startswith("gpflow.models.")
         data = tree.value(argument(call, "data", 0)) if is_model else None
@@ -162,7 +162,7 @@ def _trainable_data(tree: Tree) -> Iterator[Remark]:
             made = tree.value(element.value)
             is_variable = type(made) is cst.Call and tree.tf_name(made) == "Variable"
             if is_variable and argument(made, "trainable", 1) is None:
-                yield Remark(
+                yield Diagnostic(
                     made,
                     "TB213",
                     "This variable holds the model's data and is trainable, so the optimizer "

@@ -1,4 +1,4 @@
-"""What is made or reset again at every step of a Python loop."""
+"""TB201 to TB203, TB207 and TB208: what is made or reset again at every step of a Python loop."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, Iterator
 import libcst as cst
 
 from tfbridge._source import idioms
-from tfbridge._source.findings import Remark
+from tfbridge._source.findings import Diagnostic
 from tfbridge._source.idioms import remembered
 from tfbridge._source.tree import Tree, dotted, method
 
@@ -24,7 +24,7 @@ _NOT_OPS = re.compile(
 _MODELS = re.compile(r"keras\.(models\.)?(Sequential|Model|load_model|clone_model)")
 
 
-def remarks(tree: Tree) -> Iterator[Remark]:
+def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
     first_ops: dict[Any, Any] = {}  # One finding for each statement.
     for node in (*tree.calls, *(decorator.decorator for decorator in tree.all(cst.Decorator))):
         loops = tree.loops_around(node)
@@ -32,28 +32,28 @@ def remarks(tree: Tree) -> Iterator[Remark]:
             continue
         is_call, is_step = type(node) is cst.Call, _is_one_step(tree, loops[0])
         if is_step and (idioms.compiles(tree, node) or _calls_a_compiler(tree, node)):
-            yield Remark(
+            yield Diagnostic(
                 node,
                 "TB207",
                 "A new `tf.function` is made each time round the loop, and traced again. Make it "
                 "once, before the loop, as with `@loop.step`.",
             )
         elif is_call and is_step and idioms.opens_session(tree, node):
-            yield Remark(
+            yield Diagnostic(
                 node,
                 "TB201",
                 "A session is opened each time round the loop, and starts with no weights. Open "
                 "one before the loop: `with LoopSession() as session:`.",
             )
         elif is_call and is_step and idioms.initializes(tree, node) and _runs(tree, loops[0]):
-            yield Remark(
+            yield Diagnostic(
                 node,
                 "TB202",
                 "The initializer runs each time round the loop, and undoes all training. Run it "
                 "once before the loop, or use a `LoopSession`, which needs none.",
             )
         elif is_call and is_step and _is_a_passing_model(tree, node, loops[0]):
-            yield Remark(
+            yield Diagnostic(
                 node,
                 "TB208",
                 "A model is made each time round the loop. Make it once, before the loop; data "
@@ -64,12 +64,12 @@ def remarks(tree: Tree) -> Iterator[Remark]:
     yield from map(_growth, first_ops.values())
 
 
-def _growth(call: Any) -> Remark:
+def _growth(call: Any) -> Diagnostic:
     name = dotted(call.func) or f".{method(call)}"
     fix = "Build them once before the loop, and feed what changes"
     if "assign" in name.rpartition(".")[2]:
         fix = "Set the variable with `loop.assign(variable, value)`, or feed one assign op"
-    return Remark(call, "TB203", f"`{name}` adds ops each time round the loop. {fix}.")
+    return Diagnostic(call, "TB203", f"`{name}` adds ops each time round the loop. {fix}.")
 
 
 @remembered

@@ -1,4 +1,4 @@
-"""Names that NumPy and Python have removed: what `tfbridge run` brings back, and what to write."""
+"""TB104: names that NumPy and Python have removed, and what to write for each."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from typing import Any, Iterator, NamedTuple
 
 import libcst as cst
 
-from tfbridge._run.aliases import NUMPY_ALIASES, NUMPY_BY_HAND
-from tfbridge._source.findings import Edit, Remark
+from tfbridge._source.findings import Diagnostic, Edit
 from tfbridge._source.tree import Tree, argument, dotted
+from tfbridge._v1.numpy_names import NUMPY_ALIASES, NUMPY_BY_HAND
 
 _BACK_IN_NUMPY_2 = ("numpy.bool", "numpy.long")
 _ABSTRACT = set(collections.abc.__all__) | {"ByteString"}
 
 
 class Removed(NamedTuple):
-    remark: Remark
+    diagnostic: Diagnostic
     edit: Edit | None  # None if it has to be changed by hand.
 
 
@@ -29,27 +29,29 @@ def _successor(name: str) -> str:
     return "time.process_time" if name == "time.clock" else ""
 
 
-def _remark(node: Any, old: str, new: str) -> Remark:
+def _diagnostic(node: Any, old: str, new: str) -> Diagnostic:
     message = f"{old} has been removed. `tfbridge run` brings it back; otherwise write `{new}`."
-    return Remark(node, "TB104", message)
+    return Diagnostic(node, "TB104", message)
 
 
 def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
     for alias, statement, name in tree.imports:
         if _successor(name):
-            yield Removed(_remark(alias, name, _successor(name)), _import_edit(tree, statement))
+            yield Removed(_diagnostic(alias, name, _successor(name)), _import_edit(tree, statement))
     for node in tree.all(cst.Attribute):
         name = tree.full_name(node)
         is_current = name in _BACK_IN_NUMPY_2 and not for_1x
         if _successor(name) and node not in tree.targets and not is_current:
-            yield Removed(_remark(node, dotted(node), _successor(name)), _edit(tree, node, name))
+            yield Removed(
+                _diagnostic(node, dotted(node), _successor(name)), _edit(tree, node, name)
+            )
     for call in tree.calls:
         shape = argument(call, "newshape")
         if shape is not None and tree.full_name(call.func) == "numpy.reshape":
             given, first = tree.parent[shape], call.args[0]
             is_second = not (first.keyword or first.star) and call.args[1] is given
             edit = Edit(tree.span(given)[0], tree.span(given.equal)[1], "") if is_second else None
-            yield Removed(_remark(given, "`newshape=`", "np.reshape(array, shape)"), edit)
+            yield Removed(_diagnostic(given, "`newshape=`", "np.reshape(array, shape)"), edit)
 
 
 def _import_edit(tree: Tree, statement: Any) -> Edit | None:

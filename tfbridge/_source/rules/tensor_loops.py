@@ -1,4 +1,4 @@
-"""Python habits that break in a loop which AutoGraph turns into `tf.while_loop`."""
+"""TB209 to TB211: Python habits that break in a loop which AutoGraph turns into `tf.while_loop`."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from typing import Any, Iterator
 import libcst as cst
 
 from tfbridge._source import idioms
-from tfbridge._source.findings import Remark
+from tfbridge._source.findings import Diagnostic
 from tfbridge._source.tree import Tree, dotted, method
 
 _GIVE_PYTHON_VALUES = ("unstack", "split", "TensorShape", "is_tensor", "executing_eagerly")
 
 
-def remarks(tree: Tree) -> Iterator[Remark]:
+def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
     for node in tree.all(cst.Return):
         if any(_is_tensor_loop(tree, loop) for loop in tree.loops_around(node)):
-            yield Remark(
+            yield Diagnostic(
                 node,
                 "TB209",
                 "A tensor loop cannot `return`. Set a variable made before the loop, and `break`.",
@@ -24,7 +24,7 @@ def remarks(tree: Tree) -> Iterator[Remark]:
     for call in tree.calls:
         name = method(call)
         if name in ("append", "extend") and _fills_an_outer_list(tree, call):
-            yield Remark(
+            yield Diagnostic(
                 call,
                 "TB210",
                 "The body of a tensor loop is traced once, so this list gets one item. Collect in "
@@ -35,7 +35,7 @@ def remarks(tree: Tree) -> Iterator[Remark]:
             if any(tree.tf_name(made) == "TensorArray" for made in idioms.makers(tree, owner)):
                 array = dotted(owner) or "values"
                 fix = f"Keep it: `{array} = {array}.{name}(...)`."
-                yield Remark(call, "TB211", f"In a graph, `{name}` gives a new array. {fix}")
+                yield Diagnostic(call, "TB211", f"In a graph, `{name}` gives a new array. {fix}")
 
 
 def _fills_an_outer_list(tree: Tree, call: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The differences between versions that show in the source, in the words of the loop's warnings."""
+"""TB301: the differences between versions that show in source, worded as the loop's warnings."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, Iterator
 
 import libcst as cst
 
-from tfbridge._source.findings import Edit, Remark
+from tfbridge._source.findings import Diagnostic, Edit
 from tfbridge._source.tree import Tree, argument, dotted, method, text_of
 from tfbridge._tf.differences import DIFFERENCES
 
@@ -18,7 +18,7 @@ _COSINE = re.compile(r"keras\.losses\.(cosine(_similarity|_proximity)?|CosineSim
 _BY_NAME = {"rmsprop": "rmsprop-epsilon", "nadam": "nadam-schedule", "adagrad": "adagrad-start"}
 
 
-def remarks(tree: Tree) -> Iterator[Remark]:
+def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
     """Each difference once in a file. `tfbridge.v1` has removed them from its own names."""
     if any(name.startswith("tfbridge.v1") for _, _, name in tree.imports):
         return
@@ -26,7 +26,7 @@ def remarks(tree: Tree) -> Iterator[Remark]:
     found += [(call, key) for call in tree.calls for key in _keys(tree, call)]
     for key, node in {key: node for node, key in reversed(found)}.items():
         row = DIFFERENCES[key]
-        yield Remark(node, "TB301", f"[{key}] {row.subject}. {row.differs} {row.remedy}")
+        yield Diagnostic(node, "TB301", f"[{key}] {row.subject}. {row.differs} {row.remedy}")
 
 
 def _is_set(node: Any) -> bool:
