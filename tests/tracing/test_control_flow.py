@@ -13,16 +13,14 @@ import tfbridge
 from support import column
 
 
-def right_or_refused(loop, function, arguments, right, *words):
-    """Eager mode runs plain Python; a trace may refuse instead, with the line and the fix."""
-    try:
-        result = loop.function(function)(*arguments)
-    except tfbridge.TfBridgeError as error:
-        result = str(error)
-        assert loop.mode != "eager"
-        assert [word for word in words if word not in result] == []
-    else:
-        assert np.array(result).tolist() == right
+def assert_only_eager_mode_runs(loop, function, arguments, right, *words):
+    """Eager mode runs plain Python. On every version a trace refuses, with the line and the fix."""
+    if loop.mode == "eager":
+        assert np.array(loop.function(function)(*arguments)).tolist() == right
+        return
+    with pytest.raises(tfbridge.TfBridgeError) as caught:
+        loop.function(function)(*arguments)
+    assert [word for word in words if word not in str(caught.value)] == []
 
 
 @pytest.mark.parametrize("given", [5, np.int32(5)], ids=["number", "tensor"])
@@ -85,7 +83,7 @@ def test_return_in_a_tensor_loop(loop):
                 return t
         return -1
 
-    right_or_refused(loop, first_above, [9], 3, __file__, "break")
+    assert_only_eager_mode_runs(loop, first_above, [9], 3, __file__, "break")
 
 
 def test_a_list_appended_to_in_a_tensor_loop(loop):
@@ -101,8 +99,8 @@ def test_a_list_appended_to_in_a_tensor_loop(loop):
             items.append(n + 1)
         return tf.stack(items)
 
-    right_or_refused(loop, count, [3], 3, "items.append(t)", "TensorArray")
-    right_or_refused(loop, stack, [3], [4], "items.append(n + 1)", "TensorArray")
+    assert_only_eager_mode_runs(loop, count, [3], 3, "items.append(t)", "TensorArray")
+    assert_only_eager_mode_runs(loop, stack, [3], [4], "items.append(n + 1)", "TensorArray")
 
 
 def test_lists_are_fine_in_python_loops_and_within_one_iteration(loop):
@@ -128,7 +126,9 @@ def test_a_dropped_tensor_array_write(loop):
             array.write(t, t + 1)
         return array.stack()
 
-    right_or_refused(loop, fill, [2], [1, 2], "array.write(t, t + 1)", "array = array.write")
+    assert_only_eager_mode_runs(
+        loop, fill, [2], [1, 2], "array.write(t, t + 1)", "array = array.write"
+    )
 
 
 SOURCE = "def clip(x):\n    if x > 1:\n        x = x * 0 + 1\n    return x\n"
@@ -143,7 +143,9 @@ def defined(source, filename):
 def test_a_function_without_source(loop):
     namespace = defined(SOURCE + "def double(x):\n    return 2 * x\n", "<typed>")
     assert loop.function(namespace["double"])(np.float32(2)) == 4
-    right_or_refused(loop, namespace["clip"], [np.float32(5)], 1, '"<typed>", line 2', "source")
+    assert_only_eager_mode_runs(
+        loop, namespace["clip"], [np.float32(5)], 1, '"<typed>", line 2', "source"
+    )
 
 
 def test_a_function_from_a_notebook_cell(loop, monkeypatch):

@@ -1,4 +1,4 @@
-"""Tests of tfbridge.v1. Run them on their own: `pytest tests/v1 --confcutdir tests/v1`.
+"""Tests of tfbridge.v1. Run them on their own: `pytest tests/v1`.
 
 On 1.15 `tfbridge.v1` is real TensorFlow, so the same test that records what 1.15 does checks the
 overlay against it on TensorFlow 2. To record, run on 1.15 with TFBRIDGE_RECORD=1.
