@@ -10,16 +10,18 @@ import operator
 import os
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, overload
 
+from tfbridge._base.types import Mode, ModeChoice
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints.calls import CheckpointCalls
 from tfbridge._executors.select import make_executor
-from tfbridge._executors.session.session_calls import SessionCalls, pass_for_a_session
+from tfbridge._executors.session.session_calls import SessionCalls
 from tfbridge._steps import assignment
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
 from tfbridge._tf.environment import load_tensorflow
+from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.keras import models
 from tfbridge._tracing.compiled import Compiled
 from tfbridge._tracing.executor import Stats
@@ -52,7 +54,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         learning_rate: float | None = None,
         loss_weights: Any = None,
         weighted_metrics: Any = None,
-        mode: str = "auto",
+        mode: ModeChoice = "auto",
         jit: bool = False,
         session: Any = None,
         graph: Any = None,
@@ -110,7 +112,7 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
             self._given, self._compile_marks = models.CompileSettings(), []
 
     @property
-    def mode(self) -> str:
+    def mode(self) -> Mode:
         """The mode in use: "session", "function" or "eager"."""
         return self._executor.mode
 
@@ -204,9 +206,9 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
     ) -> Any:
         """What `Session.run` does, with no initializer needed. It reads eager values too."""
         refuse_inside_a_step("loop.run", "Use the tensor itself there.")
-        if options is None and run_metadata is None:
-            return self._executor.run_again(fetches, feed_dict)
         self._executor.check_open()
+        if options is None and run_metadata is None:
+            return self._executor.run(fetches, feed_dict)
         return self._executor.run(fetches, feed_dict, options=options, run_metadata=run_metadata)
 
     def export(self, path: str | os.PathLike[str], inputs: Any, outputs: Any) -> None:

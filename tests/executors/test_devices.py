@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels as registry
 
 import tfbridge
-from tfbridge._executors.traced import Trace
+from tfbridge._executors.traced import TracedFunction
 from tfbridge._losses.loss_functions import LOSSES
 from tfbridge._losses.metrics import METRICS
 from tfbridge._optimizers import kernels
@@ -76,13 +76,13 @@ def runs_on_a_gpu(op):
 
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="This build has no GPU kernels")
 def test_every_op_that_we_emit_can_run_beside_a_gpu(loop, monkeypatch):
-    ops, trace = [], Trace.__init__
+    ops, trace = [], TracedFunction.__init__
 
     def collect(self, *args, **kwargs):
         trace(self, *args, **kwargs)
         ops.extend(self.concrete.graph.get_operations())
 
-    monkeypatch.setattr(Trace, "__init__", collect)
+    monkeypatch.setattr(TracedFunction, "__init__", collect)
     update_with_every_variant(loop, 1)
     ids, labels = np.array([[0], [1]]), np.eye(2, dtype="float32")
     for sparse in (False, True):

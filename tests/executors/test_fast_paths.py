@@ -9,7 +9,7 @@ import tensorflow as tf
 import tfbridge
 from tfbridge._executors import eager_call, inline_policy
 from tfbridge._executors.session import callables
-from tfbridge._graph.graph_copy import ops_needed
+from tfbridge._graph.walk import ops_needed
 from tfbridge._tf import self_tests
 from tfbridge.errors import BatchError, StepError
 

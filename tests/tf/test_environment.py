@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfbridge
-from tfbridge._tf.environment import bad_pairings, check_supported, command_to_add, release_of
+from tfbridge._base.installation import bad_pairings, check_supported, command_to_add, release_of
 
 from support import KERAS_3, TF1, run_python
 

@@ -15,6 +15,7 @@ import tensorflow
 from conftest import FORMAT_VERSION, HAS_KERAS_2, TF1
 
 import tfbridge.v1 as tf
+from tfbridge._base import installation
 from tfbridge._tf import environment
 from tfbridge._v1.overlay import Overlay, module_at
 from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
@@ -232,7 +233,7 @@ def test_without_tf_keras_the_error_gives_the_command(statement):
 
 
 @pytest.mark.skipif(
-    environment.release_of(tensorflow.__version__) < (2, 16), reason="Keras 2 is built in"
+    installation.release_of(tensorflow.__version__) < (2, 16), reason="Keras 2 is built in"
 )
 def test_another_release_of_tf_keras_is_refused(tmp_path, monkeypatch):
     record = tmp_path / "tf_keras-2.15.1.dist-info"

@@ -26,9 +26,14 @@ Variable = Any
 # A tensor, or `tf.IndexedSlices` for a sparse gradient.
 Gradient = Any
 Operation = Any
+# A tensor or an op of a graph.
+Element = Any
 Graph = Any
 Session = Any
 DType = Any
+TensorSpec = Any
+# A `tf.distribute.Strategy`.
+Strategy = Any
 ConcreteFunction = Any
 # A protocol buffer, such as a `NodeDef` or a `ConfigProto`.
 Proto = Any
@@ -43,3 +48,5 @@ Array = Any
 Data = Any
 # What `Session.run` takes: tensors, ops and variables, alone or in lists, tuples and dicts.
 Fetches = Any
+# What `Session.run` is fed: a dict from tensors or their names to values, or None.
+FeedDict = Any

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import sysconfig
 import warnings
@@ -16,6 +17,7 @@ _STANDARD_LIBRARY = tuple(
     # Windows keeps the compiled modules apart, in DLLs.
     for folder in (sysconfig.get_path("stdlib"), os.path.join(sys.base_exec_prefix, "DLLs"))
 )
+_AUTOGRAPH_FACTORY = re.compile(rb"^ +def \w+\(ag__[,)]", re.MULTILINE)
 _FRAMEWORKS = {
     *("tensorflow", "tensorflow_core", "tensorflow_probability", "keras", "tf_keras"),
     *("numpy", "scipy", "pandas", "absl", "wrapt", "optree"),
@@ -76,10 +78,14 @@ def last_user_line(frames: Iterable[Any]) -> tuple[str, int] | None:
     return lines[-1] if lines else None
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_generated(filename: str) -> bool:
-    """Whether AutoGraph wrote this file. It names them differently on each version."""
-    name = os.path.basename(filename)
-    return name.startswith("__autograph_generated") or (name.startswith("tmp") and len(name) == 14)
+    """Whether AutoGraph wrote this file: it wraps the code in a factory that takes `ag__`."""
+    try:
+        with open(filename, "rb") as file:
+            return _AUTOGRAPH_FACTORY.search(file.read()) is not None
+    except (OSError, ValueError):
+        return False
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 
+from tfbridge._base import installation
 from tfbridge._executors.eager_call import why_not_by_name
 from tfbridge._executors.select import MODES, why_unavailable
 from tfbridge._executors.session.callables import why_not_callables
@@ -16,12 +17,12 @@ def report_environment(own_version: str) -> int:
     def show(label: str, value: object) -> None:
         print(f"{label:<12}{value}", flush=True)
 
-    versions = environment.installed_versions()
+    versions = installation.installed_versions()
     show("tfbridge", own_version)
     show("Python", f"{platform.python_version()} ({platform.machine()})")
     show("NumPy", versions.get("numpy"))
     # These come first because some of them crash the import of TensorFlow.
-    problems = environment.bad_pairings(versions, environment.legacy_keras_requested())
+    problems = installation.bad_pairings(versions, installation.legacy_keras_requested())
     for problem in problems:
         show("problem", problem)
     try:

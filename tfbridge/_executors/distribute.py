@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import threading
 from typing import Any, Callable, ContextManager, Iterator, Sequence
 
+from tfbridge._base import nest
+from tfbridge._base.types import Data, Fetches, Proto, Strategy, Tensor, Variable
 from tfbridge._executors.inline_policy import default_config
 from tfbridge._losses.losses import mask_of
-from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._tf import capabilities, private
+from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import copies_of, is_variable, name_of, unwrap
 from tfbridge._tracing.executor import ExecutorScope
-from tfbridge._tracing.hooks import replaced
 from tfbridge.errors import ConfigurationError, StepError, UnsupportedError
 
 _ONE_WORKER = {"MirroredStrategy", "MirroredStrategyV1"}
 _MANY_WORKERS = {"CollectiveAllReduceStrategy", "CollectiveAllReduceStrategyV1"}
 
 
+_LOSS_CALL = Patch(
+    "`Loss.__call__`, which runs as if outside the strategy",
+    "While a step is traced under a strategy",
+    "Keras would refuse to average, or divide by the number of replicas",
+)
+
+
 class Replica:
     """One replica's view of a step, while it is traced."""
 
-    def __init__(self, strategy: Any, rows: Any) -> None:
+    def __init__(self, strategy: Strategy, rows: Tensor) -> None:
         self._strategy, self._context = strategy, tf.distribute.get_replica_context()
         self.count = strategy.num_replicas_in_sync
         index = tf.cast(self._context.replica_id_in_sync_group, tf.int32)
@@ -30,11 +39,11 @@ class Replica:
         self._own = rows * (index + 1) // self.count - self._start
         self._share = tf.cast(self._own, tf.float64) / tf.cast(rows, tf.float64)
 
-    def share(self, like: Any) -> Any:
+    def share(self, like: Tensor) -> Tensor:
         """Its part of the batch, from 0 to 1."""
         return tf.cast(self._share, like.dtype)
 
-    def total(self, values: Sequence[Any]) -> list[Any]:
+    def total(self, values: Sequence[Tensor]) -> list[Tensor]:
         """Each value's sum over the replicas."""
         return list(self._context.all_reduce(tf.distribute.ReduceOp.SUM, list(values)))
 
@@ -42,7 +51,7 @@ class Replica:
         """Do this once on each worker, with the first replica's values."""
         return self._context.merge_call(lambda _: action())
 
-    def check_mirrored(self, variables: Sequence[Any]) -> None:
+    def check_mirrored(self, variables: Sequence[Variable]) -> None:
         for variable in variables:
             if not self._strategy.extended.variable_created_in_scope(unwrap(variable)):
                 raise ConfigurationError(
@@ -50,7 +59,7 @@ class Replica:
                     "the model inside `with strategy.scope():`."
                 )
 
-    def check_own(self, terms: Sequence[Any]) -> None:
+    def check_own(self, terms: Sequence[Tensor]) -> None:
         """A layer that waits for the other replicas lets them overwrite the terms before it."""
         if any(term.device not in ("", self._share.device) for term in terms):
             raise UnsupportedError(
@@ -58,7 +67,7 @@ class Replica:
                 "regularizers before a BatchNormalization. Compute those terms in a loop.step."
             )
 
-    def part_of(self, value: Any) -> Any:
+    def part_of(self, value: Data) -> Data:
         if isinstance(value, tf.SparseTensor):
             raise UnsupportedError("A sparse batch cannot be split for strategy=. Make it dense.")
         if not _has_rows(value):
@@ -74,7 +83,7 @@ class Replica:
             end = self._start + tf.maximum(self._own, 1)
         return value[self._start : end]
 
-    def joined(self, result: Any) -> Any:
+    def joined(self, result: Data) -> Data:
         """The result for the whole batch, from each replica's."""
         leaves = tf.nest.flatten(result)
         places = [i for i, leaf in enumerate(leaves) if tf.is_tensor(leaf) or is_variable(leaf)]
@@ -84,7 +93,7 @@ class Replica:
             leaves[place] = tf.cast(total, tensor.dtype)
         return tf.nest.pack_sequence_as(result, leaves)
 
-    def _addend(self, tensor: Any) -> Any:
+    def _addend(self, tensor: Tensor) -> Tensor:
         rank = tensor.shape.ndims
         if rank == 0 and tensor.dtype.is_floating:
             return tf.math.multiply_no_nan(tensor, self.share(tensor))
@@ -97,7 +106,7 @@ class Replica:
         rows = [self._start, self._rows - self._start - self._own]
         return tf.pad(own[: self._own], [rows, *[[0, 0]] * (rank - 1)])
 
-    def agree_on_statistics(self, variables: Sequence[Any]) -> None:
+    def agree_on_statistics(self, variables: Sequence[Variable]) -> None:
         """Each replica moves its own BatchNorm averages. After this, any copy can be saved."""
         apart = [
             variable
@@ -114,19 +123,22 @@ class Replica:
             variable.assign(total / self.count)
 
 
-def _has_rows(value: Any) -> bool:
+def _has_rows(value: Data) -> bool:
     return isinstance(value, (tf.Tensor, tf.RaggedTensor)) and value.shape.ndims != 0
 
 
-def _count(value: Any) -> Any:
+def _count(value: Tensor) -> Tensor:
     return value.nrows(tf.int32) if isinstance(value, tf.RaggedTensor) else tf.shape(value)[0]
 
 
 class Replicas:
-    def __init__(self, strategy: Any) -> None:
+    def __init__(self, strategy: Strategy) -> None:
         kinds = {base.__name__ for base in type(strategy).__mro__}
         self.has_many_workers = bool(kinds & _MANY_WORKERS)
-        if not (kinds & _ONE_WORKER or (self.has_many_workers and not is_tf1())):
+        if not (
+            kinds & _ONE_WORKER
+            or (self.has_many_workers and capabilities.trains_on_several_workers())
+        ):
             raise UnsupportedError(
                 f"strategy= cannot be a {type(strategy).__name__}. Give a MirroredStrategy or, on "
                 "TensorFlow 2, a MultiWorkerMirroredStrategy."
@@ -134,7 +146,7 @@ class Replicas:
         self.strategy = strategy
         self.is_chief = not self.has_many_workers or bool(strategy.extended.should_checkpoint)
 
-    def session_config(self, config: Any) -> Any:
+    def session_config(self, config: Proto) -> Proto:
         """A session has one CPU device unless it is told otherwise."""
         specs = map(tf.DeviceSpec.from_string, self.strategy.extended.worker_devices)
         cpus = max((s.device_index or 0 for s in specs if s.device_type == "CPU"), default=0) + 1
@@ -143,7 +155,14 @@ class Replicas:
             config.device_count["CPU"] = max(cpus, config.device_count["CPU"])
         return config
 
-    def run(self, scope: ExecutorScope, function: Any, args: Any, kwargs: Any, trains: bool) -> Any:
+    def run(
+        self,
+        scope: ExecutorScope,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        trains: bool,
+    ) -> Data:
         batch = next(filter(_has_rows, tf.nest.flatten([args, kwargs])), None)
         if batch is None:
             raise StepError(
@@ -161,7 +180,8 @@ class Replicas:
             results[threading.get_ident()] = result
 
         run = getattr(self.strategy, "run", None) or self.strategy.experimental_run_v2
-        with self.strategy.scope(), replaced(tf.keras.losses.Loss, "__call__", _as_on_one_device):
+        losses = _LOSS_CALL.intercept(tf.keras.losses.Loss, "__call__", _as_on_one_device)
+        with self.strategy.scope(), losses:
             run(tf.autograph.experimental.do_not_convert()(on_replica))
         scope.minimized.clear()  # Each is one replica's.
         return next(iter(results.values()))
@@ -171,7 +191,7 @@ class Replicas:
         with tf.init_scope():
             graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
 
-        def create(make: Callable[..., Any], **options: Any) -> Any:
+        def create(make: Callable[..., Any], **options: Any) -> Variable:
             with tf.compat.v1.colocate_with(None, ignore_existing=True):
                 options["use_resource"] = True
                 return self.strategy.extended._create_variable(make, **options)
@@ -179,7 +199,7 @@ class Replicas:
         return contextlib.nullcontext() if graph is None else graph._variable_creator_scope(create)
 
 
-def _as_on_one_device(original: Any, loss: Any, *args: Any, **kwargs: Any) -> Any:
+def _as_on_one_device(original: Callable[..., Any], loss: Any, *args: Any, **kwargs: Any) -> Tensor:
     """Under a strategy a Keras loss refuses to average, or divides by the number of replicas."""
     is_masked = any(mask_of(value) is not None for value in (*args, *kwargs.values()))
     if loss.reduction in ("sum", "mean_with_sample_weight") or is_masked:
@@ -193,18 +213,16 @@ def _as_on_one_device(original: Any, loss: Any, *args: Any, **kwargs: Any) -> An
 
 @contextlib.contextmanager
 def _outside_the_strategy() -> Iterator[None]:
-    modes = importlib.import_module(tf.distribute.get_replica_context.__module__)
+    modes = private.distribution_context
     modes._push_per_thread_mode(modes._get_default_replica_mode())
-    try:
+    with _LOSS_CALL.until_exit(modes._pop_per_thread_mode):
         yield
-    finally:
-        modes._pop_per_thread_mode()
 
 
-def first_copies(fetches: Any) -> Any:
+def first_copies(fetches: Fetches) -> Fetches:
     """Reading a distributed variable as a whole could wait for the other workers."""
-    if is_variable(fetches):
-        return copies_of(fetches)[0]
-    if type(fetches) in (list, tuple):
-        return type(fetches)(map(first_copies, fetches))
-    return fetches
+    return nest.map_leaves(
+        lambda fetch: copies_of(fetch)[0] if is_variable(fetch) else fetch,
+        fetches,
+        is_leaf=lambda container: type(container) not in (list, tuple),
+    )

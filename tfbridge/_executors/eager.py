@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 from typing import Any, Callable, Iterator, Sequence
 
+from tfbridge._base.types import Array, Data, FeedDict, Fetches, Gradient, Tensor, Variable
 from tfbridge._executors import eager_values
-from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._tf import private
+from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import observing_ops, record_on_tapes
 from tfbridge._tf.logits import note_origin
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing import outputs
 from tfbridge._tracing.arguments import Arguments, Shape
+from tfbridge._tracing.diagnostics import runs_steps
 from tfbridge._tracing.executor import Body, Executor, ExecutorScope, Prepared, Stats
 from tfbridge._tracing.guards.survey import Survey
-from tfbridge._tracing.hooks import equality_by_value, learning_phase_from_calls, observing_ops
+from tfbridge._tracing.hooks import equality_by_value, learning_phase_from_calls
 from tfbridge._tracing.trace_checks import new_variables_error
 
 
@@ -30,11 +33,6 @@ class _Recorder:
     def __init__(self) -> None:
         self._tape = tf.GradientTape(persistent=True)
         self._paused = False
-        tapes = importlib.import_module("tensorflow.python.eager.tape")
-        if not hasattr(tapes, "could_possibly_record"):
-            tapes = importlib.import_module("tensorflow.python.eager.record")
-        self._is_followed = tapes.should_record if is_tf1() else tapes.should_record_backprop
-        self._execute = importlib.import_module("tensorflow.python.eager.execute")
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -50,24 +48,26 @@ class _Recorder:
         finally:
             self._paused = False
 
-    def watch(self, value: Any) -> None:
+    def watch(self, value: Tensor) -> None:
         if not self._paused and _is_differentiable(value):
             self._tape.watch(value)
 
-    def _observe(self, kind: str, inputs: Any, attributes: Any, results: Any) -> None:
+    def _observe(
+        self, kind: str, inputs: Sequence[Tensor], attributes: object, results: Sequence[Tensor]
+    ) -> None:
         if self._paused or not tf.executing_eagerly():
             return
         note_origin(kind, inputs, results)
         sources = [tensor for tensor in inputs if _is_differentiable(tensor)]
         tensors = [tensor for tensor in inputs if isinstance(tensor, tf.Tensor)]
-        missed = sources and len(tensors) == len(inputs) and not self._is_followed(tensors)
+        missed = sources and len(tensors) == len(inputs) and not private.should_record(tensors)
         for tensor in sources:
             if isinstance(tensor, tf.Tensor):
                 self._tape.watch(tensor)
         if missed:  # It had only constants for inputs, so the tape let it pass.
-            self._execute.record_gradient(kind, inputs, attributes, results, *[None][: is_tf1()])
+            record_on_tapes(kind, inputs, attributes, results)
 
-    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+    def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         # A tape that believes it has stopped goes on recording, and so nests without a log line.
         recording, self._tape._recording = self._tape._recording, False
         try:
@@ -85,7 +85,7 @@ class _EagerScope(ExecutorScope):
         self.made_variables = False
         self._saved: dict[int, tuple[Any, Any]] = {}
 
-    def save(self, variables: Sequence[Any]) -> None:
+    def save(self, variables: Sequence[Variable]) -> None:
         for variable in map(unwrap, variables):
             if id(variable) not in self._saved:
                 self._saved[id(variable)] = variable, variable.read_value()
@@ -94,7 +94,7 @@ class _EagerScope(ExecutorScope):
         for variable, value in self._saved.values():
             variable.assign(value, read_value=False)
 
-    def create(self, create: Callable[..., Any], **options: Any) -> Any:
+    def create(self, create: Callable[..., Any], **options: Any) -> Variable:
         variable = create(**options)
         self.made_variables = True
         self.recorder.watch(variable)
@@ -104,16 +104,16 @@ class _EagerScope(ExecutorScope):
     def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
-    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+    def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         return self.recorder.gradients(y, [unwrap(source) for source in sources])
 
     @contextlib.contextmanager
-    def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
+    def updating(self, variables: Sequence[Variable], needs: Sequence[Tensor]) -> Iterator[None]:
         with self.recorder.paused():
             self.save(variables)
             yield
 
-    def host_number(self, owner: object, read: Callable[[], float]) -> Any:
+    def host_number(self, owner: object, read: Callable[[], float]) -> Tensor:
         return tf.constant(read(), tf.float64)
 
     def before_each_call(self, action: Callable[[], None]) -> None:
@@ -128,7 +128,7 @@ class EagerExecutor(Executor):
         # How things stood after the last call, if it made variables.
         settled: list[Survey] = []
 
-        def run(parts: Sequence[Any]) -> Any:
+        def run(parts: Sequence[Array]) -> Data:
             with eager_values.eagerly(), _EagerScope(self, body.survey()) as scope:
                 variables = list(filter(is_variable, scope.survey.reached()))
                 scope.save(variables)
@@ -145,9 +145,15 @@ class EagerExecutor(Executor):
 
         return Prepared(run, Survey([]))  # Nothing is built, so nothing can go stale.
 
+    @runs_steps
     def _run(
-        self, scope: Any, body: Body, layout: Arguments, parts: Sequence[Any], variables: list[Any]
-    ) -> Any:
+        self,
+        scope: _EagerScope,
+        body: Body,
+        layout: Arguments,
+        parts: Sequence[Array],
+        variables: list[Variable],
+    ) -> Data:
         shapes = [(None,) * len(shape) for shape in layout.shapes]
         pairs = zip(parts, layout.specs(shapes))
         tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in pairs]
@@ -160,10 +166,10 @@ class EagerExecutor(Executor):
         results, pack = outputs.flatten(result)
         return pack([outputs.to_numpy(tensor) for tensor in results])
 
-    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+    def run(self, fetches: Fetches, feed_dict: FeedDict = None, **options: Any) -> Data:
         return eager_values.read(self.mode, fetches, feed_dict)
 
-    def assign(self, variable: Any, value: Any) -> None:
+    def assign(self, variable: Variable, value: Array) -> None:
         eager_values.assign(variable, value)
 
     def stats(self) -> Stats:

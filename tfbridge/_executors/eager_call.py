@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array, ConcreteFunction, Tensor, TensorSpec
 from tfbridge._executors import inline_policy
 from tfbridge._executors.eager_values import eagerly
-from tfbridge._tf import self_tests
-from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._tf import capabilities, private, self_tests
+from tfbridge._tf.environment import tf
 from tfbridge._tracing.outputs import to_numpy
 
 Call = Callable[[Sequence[Any]], Sequence[Any]]
@@ -18,10 +18,10 @@ Call = Callable[[Sequence[Any]], Sequence[Any]]
 _ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
 
 
-def make_call(concrete: Any, specs: Sequence[Any], is_small: bool) -> Call:
+def make_call(concrete: ConcreteFunction, specs: Sequence[TensorSpec], is_small: bool) -> Call:
     """A function from host values to the host values of the results."""
 
-    def publicly(parts: Sequence[Any]) -> list[Any]:
+    def publicly(parts: Sequence[Array]) -> list[Array]:
         with eagerly():
             tensors = [tf.convert_to_tensor(part, spec.dtype) for part, spec in zip(parts, specs)]
             return [to_numpy(result) for result in concrete(*tensors)]
@@ -31,17 +31,18 @@ def make_call(concrete: Any, specs: Sequence[Any], is_small: bool) -> Call:
     return _by_name(concrete, specs, is_small)
 
 
-def _has_fixed_captures(concrete: Any) -> bool:
+def _has_fixed_captures(concrete: ConcreteFunction) -> bool:
     """A distributed variable or a value that is captured at call time needs TensorFlow's care."""
     return not concrete.graph.deferred_external_captures and not any(
         getattr(tensor, "is_packed", False) for tensor in concrete.captured_inputs
     )
 
 
-def _attributes(options: Any, concrete: Any, is_small: bool) -> tuple[Any, ...]:
+def _attributes(options: Any, concrete: ConcreteFunction, is_small: bool) -> tuple[Any, ...]:
     config = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
     executor = options.executor_type or ""
-    if not is_tf1() and inline_policy.is_cpu_only(tf.config.list_logical_devices()):
+    can_choose = capabilities.takes_options_for_each_call()
+    if can_choose and inline_policy.is_cpu_only(tf.config.list_logical_devices()):
         inline_policy.without_fusion(config)
         is_free = is_small and not (executor or inline_policy.has_thread_settings(config))
         ops = concrete.graph.get_operations()
@@ -51,17 +52,15 @@ def _attributes(options: Any, concrete: Any, is_small: bool) -> tuple[Any, ...]:
     return "executor_type", executor, "config_proto", config.SerializeToString()
 
 
-def _by_name(concrete: Any, specs: Sequence[Any], is_small: bool) -> Call:
-    context = importlib.import_module("tensorflow.python.eager.context").context()
-    execute = importlib.import_module("tensorflow.python.eager.execute").quick_execute
-    tensor_of = importlib.import_module("tensorflow.python.framework.ops").EagerTensor
+def _by_name(concrete: ConcreteFunction, specs: Sequence[TensorSpec], is_small: bool) -> Call:
+    context, execute, tensor_of = private.context(), private.quick_execute, private.EagerTensor
     name, count = tf.compat.as_str(concrete.name), len(concrete.outputs)
     captured, dtypes = list(concrete.captured_inputs), [s.dtype.as_datatype_enum for s in specs]
     # The user's options, which `tf.config` replaces, and the attributes that were made from them.
     settings: tuple[Any, Any] = (None, None)
-    to_host = to_numpy if is_tf1() else tensor_of.numpy
+    to_host = tensor_of.numpy if capabilities.numpy_method_copies() else to_numpy
 
-    def call(parts: Sequence[Any]) -> Sequence[Any]:
+    def call(parts: Sequence[Array]) -> Sequence[Array]:
         nonlocal settings
         options, device = context.function_call_options, context.device_name
         if options is not settings[0]:
@@ -80,7 +79,7 @@ def _by_name(concrete: Any, specs: Sequence[Any], is_small: bool) -> Call:
     return call
 
 
-def _fail_again(concrete: Any, inputs: Sequence[Any]) -> None:
+def _fail_again(concrete: ConcreteFunction, inputs: Sequence[Tensor]) -> None:
     """The one-thread executor does not name the op. The other does, and is then undone."""
     with eagerly():
         saved = [(variable, variable.read_value()) for variable in concrete.variables]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-from typing import Any, ContextManager, Iterator, Mapping
+from typing import Any, ContextManager, Iterator
 
+from tfbridge._base import nest
+from tfbridge._base.types import Array, Data, Element, FeedDict, Fetches, Graph, Variable
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import copies_of, is_variable
 from tfbridge._tracing import outputs
@@ -16,19 +18,16 @@ def eagerly() -> ContextManager[Any]:
     """Eager execution, even if the caller has since entered a `tf.Graph`."""
     if tf.executing_eagerly():
         return contextlib.nullcontext()
-    return importlib.import_module("tensorflow.python.eager.context").eager_mode()
+    return private.eager_mode()
 
 
-def leaves(fetches: Any) -> Iterator[Any]:
+def leaves(fetches: Fetches) -> Iterator[Element]:
     """Unlike `tf.nest.flatten`, and like a session, this needs no keys that can be sorted."""
-    if isinstance(fetches, (list, tuple, Mapping)):
-        for item in fetches.values() if isinstance(fetches, Mapping) else fetches:
-            yield from leaves(item)
-    else:
-        yield from tf.nest.flatten(fetches)
+    for leaf in nest.leaves(fetches):
+        yield from tf.nest.flatten(leaf)  # It opens the classes of `attrs` too.
 
 
-def graph_of(fetches: Any, of_names: Any = None) -> Any:
+def graph_of(fetches: Fetches, of_names: Graph = None) -> Graph:
     """The graph that these fetches belong to; None if they are eager."""
     by_name = None
     for fetch in leaves(fetches):
@@ -45,7 +44,7 @@ def graph_of(fetches: Any, of_names: Any = None) -> Any:
     return by_name
 
 
-def read(mode: str, fetches: Any, feed_dict: Any) -> Any:
+def read(mode: str, fetches: Fetches, feed_dict: FeedDict) -> Data:
     if graph_of(fetches) is not None:
         raise UnsupportedError(
             f"These tensors belong to a graph, which mode={mode!r} does not run. Use mode='auto' "
@@ -61,7 +60,7 @@ def read(mode: str, fetches: Any, feed_dict: Any) -> Any:
         return pack([outputs.to_numpy(tensor) for tensor in tensors])
 
 
-def assign(variable: Any, value: Any) -> None:
+def assign(variable: Variable, value: Array) -> None:
     if graph_of(variable) is not None:
         raise UnsupportedError(
             "This variable belongs to a graph. Use mode='auto' or mode='session'."

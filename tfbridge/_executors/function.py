@@ -4,19 +4,34 @@ from __future__ import annotations
 
 from typing import Any, ContextManager, Sequence
 
+from tfbridge._base.types import (
+    Array,
+    ConcreteFunction,
+    Data,
+    FeedDict,
+    Fetches,
+    Graph,
+    PathLike,
+    Proto,
+    Session,
+    TensorSpec,
+    Variable,
+)
 from tfbridge._executors import eager_values
 from tfbridge._executors.distribute import first_copies
 from tfbridge._executors.eager_call import Call, make_call
-from tfbridge._executors.session.cached_runs import NOT_RUN
 from tfbridge._executors.session.executor import GraphFunctionExecutor, SessionExecutor
-from tfbridge._executors.traced import Trace, TracingExecutor
-from tfbridge._tf.environment import is_tf1, tf, xla_option
+from tfbridge._executors.traced import TracedFunction, TracingExecutor
+from tfbridge._tf import capabilities
+from tfbridge._tf.environment import tf
 from tfbridge._tracing.executor import Stats
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
+_SEQUENCES = (list, tuple)
 
-def graph_function_executor(graph: Any, jit: bool) -> SessionExecutor:
-    if is_tf1():
+
+def graph_function_executor(graph: Graph, jit: bool) -> SessionExecutor:
+    if not capabilities.runs_graphs_as_functions():
         raise UnsupportedError(
             "mode='function' cannot work here. It runs a graph on TensorFlow 2 only, so use "
             "mode='auto' or mode='session'. For steps, call "
@@ -30,10 +45,10 @@ def graph_function_executor(graph: Any, jit: bool) -> SessionExecutor:
 class FunctionExecutor(TracingExecutor):
     mode = "function"
 
-    def __init__(self, jit: bool, opens_sessions: bool, config: Any) -> None:
+    def __init__(self, jit: bool, opens_sessions: bool, config: Proto) -> None:
         """With `opens_sessions`, fetches that belong to a graph get a session with `config`."""
         super().__init__()
-        self.options = {xla_option(): True} if jit else {}
+        self.options = {str(capabilities.xla_option()): True} if jit else {}
         self.compiles_each_shape = jit
         self._opens_sessions, self._config = opens_sessions, config
         self._sessions: dict[Any, SessionExecutor] = {}
@@ -43,18 +58,20 @@ class FunctionExecutor(TracingExecutor):
     def building(self) -> ContextManager[Any]:
         return eager_values.eagerly()
 
-    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+    def link(
+        self, concrete: ConcreteFunction, specs: Sequence[TensorSpec], trace: TracedFunction
+    ) -> Call:
         self._ops += len(concrete.graph.get_operations())
         return make_call(concrete, specs, trace.is_small)
 
     @property
-    def graph(self) -> Any:
+    def graph(self) -> Graph:
         """The default graph if one has been entered, else the one that was run last."""
         if self._last is not None and tf.executing_eagerly():
             return self._last.graph
         return super().graph
 
-    def _executor_of(self, graph: Any) -> SessionExecutor:
+    def _executor_of(self, graph: Graph) -> SessionExecutor:
         with self.lock:
             self.check_open()
             if graph not in self._sessions:
@@ -65,14 +82,18 @@ class FunctionExecutor(TracingExecutor):
             self._last = self._sessions[graph]
             return self._last
 
-    def _session_for(self, fetches: Any) -> SessionExecutor | None:
+    def _session_for(self, fetches: Fetches) -> SessionExecutor | None:
+        # A loop usually runs one graph again and again, so try that before searching the fetches.
+        last, first = self._last, fetches[0] if type(fetches) in _SEQUENCES and fetches else fetches
+        if last is not None and not self.closed and getattr(first, "graph", None) is last.graph:
+            return last
         graph = eager_values.graph_of(fetches, of_names=self.graph)
         return None if graph is None else self._executor_of(graph)
 
-    def graph_runner(self, initialized: bool = False) -> Any:
+    def graph_runner(self, initialized: bool = False) -> Session:
         return self._executor_of(self.graph).graph_runner(initialized)
 
-    def export(self, path: Any, inputs: Any, outputs: Any) -> None:
+    def export(self, path: PathLike, inputs: Fetches, outputs: Fetches) -> None:
         executor = self._session_for([inputs, outputs])
         if executor is None:
             raise ConfigurationError(
@@ -81,18 +102,14 @@ class FunctionExecutor(TracingExecutor):
             )
         executor.export(path, inputs, outputs)
 
-    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
+    def run(self, fetches: Fetches, feed_dict: FeedDict = None, **options: Any) -> Data:
         fetches = first_copies(fetches) if self.replicas else fetches
         session = self._session_for(fetches)
         if session is not None:
             return session.run(fetches, feed_dict, **options)
         return eager_values.read(self.mode, fetches, feed_dict)
 
-    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
-        result = NOT_RUN if self._last is None else self._last.run_if_known(fetches, feed_dict)
-        return super().run_again(fetches, feed_dict) if result is NOT_RUN else result
-
-    def assign(self, variable: Any, value: Any) -> None:
+    def assign(self, variable: Variable, value: Array) -> None:
         session = self._session_for(variable)
         (session or eager_values).assign(variable, value)
 

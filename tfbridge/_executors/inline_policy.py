@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from typing import Any, Iterable, Sequence
 
+from tfbridge._base.types import Array, Graph, Operation, Proto, Tensor
 from tfbridge._graph.graph_copy import functions_named_by
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 
 # Below this many elements for each op, handing ops to a thread costs more than they do.
@@ -25,7 +26,7 @@ def is_cpu_only(devices: Iterable[Any]) -> bool:
     return [d.device_type for d in devices if not d.device_type.startswith("XLA")] == ["CPU"]
 
 
-def has_thread_settings(config: Any) -> bool:
+def has_thread_settings(config: Proto) -> bool:
     return bool(os.environ.get("TF_NUM_INTEROP_THREADS")) or (
         config is not None
         and bool(
@@ -38,7 +39,7 @@ def has_thread_settings(config: Any) -> bool:
     )
 
 
-def never_waits(ops: Iterable[Any]) -> bool:
+def never_waits(ops: Iterable[Operation]) -> bool:
     """False if an op could wait, as for a queue, a dataset or Python."""
     seen: set[str] = set()
     return all(
@@ -47,11 +48,11 @@ def never_waits(ops: Iterable[Any]) -> bool:
     )
 
 
-def may_call(op: Any) -> bool:
+def may_call(op: Operation) -> bool:
     return any(attribute.type.endswith(("func", "func)")) for attribute in op.op_def.attr)
 
 
-def _node_never_waits(graph: Any, node: Any, definition: Any, seen: set[str]) -> bool:
+def _node_never_waits(graph: Graph, node: Proto, definition: Proto, seen: set[str]) -> bool:
     if definition.name.startswith(("Queue", "PyFunc", "EagerPyFunc")) or (
         definition.is_stateful and not definition.name.startswith(_NEVER_WAIT)
     ):
@@ -71,30 +72,30 @@ def _node_never_waits(graph: Any, node: Any, definition: Any, seen: set[str]) ->
     return True
 
 
-def is_small(ops: Iterable[Any], values: Sequence[Any]) -> bool:
+def is_small(ops: Iterable[Operation], values: Sequence[Array]) -> bool:
     """Whether the ops are cheap for these inputs. An open size counts as the largest batch."""
     rows = max((len(value) for value in values if getattr(value, "shape", ())), default=1)
     sizes = [_elements(tensor, rows) for op in ops for tensor in op.outputs]
     return sum(sizes) <= _SMALL_OP * len(sizes)
 
 
-def _elements(tensor: Any, rows: int) -> int:
+def _elements(tensor: Tensor, rows: int) -> int:
     count = 1
     for size in tensor.shape.as_list() if tensor.shape.ndims else ():
         count *= rows if size is None else size
     return count
 
 
-def without_fusion(config: Any) -> Any:
+def without_fusion(config: Proto) -> Proto:
     """oneDNN keeps 1.5 MB of a fused matrix product for each batch size, and is no faster."""
     options = config.graph_options.rewrite_options
     options.remapping = options.remapping or options.OFF
     return config
 
 
-def default_config() -> Any:
+def default_config() -> Proto:
     """What `tf.config` has been told, with soft placement, as Keras's own session has it."""
     config = tf.compat.v1.ConfigProto()
-    config.CopyFrom(importlib.import_module("tensorflow.python.eager.context").context().config)
+    config.CopyFrom(private.context().config)
     config.allow_soft_placement = True
     return config if config.device_count.get("GPU") else without_fusion(config)

@@ -6,6 +6,7 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array, ConcreteFunction, Tensor, TensorSpec
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import new_variable
 
@@ -13,20 +14,20 @@ from tfbridge._tf.variables import new_variable
 class MultiStep:
     """A concrete function of the step's inputs, each with one more axis in front."""
 
-    def __init__(self, step: Any, specs: Sequence[Any], **options: Any) -> None:
+    def __init__(self, step: ConcreteFunction, specs: Sequence[TensorSpec], **options: Any) -> None:
         # How many of this call's steps are done, for when one of them fails.
         self.done = new_variable(lambda: tf.zeros((), tf.int64), "steps_done", local=True)
         self.specs = [tf.TensorSpec([None, *spec.shape.as_list()], spec.dtype) for spec in specs]
         # XLA cannot join rows, and needs no help: there a shape never depends on the values.
         self._is_even = [bool(options) or o.shape.is_fully_defined() for o in step.outputs]
 
-        def traced(*stacks: Any) -> list[Any]:
+        def traced(*stacks: Tensor) -> list[Tensor]:
             return self._loop(step, stacks)
 
         self._function = tf.function(traced, self.specs, autograph=False, **options)
         self.concrete = self._function.get_concrete_function()
 
-    def _loop(self, step: Any, stacks: Sequence[Any]) -> list[Any]:
+    def _loop(self, step: ConcreteFunction, stacks: Sequence[Tensor]) -> list[Tensor]:
         count = tf.shape(stacks[0])[0]
         arrays = []
         for output, is_even in zip(step.outputs, self._is_even):
@@ -34,7 +35,7 @@ class MultiStep:
             if not is_even:
                 arrays.append(tf.TensorArray(tf.int32, count))
 
-        def body(index: Any, arrays: Sequence[Any]) -> Any:
+        def body(index: Tensor, arrays: Sequence[Any]) -> Any:
             results = step(*[tf.gather(stack, index) for stack in stacks])
             with tf.control_dependencies(results):
                 counted = self.done.assign_add(1, read_value=False)
@@ -52,7 +53,7 @@ class MultiStep:
             results += [first.stack()] if is_even else [first.concat(), next(filled).stack()]
         return results
 
-    def split(self, results: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    def split(self, results: Sequence[Array]) -> Iterator[Sequence[Any]]:
         """Each step's results in turn."""
         given, columns = iter(results), []
         for is_even in self._is_even:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfbridge._base.types import Graph, Mode, ModeChoice, Model, Proto, Session, Strategy
 from tfbridge._executors.distribute import Replicas
 from tfbridge._executors.eager import EagerExecutor
 from tfbridge._executors.function import FunctionExecutor, graph_function_executor
 from tfbridge._executors.session.executor import SessionExecutor, refuse_keras_3
 from tfbridge._executors.session.session_calls import SessionCalls
-from tfbridge._tf.environment import eager_is_on, is_tf1, tf
+from tfbridge._tf import capabilities
+from tfbridge._tf.environment import eager_is_on, tf
 from tfbridge._tf.keras.layers import members, modules_in
 from tfbridge._tf.variables import copies_of, is_variable
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
-MODES = ("session", "function", "eager")
+MODES: tuple[Mode, ...] = ("session", "function", "eager")
 
 
-def why_unavailable(mode: str, eager: bool) -> str | None:
+def why_unavailable(mode: Mode, eager: bool) -> str | None:
     if mode == "session" and eager:
         return (
             "It needs a graph, and eager execution is on. Pass graph=, or call "
@@ -32,7 +34,7 @@ def why_unavailable(mode: str, eager: bool) -> str | None:
     return None
 
 
-def _graph_of(model: Any) -> tuple[bool, Any]:
+def _graph_of(model: Model) -> tuple[bool, Any]:
     """Whether the model has variables yet, and their graph, which is None for eager ones."""
     for module in modules_in(model):
         for variable in filter(is_variable, members(module)):
@@ -41,7 +43,13 @@ def _graph_of(model: Any) -> tuple[bool, Any]:
 
 
 def make_executor(
-    mode: str, model: Any, jit: bool, session: Any, graph: Any, config: Any, strategy: Any
+    mode: ModeChoice,
+    model: Model,
+    jit: bool,
+    session: Session,
+    graph: Graph,
+    config: Proto,
+    strategy: Strategy,
 ) -> Executor:
     if strategy is None:
         return _for_one_device(mode, model, jit, session, graph, config)
@@ -60,7 +68,7 @@ def make_executor(
 
 
 def _for_one_device(
-    mode: str, model: Any, jit: bool, session: Any, graph: Any, config: Any
+    mode: ModeChoice, model: Model, jit: bool, session: Session, graph: Graph, config: Proto
 ) -> Executor:
     if mode not in ("auto", *MODES):
         raise ConfigurationError(f"Unknown mode {mode!r}. The modes are auto, {', '.join(MODES)}.")
@@ -85,7 +93,7 @@ def _for_one_device(
             "The model's variables are not in the loop's graph. Make the model inside "
             "`with graph.as_default():`, or make the loop where the model was made."
         )
-    chosen = mode if mode != "auto" else "function" if graph is None else "session"
+    chosen: Mode = mode if mode != "auto" else "function" if graph is None else "session"
     if config is not None and mode in ("function", "eager"):
         raise ConfigurationError(f"config= sets up a session, and mode={mode!r} has none.")
     if chosen == "function" and graph is not None and model is None and session is None:
@@ -93,7 +101,7 @@ def _for_one_device(
     reason = why_unavailable(chosen, eager=graph is None)
     if reason:
         raise UnsupportedError(f"mode={mode!r} cannot work here. {reason}")
-    if jit and (chosen != "function" or is_tf1()):
+    if jit and (chosen != "function" or capabilities.xla_option() is None):
         raise UnsupportedError(
             f"jit=True needs mode='function' on TensorFlow 2, and this loop would run in "
             f"mode={chosen!r} on {tf.version.VERSION}. Leave jit out."

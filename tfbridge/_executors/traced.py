@@ -5,30 +5,53 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
-import importlib
 import inspect
 import itertools
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import (
+    Array,
+    ConcreteFunction,
+    Data,
+    Gradient,
+    Tensor,
+    TensorSpec,
+    Variable,
+)
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._executors import inline_policy
 from tfbridge._executors.eager_call import Call
 from tfbridge._executors.multi_step import MultiStep
 from tfbridge._graph.write_order import hold_back_writes
 from tfbridge._optimizers.update_rules import as_dense
-from tfbridge._tf.environment import eager_is_on, is_tf1, keras_generation, tf
+from tfbridge._tf import capabilities, patches, private
+from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import observing_ops
+from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.keras.layers import is_layer
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import new_variable, unwrap
 from tfbridge._tracing import outputs, trace_checks
 from tfbridge._tracing.arguments import Arguments, Shape
-from tfbridge._tracing.diagnostics import locate_failed_op
+from tfbridge._tracing.diagnostics import locate_failed_op, runs_steps
 from tfbridge._tracing.executor import Body, Executor, ExecutorScope, Prepared
 from tfbridge._tracing.graph_keras import leaving_no_tensors_on
 from tfbridge._tracing.guards.survey import Survey
-from tfbridge._tracing.hooks import equality_by_value, learning_phase_from_calls, observing_ops
+from tfbridge._tracing.hooks import equality_by_value, learning_phase_from_calls
 from tfbridge.errors import TfBridgeWarning
+
+_CONVERSION_RULES = Patch(
+    "AutoGraph's list of packages to leave alone",
+    "From the first trace on",
+    "It follows calls, and would convert tfbridge itself",
+)
+_LAYER_CALLS = Patch(
+    "`call` of the user's Keras 3 layers",
+    patches.TRACE,
+    "Keras 3 does not run AutoGraph on it",
+)
 
 
 def _invoke(function, args, kwargs):  # type: ignore[no-untyped-def]
@@ -38,9 +61,10 @@ def _invoke(function, args, kwargs):  # type: ignore[no-untyped-def]
 
 @functools.lru_cache(maxsize=None)
 def _converting_invoke() -> Any:
-    # AutoGraph follows calls, and would otherwise follow the user's into this package.
-    config = importlib.import_module("tensorflow.python.autograph.core.config")
-    config.CONVERSION_RULES += (config.DoNotConvert("tfbridge"),)  # type: ignore[attr-defined]
+    config = private.autograph_config
+    rules = (*config.CONVERSION_RULES, config.DoNotConvert("tfbridge"))
+    _CONVERSION_RULES.set(config, "CONVERSION_RULES", rules)
+    _CONVERSION_RULES.on_undo(_converting_invoke.cache_clear)
     return tf.autograph.to_graph(_invoke, recursive=True)
 
 
@@ -52,7 +76,9 @@ class TracingExecutor(Executor):
     options: Mapping[str, Any] = {}  # For `tf.function`.
 
     @abc.abstractmethod
-    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+    def link(
+        self, concrete: ConcreteFunction, specs: Sequence[TensorSpec], trace: TracedFunction
+    ) -> Call:
         """What calls `concrete`, which is the trace's or a loop over it, on host values."""
 
     def tracing(self, name: str) -> contextlib.AbstractContextManager[Any]:
@@ -61,12 +87,12 @@ class TracingExecutor(Executor):
 
     def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
         with self.tracing(body.name):
-            trace = Trace(self, body, arguments, shapes, **self.options)
+            trace = TracedFunction(self, body, arguments, shapes, **self.options)
             call = self.link(trace.concrete, trace.specs, trace)
         actions, pack = [*self.before_calls(), *trace.actions], trace.pack
         loops: list[tuple[MultiStep, Call]] = []
 
-        def run(parts: Sequence[Any]) -> Any:
+        def run(parts: Sequence[Array]) -> Data:
             for action in actions:
                 action()
             try:
@@ -75,7 +101,7 @@ class TracingExecutor(Executor):
                 locate_failed_op(error, trace.concrete.graph)
                 raise
 
-        def repeat(stacks: Sequence[Any], results: list[Any]) -> None:
+        def repeat(stacks: Sequence[Array], results: list[Any]) -> None:
             if not loops:
                 with self.tracing(body.name):
                     made = MultiStep(trace.concrete, trace.specs, **self.options)
@@ -95,7 +121,7 @@ class TracingExecutor(Executor):
 
         return Prepared(run, trace.survey, None if self.replicas else repeat)
 
-    def keep_updates(self, concrete: Any) -> None:
+    def keep_updates(self, concrete: ConcreteFunction) -> None:
         """`concrete` has failed after some whole steps, whose updates must stand."""
 
     def before_calls(self) -> list[Callable[[], None]]:
@@ -145,14 +171,14 @@ class _TraceScope(ExecutorScope):
     def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return _converting_invoke()(function, args, kwargs)
 
-    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+    def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         # Not a tape: on 1.15 nested tapes through a loop give wrong derivatives.
         views = [self._views(unwrap(source)) for source in sources]
         found = iter(tf.gradients(y, [view for group in views for view in group]))
         parts = [[g for g in itertools.islice(found, len(v)) if g is not None] for v in views]
         return [tf.add_n(list(map(as_dense, p))) if p[1:] else p[0] if p else None for p in parts]
 
-    def _views(self, source: Any) -> list[Any]:
+    def _views(self, source: Tensor) -> list[Tensor]:
         """The tensors through which an eager source is used: one for each enclosing branch."""
         tensor = source.handle if isinstance(source, tf.Variable) else source
         graph = tf.compat.v1.get_default_graph()
@@ -166,14 +192,14 @@ class _TraceScope(ExecutorScope):
         return views
 
     @contextlib.contextmanager
-    def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> Iterator[None]:
+    def updating(self, variables: Sequence[Variable], needs: Sequence[Tensor]) -> Iterator[None]:
         # An update inside a branch or loop is held back as a part of it, by the last gate.
         gate = tf.group(*needs) if tf.compat.v1.get_default_graph() is self.graph else None
         yield
         if gate is not None:
             self.gates.append((len(self.graph.get_operations()), gate))
 
-    def host_number(self, owner: object, read: Callable[[], float]) -> Any:
+    def host_number(self, owner: object, read: Callable[[], float]) -> Tensor:
         number = self.executor.host_number(owner)
         if id(owner) not in self._numbers:
             self._numbers.add(id(owner))
@@ -190,19 +216,18 @@ def _converting_keras_3_layers(scope: _TraceScope) -> Iterator[None]:
     layers = [
         layer
         for layer in scope.survey.reached()
-        if keras_generation(layer) == 3 and is_layer(layer)
+        if not keras_of(layer).converts_call_with_autograph and is_layer(layer)
         if is_user_defined(layer.call) and "call" not in vars(layer)
     ]
-    for layer in layers:
-        vars(layer)["call"] = functools.partial(scope.call, layer.call)
-    try:
-        yield
-    finally:
+    with contextlib.ExitStack() as stack:
         for layer in layers:
-            del vars(layer)["call"]
+            state = vars(layer)  # Keras's `__setattr__` would track the value.
+            state["call"] = functools.partial(scope.call, layer.call)
+            stack.enter_context(_LAYER_CALLS.until_exit(functools.partial(state.pop, "call")))
+        yield
 
 
-class Trace:
+class TracedFunction:
     """A concrete function of flat tensors, and what is needed to call it."""
 
     pack: Callable[[Sequence[Any]], Any]
@@ -223,7 +248,7 @@ class Trace:
         # In a list that is emptied afterwards, or the function would keep the first batch alive.
         work = [functools.partial(self._trace, executor, body, arguments, shapes)]
 
-        def traced(*tensors: Any) -> Any:
+        def traced(*tensors: Tensor) -> list[Tensor]:
             return work[0](tensors)
 
         # Making variables is allowed once; only a pass that makes none can stand for every call.
@@ -242,38 +267,36 @@ class Trace:
         if self._passes > 1:
             raise trace_checks.new_variables_error(self.name)
 
-    def _create(self, create: Callable[..., Any], **options: Any) -> Any:
+    def _create(self, create: Callable[..., Any], **options: Any) -> Variable:
         self._note_new_variables()
         if getattr(
             getattr(options.get("initial_value"), "graph", None), "building_function", False
         ):
             return create(**options)
         # `tf.function` would put off its initialization, and forget that if the trace then failed.
-        resources = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
-        accepted = inspect.signature(resources.ResourceVariable.__init__).parameters
+        accepted = inspect.signature(private.ResourceVariable.__init__).parameters
         with tf.init_scope():
-            return resources.ResourceVariable(**{k: v for k, v in options.items() if k in accepted})
+            return private.ResourceVariable(**{k: v for k, v in options.items() if k in accepted})
 
+    @runs_steps
     def _trace(
         self,
         executor: TracingExecutor,
         body: Body,
         arguments: Arguments,
         shapes: Sequence[Shape],
-        tensors: Sequence[Any],
-    ) -> list[Any]:
+        tensors: Sequence[Tensor],
+    ) -> list[Tensor]:
         self._passes += 1
         self._made_variables = False
         known_variables = executor.count_variables()
         before = body.survey()
-        generators, control_flow = (
-            trace_checks.random_states(before),
-            trace_checks.ControlFlowCheck(),
-        )
+        generators = trace_checks.random_states(before)
+        control_flow = trace_checks.ControlFlowCheck()
         with contextlib.ExitStack() as stack:
             scope = stack.enter_context(_TraceScope(executor, before))
             scope.note_batch(tensors, arguments.parts())
-            if is_tf1() or not eager_is_on():
+            if capabilities.keras_keeps_traced_tensors():
                 stack.enter_context(leaving_no_tensors_on(before.reached()))
             stack.enter_context(executor.while_tracing(before))
             stack.enter_context(_converting_keras_3_layers(scope))

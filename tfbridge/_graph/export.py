@@ -7,11 +7,23 @@ import os
 import uuid
 from typing import Any, Callable, Mapping, Sequence
 
-from tfbridge._executors.graph_as_functions.graph_state import holds_a_resource
-from tfbridge._executors.session.session_calls import pass_for_a_session
-from tfbridge._graph.graph_copy import GraphCopy, ops_needed
+from tfbridge._base.types import (
+    Array,
+    Data,
+    Fetches,
+    Graph,
+    Operation,
+    PathLike,
+    Proto,
+    Session,
+    Tensor,
+    Variable,
+)
+from tfbridge._graph.graph_copy import GraphCopy, holds_a_resource
 from tfbridge._graph.graph_variables import variables_of, write_values
+from tfbridge._graph.walk import ops_needed
 from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.variables import is_reference_variable
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
@@ -19,7 +31,7 @@ _CALL_PYTHON = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _FIXED_TABLES = ("HashTable", "HashTableV2")
 
 
-def _by_name(graph: Any, given: Any, label: str) -> dict[str, Any]:
+def _by_name(graph: Graph, given: Fetches, label: str) -> dict[str, Any]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -39,7 +51,7 @@ def _by_name(graph: Any, given: Any, label: str) -> dict[str, Any]:
     return named
 
 
-def _prepare_for_storing(node: Any, path: str, copy: GraphCopy) -> None:
+def _prepare_for_storing(node: Proto, path: str, copy: GraphCopy) -> None:
     node.device = ""  # Whoever loads the model may have other devices. This reaches functions too.
     if node.op == "Placeholder":
         raise ConfigurationError(
@@ -60,11 +72,11 @@ def _prepare_for_storing(node: Any, path: str, copy: GraphCopy) -> None:
         )
 
 
-def _storage(variable: Any) -> Any:
+def _storage(variable: Variable) -> Tensor:
     return variable.initializer.inputs[0]
 
 
-def _table_initializers(graph: Any, ops: Sequence[Any]) -> list[Any]:
+def _table_initializers(graph: Graph, ops: Sequence[Operation]) -> list[Operation]:
     tables = {op for op in ops if op.type in _FIXED_TABLES}
     initializers = graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS)
     return [
@@ -74,7 +86,7 @@ def _table_initializers(graph: Any, ops: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _twin(variable: Any, value: Any, ops: Sequence[Any]) -> tuple[Any, Any]:
+def _twin(variable: Variable, value: Array, ops: Sequence[Operation]) -> tuple[Any, Any]:
     """A new variable, and the tensor that takes the place of the old one's storage."""
     stays_a_reference = is_reference_variable(variable) and any(
         tensor is _storage(variable) and dtype._is_ref_dtype
@@ -106,20 +118,24 @@ class _Plain:
 
 
 class _ForSaver(_Plain):
-    def __init__(self, runner: Any) -> None:
+    def __init__(self, runner: Session) -> None:
         pass_for_a_session(_ForSaver)
         self._runner = runner
 
     @property
-    def graph(self) -> Any:
+    def graph(self) -> Graph:
         return self._runner.graph
 
-    def run(self, *arguments: Any) -> Any:
+    def run(self, *arguments: Any) -> Data:
         return self._runner.run(*arguments)
 
 
 def write_saved_model(
-    source: Any, open_runner: Callable[[Any], Any], path: Any, inputs: Any, outputs: Any
+    source: Session,
+    open_runner: Callable[[Any], Any],
+    path: PathLike,
+    inputs: Fetches,
+    outputs: Fetches,
 ) -> None:
     """`source` holds the values. The model is built apart, so the user's graph gains no op."""
     v1, graph, path = tf.compat.v1, source.graph, os.fspath(path)

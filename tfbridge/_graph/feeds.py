@@ -6,12 +6,13 @@ from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
+from tfbridge._base.types import Array, Data, DType, FeedDict, Fetches, Graph, Tensor
 from tfbridge._data import values
 from tfbridge._tf.environment import tf
 from tfbridge.errors import BatchError
 
 
-def changed_by_cast(value: object, dtype: Any) -> object:
+def changed_by_cast(value: object, dtype: DType) -> object:
     """The first number in `value` that this integer or boolean dtype cannot hold; else None."""
     if np.dtype(dtype).kind not in "biu" or getattr(value, "dtype", None) == dtype:
         return None
@@ -26,7 +27,7 @@ def changed_by_cast(value: object, dtype: Any) -> object:
     return changed.flat[0] if changed.size else None
 
 
-def _pairs(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
+def _pairs(key: Fetches, value: Data) -> Iterator[tuple[Any, Any]]:
     """A tuple of placeholders, such as an RNN's state, is fed a tuple of values."""
     if isinstance(key, tuple) and isinstance(value, (list, tuple)) and len(key) == len(value):
         for inner in zip(key, value):
@@ -35,7 +36,7 @@ def _pairs(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
         yield key, value
 
 
-def _ragged(key: Any, rows: Any) -> Any:
+def _ragged(key: Tensor, rows: Data) -> Array:
     value = values.to_host(rows, f"The feed for {key.flat_values.name}", lambda t: t.numpy())
     try:
         nested = value.to_list() if values.is_ragged(value) else value.tolist()
@@ -49,12 +50,12 @@ def _ragged(key: Any, rows: Any) -> Any:
         ) from None
 
 
-def _inner_shape(key: Any) -> tuple[int, ...] | None:
+def _inner_shape(key: Tensor) -> tuple[int, ...] | None:
     shape = key.flat_values.shape[1:]
     return tuple(shape.as_list()) if shape.is_fully_defined() else None
 
 
-def checked_feeds(graph: Any, feed_dict: Any, warn: Callable[[str, str], None]) -> Any:
+def checked_feeds(graph: Graph, feed_dict: FeedDict, warn: Callable[[str, str], None]) -> FeedDict:
     """`feed_dict`, with lists and SciPy matrices made into ragged and sparse values."""
     if not isinstance(feed_dict, Mapping):
         return feed_dict
@@ -69,7 +70,9 @@ def checked_feeds(graph: Any, feed_dict: Any, warn: Callable[[str, str], None]) 
     return {**feed_dict, **converted} if converted else feed_dict
 
 
-def _check_numbers(graph: Any, target: Any, given: Any, warn: Callable[[str, str], None]) -> None:
+def _check_numbers(
+    graph: Graph, target: Tensor, given: Data, warn: Callable[[str, str], None]
+) -> None:
     if isinstance(target, tf.RaggedTensor) and values.is_ragged(given):
         target, given = target.flat_values, given.flat_values
     elif isinstance(target, tf.SparseTensor) and isinstance(given, tuple) and len(given) == 3:
@@ -88,7 +91,7 @@ def _check_numbers(graph: Any, target: Any, given: Any, warn: Callable[[str, str
         )
 
 
-def fed_tensors(graph: Any, feed_dict: Any) -> list[Any]:
+def fed_tensors(graph: Graph, feed_dict: FeedDict) -> list[Tensor]:
     keys = tf.nest.flatten(list(feed_dict or ()))
     parts = []
     for key in keys:

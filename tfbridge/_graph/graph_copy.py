@@ -3,46 +3,51 @@
 from __future__ import annotations
 
 import copy
-import importlib
 import uuid
-from typing import Any, Callable, Iterable, Iterator, Sequence
+from typing import Any, Callable, ContextManager, Iterator, Sequence
 
+from tfbridge._base.types import ConcreteFunction, Element, Fetches, Graph, Operation, Proto, Tensor
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 
 # Edits a node in place. It is given the node's path through function calls, and the copy.
 Rewrite = Callable[[Any, str, "GraphCopy"], None]
 
 
-def ops_needed(results: Iterable[Any], fed: Sequence[Any] = ()) -> list[Any]:
-    """The ops that a session would run for these tensors and ops, in the order of their making."""
-    cut = {tensor.name for tensor in fed}
-    needed: set[Any] = set()
-    pending = list(results)
-    while pending:
-        element = pending.pop()
-        op = getattr(element, "op", element)
-        is_fed = element.name in cut or (op.type == "Placeholder" and op.outputs[0].name in cut)
-        if not is_fed and op not in needed:
-            needed.add(op)
-            pending.extend((*op.inputs, *op.control_inputs))
-    return sorted(needed, key=lambda op: op._id)
+_UNFINALIZED = Patch(
+    "A finalized graph accepts new ops",
+    "While `loop.run` orders an update, or asks whether a table is filled",
+    "These few ops are added once, and not at every step",
+)
 
 
-def fetch_mapper(graph: Any, fetches: Any) -> Any:
+def fetch_mapper(graph: Graph, fetches: Fetches) -> Any:
     """`Session`'s own reader of fetches, with `unique_fetches` and `build_results`."""
     with graph.as_default():
-        mappers = importlib.import_module("tensorflow.python.client.session")._FetchMapper
-        return mappers.for_fetch(fetches)
+        return private.FetchMapper.for_fetch(fetches)
 
 
-def definition_of(function: Any) -> Any:
+def holds_a_resource(op_type: str) -> bool:
+    registry = private.op_def_registry
+    lookup = getattr(registry, "get", None) or registry.get_registered_ops().get
+    definition = lookup(op_type)
+    return {"container", "shared_name"} <= {a.name for a in getattr(definition, "attr", ())}
+
+
+def unfinalized(graph: Graph) -> ContextManager[None]:
+    """`finalize` guards against growth at every step. This allows an addition that happens once."""
+    return _UNFINALIZED.scoped(graph, "_finalized", False)
+
+
+def definition_of(function: ConcreteFunction) -> Proto:
     for name in ("function_def", "cached_definition", "definition"):
         if hasattr(function, name):
             return copy.deepcopy(getattr(function, name))
     raise AttributeError(f"{function!r} has no definition.")
 
 
-def functions_named_by(node: Any) -> Iterator[Any]:
+def functions_named_by(node: Proto) -> Iterator[Proto]:
     for _, value in sorted(node.attr.items()):
         if value.HasField("func"):
             yield value.func
@@ -50,11 +55,11 @@ def functions_named_by(node: Any) -> Iterator[Any]:
             yield from value.list.func
 
 
-def _mark_int32_references(op: Any, node: Any) -> None:
+def _mark_int32_references(op: Operation, node: Proto) -> None:
     """A function needs its int32 outputs marked as the host's, and misses those of references."""
     dtypes = [tensor.dtype for tensor in op.outputs]
     if tf.int32._as_ref in dtypes and hasattr(node, "experimental_type"):
-        types = importlib.import_module("tensorflow.core.framework.full_type_pb2")
+        types = private.full_types
         if hasattr(types, "TFT_SHAPE_TENSOR"):
             node.experimental_type.Clear()
             node.experimental_type.type_id = types.TFT_PRODUCT
@@ -68,7 +73,9 @@ def _mark_int32_references(op: Any, node: Any) -> None:
 class GraphCopy:
     """A `GraphDef` of `ops`, in which a placeholder stands for each tensor in `fed`."""
 
-    def __init__(self, graph: Any, ops: Sequence[Any], fed: Sequence[Any], rewrite: Rewrite):
+    def __init__(
+        self, graph: Graph, ops: Sequence[Operation], fed: Sequence[Tensor], rewrite: Rewrite
+    ):
         self._graph, self._rewrite = graph, rewrite
         self.definition = tf.compat.v1.GraphDef(versions=graph.graph_def_versions)
         self._stand_ins = {t.name: self._add_placeholder(t, i) for i, t in enumerate(fed)}
@@ -85,16 +92,18 @@ class GraphCopy:
             _mark_int32_references(op, node)
             self._visit(node, op.name)
 
-    def name_of(self, element: Any) -> str:
+    def name_of(self, element: Element) -> str:
         return str(self._stand_ins.get(element.name, element.name))
 
-    def add_function(self, definition: Any) -> str:
+    def add_function(self, definition: Proto) -> str:
         """Add a function under a name of its own: eager execution has one namespace for all."""
         definition.signature.name = name = f"tfbridge_{uuid.uuid4().hex}"
         self.definition.library.function.append(definition)
         return name
 
-    def build(self, values: Sequence[Any], results: Sequence[Any], scope: str = "") -> list[Any]:
+    def build(
+        self, values: Sequence[Tensor], results: Sequence[Element], scope: str = ""
+    ) -> list[Element]:
         """Add the copy to the default graph, with `values` for what is fed. Gives its `results`."""
         found = tf.compat.v1.import_graph_def(
             self.definition,
@@ -104,12 +113,12 @@ class GraphCopy:
         )
         return list(found or ())
 
-    def _add_placeholder(self, tensor: Any, index: int) -> str:
+    def _add_placeholder(self, tensor: Tensor, index: int) -> str:
         node = self.definition.node.add(name=f"tfbridge_fed_{index}", op="Placeholder")
         node.attr["dtype"].type = tensor.dtype.base_dtype.as_datatype_enum
         return f"{node.name}:0"
 
-    def _visit(self, node: Any, path: str) -> None:
+    def _visit(self, node: Proto, path: str) -> None:
         for position, function in enumerate(functions_named_by(node)):
             if self._graph._is_function(function.name):
                 function.name = self._copy_function(function.name, f"{path}>{node.op}:{position}")

@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any, Iterable, Sequence
 
-from tfbridge._graph.graph_copy import ops_needed
-from tfbridge._tf.environment import keras_2_modules, tf
+from tfbridge._base.types import (
+    Array,
+    Element,
+    Fetches,
+    Graph,
+    Operation,
+    Session,
+    Tensor,
+    Variable,
+)
+from tfbridge._graph.graph_copy import fetch_mapper, unfinalized
+from tfbridge._graph.walk import ops_needed, predecessors, walk_up
+from tfbridge._tf import patches
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_2_modules
+from tfbridge._tf.patches import BUILD_LOCK, Patch
 from tfbridge._tf.variables import copies_of, is_reference_variable, is_variable, name_of
-from tfbridge._tracing.hooks import BUILD_LOCK
 from tfbridge.errors import ConfigurationError
 
 _HOLDERS = ("Variable", "VarHandleOp", "HashTable", "Mutable")
+
+
+_VARIABLE_OPS = Patch(
+    "Attributes on a graph's variable, with the ops that check and set it",
+    patches.OBJECT,
+    "So that the graph gains those ops only once",
+)
 
 
 def has_own_storage(value: Any) -> bool:
@@ -19,7 +38,7 @@ def has_own_storage(value: Any) -> bool:
     return isinstance(value, tf.Variable) and value.initializer is not None
 
 
-def variables_of(graph: Any) -> list[Any]:
+def variables_of(graph: Graph) -> list[Variable]:
     keys = tf.compat.v1.GraphKeys
     found = graph.get_collection(keys.GLOBAL_VARIABLES) + graph.get_collection(keys.LOCAL_VARIABLES)
     for backend in keras_2_modules("backend"):  # Its metrics are in no collection.
@@ -28,11 +47,11 @@ def variables_of(graph: Any) -> list[Any]:
     return list({id(v): v for v in found if has_own_storage(v)}.values())
 
 
-def _run(session: Any, fetches: list[Any]) -> list[Any]:
+def _run(session: Session, fetches: list[Element]) -> list[Array]:
     return session.run(fetches) if fetches else []  # An empty graph refuses even an empty run.
 
 
-def which_have_values(session: Any, variables: Sequence[Any]) -> list[bool]:
+def which_have_values(session: Session, variables: Sequence[Variable]) -> list[bool]:
     checks = [_check_op(variable) for variable in variables]
     answers = iter(_run(session, [check for check in checks if check is not None]))
     return [
@@ -41,15 +60,16 @@ def which_have_values(session: Any, variables: Sequence[Any]) -> list[bool]:
     ]
 
 
-def _check_op(variable: Any) -> Any:
+def _check_op(variable: Variable) -> Tensor:
     check = getattr(variable, "_is_initialized_op", None)
     if check is None and not variable.graph.finalized:
         with variable.graph.as_default(), tf.control_dependencies(None):
-            check = variable._is_initialized_op = tf.compat.v1.is_variable_initialized(variable)
+            check = tf.compat.v1.is_variable_initialized(variable)
+        _VARIABLE_OPS.mark(variable, "_is_initialized_op", check)
     return check
 
 
-def _is_readable(session: Any, variable: Any) -> bool:
+def _is_readable(session: Session, variable: Variable) -> bool:
     try:
         session.run(variable)
     except tf.errors.FailedPreconditionError:
@@ -57,13 +77,13 @@ def _is_readable(session: Any, variable: Any) -> bool:
     return True
 
 
-def read_values(session: Any, variables: Sequence[Any]) -> list[tuple[Any, Any]]:
+def read_values(session: Session, variables: Sequence[Variable]) -> list[tuple[Any, Any]]:
     """Each of these variables that has a value in the session, with that value."""
     ready = [v for v, has in zip(variables, which_have_values(session, variables)) if has]
     return list(zip(ready, _run(session, ready)))
 
 
-def write_values(session: Any, values: Sequence[tuple[Any, Any]]) -> None:
+def write_values(session: Session, values: Sequence[tuple[Any, Any]]) -> None:
     """Feeding an initializer sets a variable with no new op."""
     feed: dict[Any, Any] = {}
     ops: list[Any] = []
@@ -81,7 +101,7 @@ def write_values(session: Any, values: Sequence[tuple[Any, Any]]) -> None:
         session.run(ops, feed)
 
 
-def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
+def setter(variable: Variable, value: Array = None) -> tuple[Any, Any]:
     """An op that sets the variable, and the tensor to feed it."""
     source = variable.initializer.inputs[1]
     fits = source.shape.is_compatible_with(getattr(value, "shape", ()))
@@ -92,7 +112,7 @@ def setter(variable: Any, value: Any = None) -> tuple[Any, Any]:
     return _own_setter(variable)
 
 
-def _own_setter(variable: Any) -> tuple[Any, Any]:
+def _own_setter(variable: Variable) -> tuple[Any, Any]:
     if not hasattr(variable, "_tfbridge_setter"):
         with variable.graph.as_default(), tf.control_dependencies(None):
             fed = tf.compat.v1.placeholder(variable.dtype.base_dtype, variable.shape)
@@ -100,15 +120,15 @@ def _own_setter(variable: Any) -> tuple[Any, Any]:
                 op = tf.compat.v1.assign(variable, fed, validate_shape=False).op
             else:
                 op = variable.assign(fed, read_value=False)
-        variable._tfbridge_setter = op, fed
+        _VARIABLE_OPS.mark(variable, "_tfbridge_setter", (op, fed))
     return variable._tfbridge_setter
 
 
-def depends_on_a_feed(element: Any) -> bool:
+def depends_on_a_feed(element: Element) -> bool:
     return any(op.type == "Placeholder" for op in ops_needed([element]))
 
 
-def _restores(op: Any) -> bool:
+def _restores(op: Operation) -> bool:
     if op.type not in ("Assign", "AssignVariableOp"):
         return False
     source = op.inputs[1].op
@@ -117,7 +137,7 @@ def _restores(op: Any) -> bool:
     return bool(source.type == "RestoreV2")
 
 
-def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
+def _in_rounds(initializers: Sequence[Operation]) -> list[list[Any]]:
     """Groups to run in turn: a variable that starts from others comes after them."""
     rounds: dict[int, list[Any]] = {}
     for initializer in initializers:
@@ -129,7 +149,7 @@ def _in_rounds(initializers: Sequence[Any]) -> list[list[Any]]:
 class Initializer:
     """Initializes each variable and table of a graph once, and none that has a value."""
 
-    def __init__(self, session: Any) -> None:
+    def __init__(self, session: Session) -> None:
         self.count = 0
         self._session, self._graph = session, session.graph
         self._version = -1
@@ -137,7 +157,7 @@ class Initializer:
         self._uncollected: list[Any] = []
         self._need_no_values: set[frozenset[Any]] = set()
 
-    def include(self, variables: Iterable[Any]) -> None:
+    def include(self, variables: Iterable[Variable]) -> None:
         """Also look after these, which may be in no collection."""
         new = [v for v in variables if id(v) not in self._seen and has_own_storage(v)]
         if new:
@@ -147,16 +167,14 @@ class Initializer:
     def is_behind(self) -> bool:
         return bool(self._graph.version != self._version)
 
-    def _tables(self) -> list[Any]:
+    def _tables(self) -> list[Element]:
         return list(self._graph.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS))
 
-    def catch_up_for(self, fetches: Any) -> None:
+    def catch_up_for(self, fetches: Fetches) -> None:
         """Catch up if these fetches use a value. Ours must not run ahead of the user's own."""
         if not self.is_behind():
             return
-        mapper = importlib.import_module("tensorflow.python.client.session")._FetchMapper
-        with self._graph.as_default():
-            elements = mapper.for_fetch(fetches).unique_fetches()
+        elements = fetch_mapper(self._graph, fetches).unique_fetches()
         ops = frozenset(getattr(element, "op", element) for element in elements)
         if ops not in self._need_no_values:
             if self._use_values(ops):
@@ -164,18 +182,15 @@ class Initializer:
             else:
                 self._need_no_values.add(ops)
 
-    def _use_values(self, ops: Iterable[Any]) -> bool:
-        seen = {v.initializer for v in variables_of(self._graph)}
-        seen.update(getattr(table, "op", table) for table in self._tables())
-        pending = list(ops)
-        while pending:
-            op = pending.pop()
-            if op not in seen and not _restores(op):
-                if op.type.startswith(_HOLDERS):
-                    return True
-                seen.add(op)
-                pending.extend((*(tensor.op for tensor in op.inputs), *op.control_inputs))
-        return False
+    def _use_values(self, ops: Iterable[Operation]) -> bool:
+        starts = {v.initializer for v in variables_of(self._graph)}
+        starts.update(getattr(table, "op", table) for table in self._tables())
+
+        def uses(found: Iterable[Operation]) -> list[Operation]:
+            return [op for op in found if op not in starts and not _restores(op)]
+
+        needed = walk_up(uses(ops), lambda op: uses(predecessors(op)))
+        return any(op.type.startswith(_HOLDERS) for op in needed)
 
     def catch_up(self) -> None:
         if self._graph.version != self._version:
@@ -199,17 +214,28 @@ class Initializer:
             self._seen[id(table)] = table
         self._version = self._graph.version
 
-    def _initialize_table(self, table: Any) -> None:
+    def _initialize_table(self, table: Element) -> None:
         try:
             self._session.run(table)
-        except tf.errors.FailedPreconditionError as error:
-            if "already initialized" not in error.message:
+        except tf.errors.FailedPreconditionError:
+            if not self._is_filled(table):
                 raise
         else:
             self.count += 1
 
+    def _is_filled(self, initializer: Element) -> bool:
+        """Whether its table has its entries already. One that failed to load has none."""
+        size_ops = {"HashTable": "LookupTableSize", "HashTableV2": "LookupTableSizeV2"}
+        with unfinalized(self._graph), self._graph.as_default(), tf.control_dependencies(None):
+            sizes = [
+                getattr(tf.raw_ops, size_ops[op.type])(table_handle=op.outputs[0])
+                for op in ops_needed([initializer])
+                if op.type in size_ops
+            ]
+        return bool(sizes) and all(self._session.run(sizes))
 
-def _refuse_lost_values(empty: Sequence[Any]) -> None:
+
+def _refuse_lost_values(empty: Sequence[Variable]) -> None:
     lost = [name_of(v) for v in empty if getattr(v, "_keras_initialized", False)]
     if lost:
         raise ConfigurationError(

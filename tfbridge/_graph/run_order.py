@@ -7,11 +7,14 @@ has seen cannot be changed, so such updates are copied, with an edge that makes 
 
 from __future__ import annotations
 
-from typing import Any, Callable, Hashable, Iterator, Sequence
+from typing import Any, Callable, Hashable, Sequence
 
-from tfbridge._graph.graph_copy import ops_needed
+from tfbridge._base.cache import BoundedDict
+from tfbridge._base.types import Element, Graph, Operation, Tensor
+from tfbridge._graph.graph_copy import unfinalized
+from tfbridge._graph.walk import op_of, ops_needed, predecessors
 from tfbridge._tf.environment import tf
-from tfbridge._tracing.hooks import BUILD_LOCK
+from tfbridge._tf.patches import BUILD_LOCK
 
 _HOLDERS = ("Variable", "VariableV2", "VarHandleOp")
 _PASS_ON = frozenset({"Identity", "RefIdentity", "Switch", "RefSwitch", "Enter", "RefEnter"})
@@ -28,14 +31,10 @@ _WRITE_PREFIXES = (
 _MOST_REMEMBERED = 1024
 
 
-def _op_of(element: Any) -> Any:
-    return element if isinstance(element, tf.Operation) else element.op
-
-
 class _Races:
     """Which of some ops read and write each trainable variable, and in what order."""
 
-    def __init__(self, graph: Any, ops: Sequence[Any], fed: set[str]) -> None:
+    def __init__(self, graph: Graph, ops: Sequence[Operation], fed: set[str]) -> None:
         self._fed = fed
         trained = {v.name for v in graph.get_collection(tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES)}
         # For each tensor that is a variable or a view of one, the op that holds the variable.
@@ -50,13 +49,9 @@ class _Races:
                 self.holders[op.outputs[0].name] = op
             self._note(op)
 
-    def predecessors(self, op: Any) -> Iterator[Any]:
-        yield from (tensor.op for tensor in op.inputs if tensor.name not in self._fed)
-        yield from op.control_inputs
-
-    def _note(self, op: Any) -> None:
+    def _note(self, op: Operation) -> None:
         before = 0
-        for earlier in self.predecessors(op):
+        for earlier in predecessors(op, self._fed):
             before |= self._before.get(earlier, 0)
         used = [self.holders.get(t.name) if t.name not in self._fed else None for t in op.inputs]
         if any(used) and op.type not in _READ_NO_VALUE:
@@ -72,10 +67,10 @@ class _Races:
                         self._readers[holder] = self._readers.get(holder, 0) | bit
         self._before[op] = before
 
-    def follows(self, op: Any, use: Any) -> bool:
+    def follows(self, op: Operation, use: Operation) -> bool:
         return bool(self._before[op] & self._bits[use])
 
-    def overtaking(self, result: Any) -> list[Any]:
+    def overtaking(self, result: Operation) -> list[Operation]:
         """The writes that can run before a read from which this op's value is computed."""
         return [
             write
@@ -85,14 +80,14 @@ class _Races:
         ]
 
 
-def _value_behind(tensor: Any, fed: set[str]) -> Any:
+def _value_behind(tensor: Tensor, fed: set[str]) -> Tensor:
     """A train op can be an `Identity` of the loss that waits for the updates."""
     while tensor.op.type in ("Identity", "CheckNumerics") and tensor.name not in fed:
         tensor = tensor.op.inputs[0]
     return tensor
 
 
-def _waits(races: _Races, fetches: Sequence[Any], fed: set[str]) -> dict[Any, list[Any]]:
+def _waits(races: _Races, fetches: Sequence[Element], fed: set[str]) -> dict[Any, list[Any]]:
     """For each write that must wait, the ops to wait for. They form no cycle."""
     waits: dict[Any, list[Any]] = {}
     results: list[Any] = []
@@ -109,7 +104,9 @@ def _waits(races: _Races, fetches: Sequence[Any], fed: set[str]) -> dict[Any, li
     return waits
 
 
-def _copy(op: Any, copies: dict[Any, Any], controls: Sequence[Any], fed: set[str]) -> Any:
+def _copy(
+    op: Operation, copies: dict[Any, Any], controls: Sequence[Operation], fed: set[str]
+) -> Operation:
     inputs = [
         copies[t.op].outputs[t.value_index] if t.op in copies and t.name not in fed else t
         for t in op.inputs
@@ -129,21 +126,25 @@ def _copy(op: Any, copies: dict[Any, Any], controls: Sequence[Any], fed: set[str
 
 
 class RunOrder:
-    def __init__(self, graph: Any, warn: Callable[[str], None]) -> None:
+    def __init__(self, graph: Graph, warn: Callable[[str], None]) -> None:
         self._graph, self._warn = graph, warn
-        self._known: dict[Hashable, list[Any] | None] = {}
+        # A copy is never forgotten, for making it again would grow the graph.
+        self._copied: dict[Hashable, list[Element]] = {}
+        self._in_order: dict[Hashable, None] = BoundedDict(_MOST_REMEMBERED)
 
-    def ordered(self, fetches: Sequence[Any], feeds: Sequence[Any]) -> list[Any] | None:
+    def ordered(self, fetches: Sequence[Element], feeds: Sequence[Tensor]) -> list[Element] | None:
         """What to run in place of these tensors and ops; None if they are in order already."""
         key = tuple(fetch.name for fetch in fetches), frozenset(feed.name for feed in feeds)
-        if key not in self._known:
+        if key not in self._copied and key not in self._in_order:
             with BUILD_LOCK:
-                if len(self._known) >= _MOST_REMEMBERED:
-                    self._known = {k: copies for k, copies in self._known.items() if copies}
-                self._known[key] = self._order(fetches, feeds)
-        return self._known[key]
+                copies = self._order(fetches, feeds)
+                if copies is None:
+                    self._in_order[key] = None
+                else:
+                    self._copied[key] = copies
+        return self._copied.get(key)
 
-    def _order(self, fetches: Sequence[Any], feeds: Sequence[Any]) -> list[Any] | None:
+    def _order(self, fetches: Sequence[Element], feeds: Sequence[Tensor]) -> list[Element] | None:
         if all(isinstance(fetch, tf.Operation) for fetch in fetches):
             return None
         ops, fed = ops_needed(fetches, feeds), {feed.name for feed in feeds}
@@ -151,7 +152,7 @@ class RunOrder:
         waits = _waits(races, fetches, fed) if races.written else {}
         delayed: dict[Any, None] = {}
         for op in ops if waits else ():
-            if op in waits or any(before in delayed for before in races.predecessors(op)):
+            if op in waits or any(before in delayed for before in predecessors(op, fed)):
                 delayed[op] = None
         if any(op.type in ("Exit", "RefExit") for op in delayed):
             self._warn(
@@ -165,24 +166,21 @@ class RunOrder:
         copies = self._copies(list(delayed), waits, fed)
         return [
             fetch
-            if _op_of(fetch) not in copies or fetch.name in fed
-            else self._counterpart(fetch, copies[_op_of(fetch)])
+            if op_of(fetch) not in copies or fetch.name in fed
+            else self._counterpart(fetch, copies[op_of(fetch)])
             for fetch in fetches
         ]
 
     @staticmethod
-    def _counterpart(fetch: Any, copy: Any) -> Any:
+    def _counterpart(fetch: Element, copy: Operation) -> Element:
         return copy if isinstance(fetch, tf.Operation) else copy.outputs[fetch.value_index]
 
-    def _copies(self, ops: list[Any], waits: dict[Any, list[Any]], fed: set[str]) -> dict[Any, Any]:
+    def _copies(
+        self, ops: list[Operation], waits: dict[Any, list[Any]], fed: set[str]
+    ) -> dict[Any, Any]:
         graph = self._graph
         copies: dict[Any, Any] = {}
-        # `finalize` guards against growth at every step, and this happens once.
-        was_final, graph._finalized = graph.finalized, False
-        try:
-            with graph.as_default(), tf.control_dependencies(None):
-                for op in ops:
-                    copies[op] = _copy(op, copies, [*op.control_inputs, *waits.get(op, ())], fed)
-        finally:
-            graph._finalized = was_final
+        with unfinalized(graph), graph.as_default(), tf.control_dependencies(None):
+            for op in ops:
+                copies[op] = _copy(op, copies, [*op.control_inputs, *waits.get(op, ())], fed)
         return copies

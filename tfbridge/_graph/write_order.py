@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+from tfbridge._base.types import Graph, Operation
+from tfbridge._graph.walk import predecessors, walk_up
 from tfbridge._tf.environment import tf
 
 _NO_WRITES = ("ReadVariableOp", "Collective")
 
 
-def _resources(op: Any) -> list[int]:
+def _resources(op: Operation) -> list[int]:
     return [id(tensor) for tensor in op.inputs if tensor.dtype == tf.resource]
 
 
-def hold_back_writes(graph: Any, gates: Sequence[tuple[int, Any]]) -> None:
+def hold_back_writes(graph: Graph, gates: Sequence[tuple[int, Any]]) -> None:
     """Make the ops that use variables wait for each gate that does not itself wait for them.
 
     A gate is an op that has run once a loss and its gradients exist. It comes with the number of
@@ -38,13 +40,7 @@ def hold_back_writes(graph: Any, gates: Sequence[tuple[int, Any]]) -> None:
         for op in parts:
             chained[op].extend(parts)
     for end, gate in gates:
-        needed, pending = {gate}, [gate]
-        while pending:
-            op = pending.pop()
-            for before in (*(t.op for t in op.inputs), *op.control_inputs, *chained[op]):
-                if before not in needed:
-                    needed.add(before)
-                    pending.append(before)
+        needed = set(walk_up([gate], lambda op: (*predecessors(op), *chained[op])))
         for op in ops[:end]:
             if op not in needed and _resources(op) and not op.type.startswith(_NO_WRITES):
                 op._add_control_input(gate)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import inspect
 import threading
 import types
@@ -13,15 +12,29 @@ from tfbridge._base.user_code import is_user_defined
 from tfbridge._optimizers.adapters import adapt_optimizer, is_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps.update import Updater
+from tfbridge._tf import patches, private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import is_variable, name_of, unwrap
 from tfbridge._tracing.executor import ExecutorScope
 from tfbridge._tracing.guards.survey import Survey
-from tfbridge._tracing.hooks import replaced
 from tfbridge.errors import StepError, TfBridgeWarning
 
 _UPDATES = ("apply_gradients", "minimize", "apply")
 _Method = Callable[..., Any]
+
+
+_UPDATE_CALLS = Patch(
+    "Optimizers' `apply_gradients`, `apply` and `minimize`, `GradientTape.gradient`, and calls "
+    "of a `tf.function`",
+    patches.STEP,
+    "So that a step's own update behaves as `step.minimize` does",
+)
+_ASSIGNS = Patch(
+    "A variable's `assign`, `assign_add` and `assign_sub`, under `eval`",
+    patches.STEP,
+    "To warn of a hand-written update that would train while it evaluates",
+)
 
 
 @contextlib.contextmanager
@@ -34,30 +47,28 @@ def intercepting_optimizers(scope: ExecutorScope, updater: Updater) -> Iterator[
     calls = _DirectCalls(scope, updater)
     with contextlib.ExitStack() as stack:
         for kind in dict.fromkeys(map(type, filter(is_optimizer, reached))):
-            stack.enter_context(replaced(kind, "apply_gradients", calls.apply_gradients))
-            stack.enter_context(replaced(kind, "minimize", calls.minimize))
-            if hasattr(kind, "stateless_apply"):  # Keras 3.
-                stack.enter_context(replaced(kind, "apply", calls.apply))
+            stack.enter_context(
+                _UPDATE_CALLS.intercept(kind, "apply_gradients", calls.apply_gradients)
+            )
+            stack.enter_context(_UPDATE_CALLS.intercept(kind, "minimize", calls.minimize))
+            if hasattr(kind, "stateless_apply"):  # Only such an optimizer has a public `apply`.
+                stack.enter_context(_UPDATE_CALLS.intercept(kind, "apply", calls.apply))
         # A `tf.train` optimizer is often made in the very line that uses it.
         made_here = tf.compat.v1.train.Optimizer
-        stack.enter_context(replaced(made_here, "apply_gradients", calls.apply_gradients))
-        stack.enter_context(replaced(made_here, "minimize", calls.minimize))
-        stack.enter_context(replaced(tf.GradientTape, "gradient", calls.gradient))
-        stack.enter_context(replaced(_function_class(), "__call__", calls.call_function))
+        stack.enter_context(
+            _UPDATE_CALLS.intercept(made_here, "apply_gradients", calls.apply_gradients)
+        )
+        stack.enter_context(_UPDATE_CALLS.intercept(made_here, "minimize", calls.minimize))
+        stack.enter_context(_UPDATE_CALLS.intercept(tf.GradientTape, "gradient", calls.gradient))
+        stack.enter_context(
+            _UPDATE_CALLS.intercept(private.Function, "__call__", calls.call_function)
+        )
         if not updater.is_training:
             for name in ("assign", "assign_add", "assign_sub"):
-                stack.enter_context(replaced(_variable_class(), name, calls.assign))
+                stack.enter_context(
+                    _ASSIGNS.intercept(private.ResourceVariable, name, calls.assign)
+                )
         yield
-
-
-def _function_class() -> type:
-    module: Any = importlib.import_module("tensorflow.python.eager.def_function")
-    return module.Function
-
-
-def _variable_class() -> type:
-    module: Any = importlib.import_module("tensorflow.python.ops.resource_variable_ops")
-    return module.ResourceVariable
 
 
 def _refuse_bound_method(method: types.MethodType) -> None:

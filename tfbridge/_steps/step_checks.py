@@ -9,12 +9,14 @@ import traceback
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base.user_code import is_user_defined
+from tfbridge._tf import patches
 from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import observing_ops
 from tfbridge._tf.keras.layers import is_layer, keras_class_names, trainable_variables
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import unwrap
 from tfbridge._tracing.diagnostics import line_in_step, source_line
 from tfbridge._tracing.executor import ExecutorScope
-from tfbridge._tracing.hooks import observing_ops, replaced
 from tfbridge.errors import TfBridgeWarning
 
 _RANDOM_LAYERS = {"Dropout": "rate", "GaussianDropout": "rate", "AlphaDropout": "rate"}
@@ -26,6 +28,13 @@ _ELEMENTWISE = _SUMS | {
 }
 _ADD_AN_AXIS = frozenset({"ExpandDims", "Reshape", "StridedSlice", "Pack"})
 _MEASURES = frozenset({"Shape", "ShapeN", "Size", "Rank", "Range"})
+
+
+_LAYER_CALL = Patch(
+    "`Layer.__call__`, in a training step",
+    patches.STEP,
+    "To warn of dropout or BatchNorm that is called without `training=`",
+)
 
 
 class _LayerCall(NamedTuple):
@@ -68,7 +77,7 @@ class TrainingFlagCheck:
         }
         with contextlib.ExitStack() as stack:
             for base in bases:
-                stack.enter_context(replaced(base, "__call__", self._call))
+                stack.enter_context(_LAYER_CALL.intercept(base, "__call__", self._call))
             yield
         self._warn()
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 import types
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._base.types import AnyOptimizer, Gradient, Layer, Model, Tensor, Variable
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import HOMES, keras_of
 from tfbridge._tf.keras.layers import keras_class_names, stranded_layers
 from tfbridge._tf.logits import logits_of
 from tfbridge._tf.scope import Scope
@@ -180,11 +182,10 @@ _FUNCTIONS = {
 # 1.15's AutoGraph rewrites a function that is inside a `partial`, and renames it.
 _FUNCTIONS.update({(module, f"tf__{name}"): key for (module, name), key in _FUNCTIONS.items()})
 _WATCHED = {"call", "__call__", *(name for _, name in _FUNCTIONS)}
-_HOMES = ("tensorflow.python.keras.", "keras.", "tf_keras.")
 
 
 def _row_of(module: str, name: str) -> str | None:
-    is_keras = module.startswith(_HOMES)
+    is_keras = module.startswith(HOMES)
     return _FUNCTIONS.get((module.rpartition(".")[2], name)) if is_keras else None
 
 
@@ -207,7 +208,9 @@ def _check_object(scope: Scope, value: Any) -> None:
         warn_of(scope, "cosine-sign")
     elif "Huber" in kinds and value.reduction in ("sum", "none", None):
         warn_of(scope, "huber-sum")
-    elif "L1L2" in kinds and keras_generation(value) == 3 and not (value.l1 or value.l2):
+    elif "L1L2" in kinds and not (
+        keras_of(value).has_default_l1_l2_factors or value.l1 or value.l2
+    ):
         warn_of(scope, "l1-l2-defaults")
 
 
@@ -226,12 +229,14 @@ class KerasCalls:
         while frame is not None:
             if frame.f_code.co_name in _WATCHED and frame not in self._calls:
                 module = str(frame.f_globals.get("__name__"))
-                if module.startswith(_HOMES):
+                if module.startswith(HOMES):
                     key = _row_of(module, frame.f_code.co_name)
                     self._calls[frame] = key, dict(frame.f_locals)
             frame = frame.f_back
 
-    def note_normalization(self, original: Any, layer: Any, training: Any = None) -> Any:
+    def note_normalization(
+        self, original: Callable[..., Any], layer: Layer, training: object = None
+    ) -> object:
         """Stands for `_get_training_value`, where Keras 2 overrules a frozen layer's `training`."""
         self._normalizations.append((layer, training))
         return original(layer, training)
@@ -246,50 +251,52 @@ class KerasCalls:
             ):
                 warn_of(scope, key)
         for layer, training in self._normalizations:
-            is_same_as_tf2 = keras_generation(layer) == 1 and layer._USE_V2_BEHAVIOR
-            if not (layer.trainable or is_same_as_tf2) and _may_be_true(training):
+            differs = keras_of(layer).frozen_batchnorm_differs(layer)
+            if differs and not layer.trainable and _may_be_true(training):
                 warn_of(scope, "frozen-batchnorm")
 
     def _check_method(self, scope: Scope, name: str, arguments: dict[str, Any]) -> None:
         owner, prediction = arguments.get("self"), arguments.get("y_pred")
         kinds = keras_class_names(owner)
+        is_noted = keras_of(owner).has_training_value_method  # By `note_normalization`.
         _check_object(scope, owner)
         if "Loss" in kinds and name == "__call__" and tf.is_tensor(prediction):
             check_loss_call(scope, owner, prediction, getattr(prediction, "_keras_mask", None))
-        elif "BatchNormalization" in kinds and name == "call" and keras_generation(owner) == 3:
+        elif "BatchNormalization" in kinds and name == "call" and not is_noted:
             self._normalizations.append((owner, arguments.get("training")))
 
 
-def _may_be_true(training: Any) -> bool:
+def _may_be_true(training: object) -> bool:
     value = tf.get_static_value(training) if tf.is_tensor(training) else bool(training)
     return value is None or bool(value)
 
 
-def _is_activated(prediction: Any) -> bool:
+def _is_activated(prediction: Tensor) -> bool:
     return any(logits_of(prediction, kind) is not None for kind in ("Softmax", "Sigmoid"))
 
 
-def check_targets(scope: Scope, targets: Sequence[Any], variables: Sequence[Any]) -> None:
+def check_targets(scope: Scope, targets: Sequence[Model], variables: Sequence[Variable]) -> None:
     trained = set(map(id, variables))  # Another target may be that very layer.
     for layer in (layer for target in targets for layer in stranded_layers(target)):
         if not trained.issuperset(map(id, layer.trainable_weights)):
             warn_of(scope, "frozen-parent")
 
 
-def check_loss_call(scope: Scope, loss: Any, prediction: Any, mask: Any) -> None:
+def check_loss_call(scope: Scope, loss: Any, prediction: Tensor, mask: Tensor) -> None:
     if getattr(loss, "_fn_kwargs", {}).get("from_logits") and _is_activated(prediction):
         warn_of(scope, "logits-twice")
     if mask is not None:
         warn_of(scope, "masked-loss")
-    if keras_generation(loss) == 3 and prediction.dtype == tf.float64 and loss.dtype != "float64":
+    is_narrowed = not keras_of(loss).losses_follow_float64 and prediction.dtype == tf.float64
+    if is_narrowed and loss.dtype != "float64":
         warn_of(scope, "float64-loss")
 
 
-def check_update(scope: Scope, optimizer: Any, gradients: Sequence[Any]) -> None:
+def check_update(scope: Scope, optimizer: AnyOptimizer, gradients: Sequence[Gradient]) -> None:
     kinds = keras_class_names(optimizer)
     if not kinds:
         return
-    state, generation = vars(optimizer), keras_generation(optimizer)
+    state, keras = vars(optimizer), keras_of(optimizer)
     has_momentum = bool(state.get("_momentum") is True or state.get("momentum"))
     if "RMSprop" in kinds and not has_momentum:
         warn_of(scope, "rmsprop-epsilon")
@@ -297,10 +304,11 @@ def check_update(scope: Scope, optimizer: Any, gradients: Sequence[Any]) -> None
         warn_of(scope, "nadam-schedule")
     elif state.get("_initial_decay"):  # Nadam keeps its schedule's pace there.
         warn_of(scope, "optimizer-decay")
-    if generation == 1 and "Adagrad" in kinds and not state.get("_initial_accumulator_value"):
+    is_old_adagrad = keras.adagrad_may_start_at_zero and "Adagrad" in kinds
+    if is_old_adagrad and not state.get("_initial_accumulator_value"):
         warn_of(scope, "adagrad-start")
     if any(isinstance(gradient, tf.IndexedSlices) for gradient in gradients):
         if has_momentum or kinds & {"Adamax", "Adadelta", "Ftrl"}:
             warn_of(scope, "sparse-rows")
-        elif generation == 3 and kinds & {"Adam", "Adagrad", "RMSprop"}:
+        elif not keras.sums_repeated_rows_first and kinds & {"Adam", "Adagrad", "RMSprop"}:
             warn_of(scope, "sparse-repeats")

@@ -4,19 +4,29 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+from tfbridge._base.types import Tensor
+from tfbridge._tf import patches
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 
 _TRACKED = frozenset({"Softmax", "Sigmoid", "Identity", "ExpandDims", "RealDiv", "Exp", "Sum"})
 _ORIGIN = "_tfbridge_origin"
 
 
-def note_origin(op_type: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+_ORIGINS = Patch(
+    "An attribute on the eager results of softmax, sigmoid and their parts",
+    patches.OBJECT,
+    "To find the logits behind probabilities, as a graph's op shows them",
+)
+
+
+def note_origin(op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
     """Let an eager tensor remember its op, as a graph tensor does."""
     if op_type in _TRACKED:
-        setattr(outputs[0], _ORIGIN, (op_type, tuple(inputs)))
+        _ORIGINS.mark(outputs[0], _ORIGIN, (op_type, tuple(inputs)))
 
 
-def _origin(tensor: Any) -> tuple[str, Sequence[Any]]:
+def _origin(tensor: Tensor) -> tuple[str, Sequence[Any]]:
     while True:
         op = getattr(tensor, "op", None)
         origin: Any = (op.type, op.inputs) if op else getattr(tensor, _ORIGIN, ("", ()))
@@ -26,7 +36,7 @@ def _origin(tensor: Any) -> tuple[str, Sequence[Any]]:
         tensor = inputs[0]
 
 
-def with_last_axis(prediction: Any) -> Any:
+def with_last_axis(prediction: Tensor) -> Tensor:
     """`prediction[..., None]`, in which Keras's own losses still find the logits."""
     op = getattr(prediction, "op", None)
     if op is not None and op.type == "Sigmoid":
@@ -38,7 +48,7 @@ def with_last_axis(prediction: Any) -> Any:
     return expanded
 
 
-def logits_of(probabilities: Any, activation: str) -> Any:
+def logits_of(probabilities: Tensor, activation: str) -> Tensor:
     """The input of the "Softmax" or "Sigmoid" that made this tensor; None if none did."""
     kind, inputs = _origin(probabilities)
     if kind == activation:

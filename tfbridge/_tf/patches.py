@@ -66,7 +66,10 @@ class Patch:
 
     def mark(self, instance: object, name: str, value: object) -> None:
         """Keep a value on one object. It goes with the object, which is not kept alive for undo."""
-        vars(instance)[name] = value
+        if isinstance(getattr(instance, "__dict__", None), dict):
+            vars(instance)[name] = value  # Keras's `__setattr__` would track the value.
+        else:
+            setattr(instance, name, value)
 
     def undo(self) -> None:
         """Reverse this patch's lasting changes, newest first."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib
 import logging
 import os
 import re
@@ -13,7 +12,9 @@ import tempfile
 import warnings
 from typing import Iterator
 
+from tfbridge._tf import private
 from tfbridge._tf.environment import load_tensorflow
+from tfbridge._tf.patches import Patch
 
 _NOTICES = (
     rb"^WARNING: All log messages before absl::InitializeLog.*\n"
@@ -29,6 +30,13 @@ _NO_GPU = (
 _DEPRECATION = re.compile(r"deprecated|contrib module will not be included")
 
 
+_LOG_FILTER = Patch(
+    "A filter on TensorFlow's logger",
+    "From `quiet_logs()` on",
+    "To drop deprecation notices",
+)
+
+
 def quiet_logs() -> None:
     """Import TensorFlow without its device and deprecation messages, and keep them off.
 
@@ -36,7 +44,9 @@ def quiet_logs() -> None:
     import, such as `TF_USE_LEGACY_KERAS`. Errors still show, and no kernel is turned off.
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
-    logging.getLogger("tensorflow").addFilter(_is_worth_showing)
+    filters = logging.getLogger("tensorflow").filters
+    if _is_worth_showing not in filters:
+        _LOG_FILTER.insert(filters, len(filters), _is_worth_showing)
     for category in (DeprecationWarning, FutureWarning):
         warnings.filterwarnings(
             "ignore", category=category, module=r"(tensor(flow|board)|tf_keras)"
@@ -53,8 +63,7 @@ def quiet_logs() -> None:
             load_tensorflow()
             if not has_driver:
                 # The search for a GPU happens once. A spare context leaves the user's unmade.
-                context = importlib.import_module("tensorflow.python.eager.context")
-                context.Context().list_physical_devices()
+                private.Context().list_physical_devices()
 
 
 def _has_gpu_driver() -> bool:

@@ -6,6 +6,7 @@ import abc
 import threading
 from typing import Any, Callable, ContextManager, Hashable, Sequence
 
+from tfbridge._base.types import Gradient, Tensor, Variable
 from tfbridge._tf.environment import tf
 
 
@@ -31,13 +32,13 @@ class Scope(abc.ABC):
     def reached(self) -> list[Any]:
         """The objects that the function can reach."""
 
-    def global_mean(self, mean: Any) -> Any:
+    def global_mean(self, mean: Tensor) -> Tensor:
         """The mean over the whole batch, from a mean over this replica's part."""
         if self.replica is None:
             return mean
         return self.replica.total([tf.math.multiply_no_nan(mean, self.replica.share(mean))])[0]
 
-    def ratio(self, total: Any, count: Any) -> Any:
+    def ratio(self, total: Tensor, count: Tensor) -> Tensor:
         """`total / count`, in such a way that its `global_mean` is the ratio of the sums."""
         if self.replica is not None:
             share = self.replica.share(count)
@@ -49,15 +50,17 @@ class Scope(abc.ABC):
         """Call the user's code, so that its Python control flow works on tensors."""
 
     @abc.abstractmethod
-    def gradients(self, y: Any, sources: Sequence[Any]) -> list[Any]:
+    def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         """The derivative of the sum of `y` by each source; None where there is no path."""
 
     @abc.abstractmethod
-    def updating(self, variables: Sequence[Any], needs: Sequence[Any]) -> ContextManager[None]:
+    def updating(
+        self, variables: Sequence[Variable], needs: Sequence[Tensor]
+    ) -> ContextManager[None]:
         """The context of an update, which leaves no mark if one of the tensors `needs` fails."""
 
     @abc.abstractmethod
-    def host_number(self, owner: object, read: Callable[[], float]) -> Any:
+    def host_number(self, owner: object, read: Callable[[], float]) -> Tensor:
         """A float64 tensor that holds what `read` returns at each call, without a new trace."""
 
     @abc.abstractmethod

@@ -1,4 +1,4 @@
-"""Whether a quicker, private way into TensorFlow may be used. Each is tried once, on known sums."""
+"""Whether a faster, private call into TensorFlow may be used. Each must pass a self-test once."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ SWITCH = "TFBRIDGE_PUBLIC_API"
 
 
 def why_not(probe: Callable[[], bool]) -> str | None:
-    """None if the way that `probe` tries can be used."""
+    """None if the call that `probe` tests can be used."""
     return f"{SWITCH} is set" if os.environ.get(SWITCH, "0") not in ("", "0") else _tried(probe)
 
 

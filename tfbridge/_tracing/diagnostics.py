@@ -6,12 +6,18 @@ import functools
 import linecache
 import re
 import traceback
-from typing import Any
+from typing import Any, Callable, Iterable, TypeVar
 
+from tfbridge._base.installation import installed_version
+from tfbridge._base.types import Graph
 from tfbridge._base.user_code import is_user_defined, last_user_line
-from tfbridge._tf.environment import installed_version, is_tf1, tf
+from tfbridge._tf import capabilities
+from tfbridge._tf.environment import tf
 from tfbridge._tracing.arguments import Arguments, Leaf
 from tfbridge.errors import TfBridgeError, step_error
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_STEP_RUNNERS: set[str] = set()
 
 _CONTROL_FLOW = (
     "Python's if, for and while work on tensors only in code that AutoGraph converts, and it needs "
@@ -62,7 +68,7 @@ def source_line(filename: str, line: int) -> str:
     return f'File "{filename}", line {line}' + (f"\n    {text}" if text else "")
 
 
-def _origin(error: BaseException, function: Any) -> tuple[str, int] | None:
+def _origin(error: BaseException, function: Callable[..., Any]) -> tuple[str, int] | None:
     """The user's line that raised this, or that built the op which failed."""
     metadata = getattr(error, "ag_error_metadata", None)
     # Older versions raise through a function of six's that has no file, and so looks like a user's.
@@ -77,7 +83,7 @@ def _origin(error: BaseException, function: Any) -> tuple[str, int] | None:
     return found
 
 
-def locate_failed_op(error: Any, graph: Any) -> None:
+def locate_failed_op(error: Any, graph: Graph) -> None:
     """Note on a run-time error the line that built the op, which only the traced graph knows."""
     for name in re.findall(
         r"\{\{node ([^}\s]+)|(?:\[\[node |at node '?)([^\s\]']+)", error.message
@@ -94,11 +100,17 @@ def locate_failed_op(error: Any, graph: Any) -> None:
                 return
 
 
-def line_in_step(frames: Any) -> tuple[str, int] | None:
-    """The user's innermost line below the call into tfbridge."""
-    frames = [(frame[0], frame[1]) for frame in frames]
-    inside = [i for i, (filename, _) in enumerate(frames) if str(filename).endswith("compiled.py")]
-    return last_user_line(frames[inside[0] if inside else 0 :])
+def runs_steps(function: _Function) -> _Function:
+    """Mark an executor's function that calls a step, so that `line_in_step` knows its frames."""
+    _STEP_RUNNERS.add(function.__code__.co_filename)
+    return function
+
+
+def line_in_step(frames: Iterable[Any]) -> tuple[str, int] | None:
+    """The user's innermost line below the executor that called the step."""
+    lines = [(frame[0], frame[1]) for frame in frames]
+    start = next((i for i, (filename, _) in enumerate(lines) if filename in _STEP_RUNNERS), 0)
+    return last_user_line(lines[start:])
 
 
 def _is_float64_data(leaf: Leaf) -> bool:
@@ -108,10 +120,7 @@ def _is_float64_data(leaf: Leaf) -> bool:
 def _hints(error: BaseException, text: str, arguments: Arguments) -> list[str]:
     numbers = [leaf.label for leaf in arguments.leaves if leaf.key[0] == "number"]
     hints = [hint for pattern, hint in _HINTS if re.search(pattern, text)][:1]
-    if numbers and re.search(
-        _NEEDS_PYTHON_VALUE,
-        text,
-    ):
+    if numbers and re.search(_NEEDS_PYTHON_VALUE, text):
         hints.insert(
             0,
             "A Python number arrives as a tensor. Where Python itself needs it, as for an axis or "
@@ -149,16 +158,17 @@ def _broken_autograph() -> list[str]:
     try:
         tf.autograph.to_code(_sample)
     except Exception as error:
-        fix = "pip install gast==0.2.2" if is_tf1() else "`pip check` names the version to install."
         return [
             f"AutoGraph cannot convert any code here ({type(error).__name__}), so Python's if, for "
             f"and while do not work on tensors. gast {installed_version('gast')} does not fit this "
-            f"TensorFlow: {fix}"
+            f"TensorFlow: {capabilities.autograph_fix()}"
         ]
     return []
 
 
-def explained(error: Exception, name: str, function: Any, arguments: Arguments) -> Exception | None:
+def explained(
+    error: Exception, name: str, function: Callable[..., Any], arguments: Arguments
+) -> Exception | None:
     """The error to raise from `error`; None to let it pass as it is."""
     # The end of a dataset is a signal that callers catch, not a fault.
     if isinstance(error, (TfBridgeError, Warning, MemoryError, tf.errors.OutOfRangeError)):

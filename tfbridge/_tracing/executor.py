@@ -16,6 +16,7 @@ from typing import (
     Sequence,
 )
 
+from tfbridge._base.types import Mode
 from tfbridge._base.user_code import warn
 from tfbridge._tf.environment import tf
 from tfbridge._tf.scope import Scope, active
@@ -111,7 +112,7 @@ class ExecutorScope(Scope):
 
 
 class Executor(abc.ABC):
-    mode: str
+    mode: Mode
     session: Any = None
     compiles_each_shape = False
     replicas: Any = None
@@ -131,11 +132,6 @@ class Executor(abc.ABC):
     @abc.abstractmethod
     def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
         """The values of variables and tensors, in the structure of `fetches`."""
-
-    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
-        """`run`, which may be quicker where the same call was made before."""
-        self.check_open()
-        return self.run(fetches, feed_dict)
 
     @abc.abstractmethod
     def assign(self, variable: Any, value: Any) -> None:

@@ -8,19 +8,28 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
+from tfbridge._base.types import Data, Fetches, Graph, Layer, Model, Tensor
 from tfbridge._graph.graph_variables import depends_on_a_feed
-from tfbridge._tf.environment import keras_2_modules, keras_generation, tf
+from tfbridge._tf import patches
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_2_modules, keras_of
 from tfbridge._tf.keras.layers import layers_in
-from tfbridge._tracing.hooks import replaced
+from tfbridge._tf.patches import Patch
+
+_GRAPH_LAYERS = Patch(
+    "`Layer.__call__` and `add_update`, in a session",
+    patches.TRACE,
+    "Graph-mode Keras keeps the losses of earlier calls, and builds frozen layers' updates",
+)
 
 
-def _is_traced(loss: Any) -> bool:
+def _is_traced(loss: Tensor) -> bool:
     return bool(loss.graph.building_function)
 
 
-def _belongs_to(graph: Any, value: object) -> bool:
+def _belongs_to(graph: Graph, value: object) -> bool:
     if isinstance(value, list):
         return any(_belongs_to(graph, item) for item in value)
     home = getattr(value, "graph", None) if isinstance(value, (tf.Tensor, tf.Operation)) else None
@@ -29,8 +38,13 @@ def _belongs_to(graph: Any, value: object) -> bool:
     return home is graph
 
 
+def _is_graph_keras(value: object) -> bool:
+    keras = keras_of(value)
+    return keras.is_keras and keras.works_in_sessions and hasattr(value, "__dict__")
+
+
 def _with_their_metrics(objects: Sequence[Any]) -> list[Any]:
-    old = [v for v in objects if keras_generation(v) in (1, 2) and hasattr(v, "__dict__")]
+    old = [v for v in objects if _is_graph_keras(v)]
     return [*old, *(metric for value in old for metric in vars(value).get("_metrics") or ())]
 
 
@@ -61,7 +75,13 @@ def leaving_no_tensors_on(objects: Sequence[Any]) -> Iterator[None]:
 def keras_as_in_tf2() -> Iterator[None]:
     original_losses: dict[int, tuple[Any, list[Any]]] = {}
 
-    def call(context: Any, original: Any, root: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(
+        context: Callable[[], Any],
+        original: Callable[..., Any],
+        root: Model,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Data:
         if context().in_call:
             return original(root, *args, **kwargs)
         layers = layers_in(root)
@@ -78,7 +98,11 @@ def keras_as_in_tf2() -> Iterator[None]:
                     layer._losses.extend(loss for loss in lasting if not depends_on_a_feed(loss))
 
     def add_update(
-        context: Any, original: Any, layer: Any, updates: Any, inputs: Any = None
+        context: Callable[[], Any],
+        original: Callable[..., Any],
+        layer: Layer,
+        updates: Fetches,
+        inputs: object = None,
     ) -> None:
         if not context().frozen:
             for update in filter(callable, tf.nest.flatten(updates)):
@@ -94,7 +118,7 @@ def keras_as_in_tf2() -> Iterator[None]:
                 if module.__name__.rpartition(".")[0] == package:
                     for name, wrap in (("__call__", call), ("add_update", add_update)):
                         hook = functools.partial(wrap, utilities.call_context)
-                        stack.enter_context(replaced(module.Layer, name, hook))
+                        stack.enter_context(_GRAPH_LAYERS.intercept(module.Layer, name, hook))
                     break
         try:
             yield

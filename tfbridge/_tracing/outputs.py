@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array, Data, Tensor
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge.errors import StepError
@@ -15,23 +16,23 @@ from tfbridge.errors import StepError
 Packer = Callable[[Iterator[Any]], Any]
 
 
-def flatten(result: Any) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
+def flatten(result: Data) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
     """The tensors in `result`, and a function that makes the host's result from their values."""
     tensors: list[Any] = []
     pack = _split(result, tensors)
     if type(result) is dict and all(isinstance(item, tf.Tensor) for item in result.values()):
-        keys = list(result)  # What a step usually returns, and so worth a quicker way.
+        keys = list(result)  # What a step usually returns, and so worth a fast path.
         return tensors, lambda arrays: dict(zip(keys, arrays))
     return tensors, lambda arrays: pack(iter(arrays))
 
 
-def to_numpy(tensor: Any) -> Any:
+def to_numpy(tensor: Tensor) -> Array:
     array = tensor.numpy()
     # On 1.15 the array can be a view of a buffer that a variable still uses.
     return array.copy() if isinstance(array, np.ndarray) and array.base is not None else array
 
 
-def _split(value: Any, tensors: list[Any]) -> Packer:
+def _split(value: Data, tensors: list[Tensor]) -> Packer:
     if value is None or isinstance(value, (bool, str, bytes)):
         return lambda arrays: value
     if isinstance(value, tf.Operation):
@@ -71,6 +72,6 @@ def _split(value: Any, tensors: list[Any]) -> Packer:
     return next
 
 
-def _group(make: Callable[..., Any], items: Any, tensors: list[Any]) -> Packer:
+def _group(make: Callable[..., Any], items: Iterable[Data], tensors: list[Tensor]) -> Packer:
     packers = [_split(item, tensors) for item in items]
     return lambda arrays: make(*[pack(arrays) for pack in packers])

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import operator
 import sys
 from typing import Any, Callable
 
-from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._base.types import DType, Tensor
+from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import as_tensor_type
 
 
 class PythonNumber:
@@ -17,11 +17,11 @@ class PythonNumber:
     is_tensor_like = True
     __array_priority__ = 100
 
-    def __init__(self, exact: Any, dtype: Any) -> None:
+    def __init__(self, exact: Tensor, dtype: DType) -> None:
         self.exact, self._dtype = exact, dtype
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DType:
         return self._dtype
 
     @property
@@ -31,7 +31,9 @@ class PythonNumber:
     def get_shape(self) -> Any:
         return self.exact.shape
 
-    def as_tensor(self, dtype: Any = None, name: Any = None, as_ref: bool = False) -> Any:
+    def as_tensor(
+        self, dtype: DType = None, name: str | None = None, as_ref: bool = False
+    ) -> Tensor:
         dtype = self.dtype if dtype is None else tf.as_dtype(dtype).base_dtype
         if not (
             dtype.is_floating or dtype.is_complex or (dtype.is_integer and self.dtype.is_integer)
@@ -66,17 +68,19 @@ class PythonNumber:
     def __index__(self) -> int:
         return operator.index(self.exact)
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> PythonNumber:
         return type(self)(-self.exact, self.dtype)
 
-    def __pos__(self) -> Any:
+    def __pos__(self) -> PythonNumber:
         return self
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> PythonNumber:
         return type(self)(abs(self.exact), self.dtype)
 
 
-def _combine(apply: Callable[[Any, Any], Any], number: PythonNumber, other: Any) -> Any:
+def _combine(
+    apply: Callable[[Any, Any], Any], number: PythonNumber, other: Any
+) -> PythonNumber | Tensor:
     # Slicing on 1.15 asks whether a bound is sys.maxsize, and needs a plain answer.
     if other is None or isinstance(other, str) or (type(other) is int and other == sys.maxsize):
         return NotImplemented
@@ -112,15 +116,6 @@ _define("eq", lambda a, b: tf.equal(a, b))
 _define("ne", lambda a, b: tf.not_equal(a, b))
 
 
-@functools.lru_cache(maxsize=None)
 def number_class() -> type[PythonNumber]:
-    """The class, made known to TensorFlow the way `tf.Variable` is, so lists of it are packed."""
-    kind: Any = PythonNumber
-    if is_tf1():
-        ops = importlib.import_module("tensorflow.python.framework.ops")
-        ops._TENSOR_LIKE_TYPES += (kind,)  # type: ignore[attr-defined]
-    else:
-        core = importlib.import_module("tensorflow.python.types.core")
-        kind = type("PythonNumber", (PythonNumber, core.Tensor), {})
-    tf.register_tensor_conversion_function(kind, PythonNumber.as_tensor)
-    return kind
+    """The class to make numbers of, which TensorFlow takes for a tensor."""
+    return as_tensor_type(PythonNumber, PythonNumber.as_tensor)

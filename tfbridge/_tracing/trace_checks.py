@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import linecache
 import random
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Tensor
 from tfbridge._tracing.diagnostics import line_in_step, source_line
 from tfbridge._tracing.guards.survey import Survey
 from tfbridge.errors import StepError
@@ -24,7 +25,9 @@ class ControlFlowCheck:
         self._branches: set[tuple[str, int]] = set()
         self._writes: set[tuple[str, int]] = set()
 
-    def observe(self, kind: str, inputs: Any, attributes: Any, outputs: Any) -> None:
+    def observe(
+        self, kind: str, inputs: object, attributes: object, outputs: Sequence[Tensor]
+    ) -> None:
         if kind in _BRANCHES or kind == "TensorListSetItem":
             line = line_in_step(traceback_here(outputs))
             if line:
@@ -45,7 +48,7 @@ class ControlFlowCheck:
                     _refuse_appends(node, filename)
 
 
-def traceback_here(outputs: Any) -> Any:
+def traceback_here(outputs: Sequence[Tensor]) -> Any:
     # An op's traceback, unlike Python's, is mapped back from AutoGraph's code to the user's.
     return outputs[0].op.traceback if isinstance(outputs, (list, tuple)) and outputs else ()
 

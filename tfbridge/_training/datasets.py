@@ -6,8 +6,8 @@ from typing import Any, Iterator
 
 from tfbridge._executors import eager_values
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import BUILD_LOCK
 from tfbridge._tracing.executor import Executor
-from tfbridge._tracing.hooks import BUILD_LOCK
 
 
 def is_dataset(value: Any) -> bool:

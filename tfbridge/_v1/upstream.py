@@ -5,12 +5,8 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from tfbridge._tf.environment import (
-    installed_version,
-    is_tf1,
-    legacy_keras_package,
-    load_tensorflow,
-)
+from tfbridge._base.installation import installed_version
+from tfbridge._tf.environment import is_tf1, legacy_keras_package, load_tensorflow
 
 # Where these live in Keras 2, below its 1.x API.
 _IN_KERAS = {

@@ -8,11 +8,11 @@ kernel into a variable.
 from __future__ import annotations
 
 import collections
-import importlib
 import uuid
 from typing import Any
 
-from tfbridge._graph.graph_copy import GraphCopy, definition_of
+from tfbridge._base.types import Operation, Proto, Tensor
+from tfbridge._graph.graph_copy import GraphCopy, definition_of, holds_a_resource
 from tfbridge._tf.environment import tf
 from tfbridge.errors import UnsupportedError
 
@@ -28,13 +28,6 @@ _STATELESS_TWINS = {
 _PHILOX = 1
 
 
-def holds_a_resource(op_type: str) -> bool:
-    registry = importlib.import_module("tensorflow.python.framework.op_def_registry")
-    lookup = getattr(registry, "get", None) or registry.get_registered_ops().get
-    definition = lookup(op_type)
-    return {"container", "shared_name"} <= {a.name for a in getattr(definition, "attr", ())}
-
-
 class GraphState:
     def __init__(self) -> None:
         self._container = f"tfbridge{uuid.uuid4().hex}"
@@ -44,7 +37,7 @@ class GraphState:
         # One-shot iterators that have yet to be given their data: (node, its dataset function).
         self.unstarted: dict[str, tuple[Any, str]] = {}
 
-    def rewrite(self, node: Any, path: str, copy: GraphCopy) -> None:
+    def rewrite(self, node: Proto, path: str, copy: GraphCopy) -> None:
         if node.op in _NEED_A_SESSION:
             raise UnsupportedError(
                 f"mode='function' cannot run {path}: a {node.op} op keeps a tensor in a Session. "
@@ -63,7 +56,7 @@ class GraphState:
         while self.unstarted:
             del self._resources[self.unstarted.popitem()[0]]
 
-    def _share(self, node: Any, path: str) -> None:
+    def _share(self, node: Proto, path: str) -> None:
         node.attr["container"].s = self._container.encode() + node.attr["container"].s
         node.attr["shared_name"].s = node.attr["shared_name"].s or f"op/{path}".encode()
         if node.op == "OneShotIterator":  # Each of its kernels would start the data again.
@@ -75,7 +68,7 @@ class GraphState:
         kept = self._resources[path] = tf.compat.v1.NodeDef()
         kept.CopyFrom(node)
 
-    def _continue_sequence(self, node: Any, path: str, copy: GraphCopy) -> None:
+    def _continue_sequence(self, node: Proto, path: str, copy: GraphCopy) -> None:
         if node.op not in _STATELESS_TWINS:
             # No op can resume this kind's sequence, so each further function gets a new one.
             shifted = node.attr["seed2"].i + (self._reseedings[path] << 32)
@@ -84,15 +77,17 @@ class GraphState:
             return
         is_int = node.op == "RandomUniformInt"
         dtype = tf.as_dtype(node.attr["Tout" if is_int else "dtype"].type)
-        inputs = [tf.as_dtype(node.attr["T"].type), *[dtype, dtype][: 2 * is_int]]
+        inputs = [tf.as_dtype(node.attr["T"].type)]
+        if is_int:  # It also takes its two bounds.
+            inputs += [dtype, dtype]
         twin = getattr(tf.raw_ops, _STATELESS_TWINS[node.op])
 
-        def position() -> Any:
+        def position() -> Tensor:
             return tf.raw_ops.VarHandleOp(
                 dtype=tf.int64, shape=[3], container=self._container, shared_name=f"draws/{path}"
             )
 
-        def draw(shape: Any, *bounds: Any) -> Any:
+        def draw(shape: Tensor, *bounds: Tensor) -> Tensor:
             count = tf.cast(tf.reduce_prod(tf.cast(shape, tf.int64)), tf.uint64)
             before = tf.raw_ops.RngReadAndSkip(resource=position(), alg=_PHILOX, delta=count)
             counter, key = (tf.bitcast(part, tf.uint64) for part in (before[:2], before[2:]))
@@ -119,7 +114,7 @@ class GraphState:
         for handle in self._positions.values():
             tf.raw_ops.DestroyResourceOp(resource=handle)
 
-        def release_all() -> Any:
+        def release_all() -> Tensor:
             done = [_release(node) for node in self._resources.values()]
             with tf.control_dependencies([op for op in done if op is not None]):
                 return tf.constant(0)
@@ -128,14 +123,14 @@ class GraphState:
             tf.compat.v1.wrap_function(release_all, [])()
 
 
-def handle_of(node: Any) -> Any:
+def handle_of(node: Proto) -> Tensor:
     """The first output of a copy of this node, in the default graph."""
     alone = tf.compat.v1.GraphDef(node=[node])
     del alone.node[0].input[:]
     return tf.compat.v1.import_graph_def(alone, return_elements=[f"{node.name}:0"])[0]
 
 
-def _release(node: Any) -> Any:
+def _release(node: Proto) -> Operation:
     if node.op == "VariableV2":  # It cannot be destroyed, only emptied.
         empty = tf.constant([], tf.as_dtype(node.attr["dtype"].type))
         return tf.raw_ops.Assign(ref=handle_of(node), value=empty, validate_shape=False).op

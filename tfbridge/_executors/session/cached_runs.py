@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import copy
 from typing import Any, Callable, Hashable, Sequence
 
 import numpy as np
 
+from tfbridge._base import nest
+from tfbridge._base.cache import BoundedDict
+from tfbridge._base.types import Array, Data, Element, FeedDict, Fetches, Session, Tensor
 from tfbridge._executors import inline_policy
 from tfbridge._executors.session import callables
 from tfbridge._graph.feeds import changed_by_cast
-from tfbridge._graph.graph_copy import fetch_mapper, ops_needed
+from tfbridge._graph.graph_copy import fetch_mapper
 from tfbridge._graph.run_order import RunOrder
+from tfbridge._graph.walk import ops_needed
 from tfbridge._tf.environment import tf
 
 NOT_RUN: Any = object()
@@ -21,12 +24,12 @@ _PLAIN = (float, int, bool, list, tuple, np.generic, np.ndarray)
 
 
 class _Feed:
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Tensor) -> None:
         self.dtype = np.dtype(tensor.dtype.as_numpy_dtype)
         self.accepted: set[tuple[int, ...]] = set()
         self._shape = tensor.shape
 
-    def converted(self, value: Any) -> Any:
+    def converted(self, value: Data) -> Array:
         """The array that `run` would feed; None where it would raise, or might."""
         if not isinstance(value, _PLAIN):
             return None
@@ -46,14 +49,15 @@ class _Feed:
         return array
 
 
-class _Plan:
+class CachedRun:
     """One combination of fetches and feeds."""
 
     def __init__(
-        self, session: Any, order: RunOrder | None, fetches: Any, keys: Sequence[Any]
+        self, session: Session, order: RunOrder | None, fetches: Fetches, keys: Sequence[Element]
     ) -> None:
         graph, self._session, self._order = session.graph, session, order
-        fetches = _copied(fetches)
+        # The caller may go on to change its lists and dicts.
+        given, fetches = fetches, nest.map_leaves(lambda fetch: fetch, fetches)
         self._kept = fetches, keys  # So that their ids stay their own.
         self._mapper = fetch_mapper(graph, fetches)
         self._fetches = self._mapper.unique_fetches()
@@ -62,6 +66,7 @@ class _Plan:
         tensors = [*fetched, *self._tensors]
         self.is_usual = (
             bool(self._fetches)
+            and _key_of(fetches) == _key_of(given)  # A subclass of a container is not copied.
             and len(set(map(id, tensors))) == len(tensors)
             and all(graph.is_feedable(tensor) for tensor in self._tensors)
             and all(graph.is_fetchable(getattr(f, "op", f)) for f in self._fetches)
@@ -78,9 +83,10 @@ class _Plan:
         ):
             self._build = type(fetches)
 
-    def run(self, values: Any) -> Any:
+    def run(self, feed_dict: FeedDict) -> Data:
+        """The results, or `NOT_RUN` for a value that `Session.run` has to judge."""
         arrays = []
-        for feed, value in zip(self._feeds, values):
+        for feed, value in zip(self._feeds, feed_dict.values() if feed_dict else ()):
             is_ready = type(value) is np.ndarray and value.dtype is feed.dtype
             if not (is_ready and value.shape in feed.accepted):
                 value = feed.converted(value)
@@ -95,7 +101,7 @@ class _Plan:
             results.insert(position, None)
         return self._build(results)
 
-    def _prepare(self, arrays: Sequence[Any]) -> Callable[..., list[Any]]:
+    def _prepare(self, arrays: Sequence[Array]) -> Callable[..., list[Any]]:
         ordered = self._order and self._order.ordered(self._fetches, self._tensors)
         fetches = ordered or self._fetches
         is_small = inline_policy.is_small(ops_needed(fetches, self._tensors), arrays)
@@ -103,19 +109,7 @@ class _Plan:
         return self._call
 
 
-def _copied(fetches: Any) -> Any:
-    """The caller may go on to change its lists and dicts."""
-    if isinstance(fetches, dict):
-        twin = copy.copy(fetches)
-        twin.update((key, _copied(item)) for key, item in fetches.items())
-        return twin
-    if not isinstance(fetches, (list, tuple)):
-        return fetches
-    items = list(map(_copied, fetches))
-    return type(fetches)(*items) if hasattr(fetches, "_fields") else type(fetches)(items)
-
-
-def _key_of(fetches: Any) -> Hashable:
+def _key_of(fetches: Fetches) -> Hashable:
     if isinstance(fetches, dict):
         return (type(fetches), *((key, _key_of(item)) for key, item in fetches.items()))
     if isinstance(fetches, (list, tuple)):
@@ -128,35 +122,36 @@ def _key_of(fetches: Any) -> Hashable:
 
 
 class CachedRuns:
-    def __init__(self, session: Any, order: RunOrder | None = None) -> None:
+    def __init__(self, session: Session, order: RunOrder | None = None) -> None:
         """Without `order`, the fetches run in whatever order the session gives them."""
         self._session, self._order = session, order
-        self._plans: dict[Hashable, _Plan] = {}
+        self._plans: dict[Hashable, CachedRun] = BoundedDict(_MOST_PLANS)
 
-    def again(self, fetches: Any, feed_dict: Any) -> Any:
-        """The results, if these very elements, in no nesting, have been run; else `NOT_RUN`."""
-        kind = type(fetches)
-        key = (kind, *map(id, fetches)) if kind is list or kind is tuple else id(fetches)
-        feed_dict = {} if feed_dict is None else feed_dict
-        plan = self._plans.get((key, *map(id, feed_dict))) if type(feed_dict) is dict else None
-        if plan is None or not plan.is_usual or self._session._closed:
-            return NOT_RUN
-        return plan.run(feed_dict.values())
-
-    def run(self, fetches: Any, feed_dict: Any) -> Any:
-        """The results, or `NOT_RUN`."""
+    def find(self, fetches: Fetches, feed_dict: FeedDict, add: bool) -> CachedRun | None:
+        """What runs these fetches and feeds; None if they are unusual, or new and not to `add`."""
         feed_dict = {} if feed_dict is None else feed_dict
         if not isinstance(feed_dict, dict) or self._session._closed:
-            return NOT_RUN
-        try:
-            key = _key_of(fetches), *map(_key_of, feed_dict)
-            plan = self._plans.get(key) or self._add(key, fetches, list(feed_dict))
-        except (TypeError, ValueError, KeyError):  # `run` takes it, or says what is wrong with it.
-            return NOT_RUN
-        return plan.run(feed_dict.values()) if plan.is_usual else NOT_RUN
+            return None
+        # For elements in no nesting this is `_key_of`, without a Python call for each.
+        kind = type(fetches)
+        flat = (kind, *map(id, fetches)) if kind is list or kind is tuple else id(fetches)
+        plan = self._plans.get((flat, *map(id, feed_dict)))
+        if plan is None:
+            try:
+                key = _key_of(fetches), *map(_key_of, feed_dict)
+                plan = self._plans.get(key)
+                if plan is None and add:
+                    plan = CachedRun(self._session, self._order, fetches, list(feed_dict))
+                    self._plans[key] = plan
+            except (
+                TypeError,
+                ValueError,
+                KeyError,
+            ):  # The session takes it, or says what is wrong.
+                return None
+        return plan if plan is not None and plan.is_usual else None
 
-    def _add(self, key: Hashable, fetches: Any, keys: Sequence[Any]) -> _Plan:
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        plan = self._plans[key] = _Plan(self._session, self._order, fetches, keys)
-        return plan
+    def run(self, fetches: Fetches, feed_dict: FeedDict) -> Data:
+        """The results, or `NOT_RUN`."""
+        plan = self.find(fetches, feed_dict, add=True)
+        return NOT_RUN if plan is None else plan.run(feed_dict)

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from typing import Any, Callable, NoReturn, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array, Element, Session, Tensor
 from tfbridge._executors import inline_policy
-from tfbridge._graph.graph_copy import ops_needed
-from tfbridge._tf import self_tests
+from tfbridge._graph.walk import ops_needed
+from tfbridge._tf import private, self_tests
 from tfbridge._tf.environment import tf
 
 
-def _prepare(session: Any, fetches: Sequence[Any], feeds: Sequence[Any], inline: bool) -> Any:
-    options = importlib.import_module("tensorflow.core.protobuf.config_pb2").CallableOptions()
+def _prepare(
+    session: Session, fetches: Sequence[Element], feeds: Sequence[Tensor], inline: bool
+) -> Callable[..., list[Array]]:
+    options = private.CallableOptions()
     options.feed.extend(tensor.name for tensor in feeds)
     for fetch in fetches:
         (options.target if isinstance(fetch, tf.Operation) else options.fetch).append(fetch.name)
@@ -38,14 +40,14 @@ def why_not_callables() -> str | None:
     return self_tests.why_not(_probe)
 
 
-def takes_callables(session: Any) -> bool:
+def takes_callables(session: Session) -> bool:
     """A remote session checks and caches its calls in other ways."""
     is_local = hasattr(session, "_do_call") and not session.sess_str
     return is_local and why_not_callables() is None
 
 
 def make_callable(
-    session: Any, fetches: Sequence[Any], feeds: Sequence[Any], is_small: bool
+    session: Session, fetches: Sequence[Element], feeds: Sequence[Tensor], is_small: bool
 ) -> Callable[..., list[Any]]:
     """A function from arrays of the feeds' dtypes to the values of the tensors among `fetches`."""
     inline = (
@@ -62,12 +64,12 @@ def make_callable(
 
 
 def call_on_parts(
-    session: Any, fetches: Sequence[Any], feeds: Sequence[Any], is_small: bool
+    session: Session, fetches: Sequence[Element], feeds: Sequence[Tensor], is_small: bool
 ) -> Callable[[Sequence[Any]], list[Any]]:
     """The same, made at the first call, when the graph's other new ops are in the session too."""
     made: list[Callable[..., list[Any]]] = []
 
-    def call(parts: Sequence[Any]) -> list[Any]:
+    def call(parts: Sequence[Array]) -> list[Array]:
         if session._closed:
             session.run(fetches)  # For its error.
         if not made:
@@ -77,7 +79,7 @@ def call_on_parts(
     return call
 
 
-def raise_as_run_would(session: Any, error: BaseException) -> NoReturn:
+def raise_as_run_would(session: Session, error: BaseException) -> NoReturn:
     """With the op that failed, and the lines that built it."""
     session._do_call(functools.partial(_raise, error))
     raise error

@@ -4,10 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import weakref
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Container, Iterator, Sequence
 
+from tfbridge._base.types import (
+    Array,
+    ConcreteFunction,
+    Data,
+    FeedDict,
+    Fetches,
+    Graph,
+    Mode,
+    PathLike,
+    Proto,
+    Session,
+    Tensor,
+    TensorSpec,
+    Variable,
+)
 from tfbridge._executors import eager_values
 from tfbridge._executors.distribute import first_copies
 from tfbridge._executors.eager_call import Call
@@ -15,23 +29,31 @@ from tfbridge._executors.graph_as_functions.graph_functions import GraphFunction
 from tfbridge._executors.session import callables
 from tfbridge._executors.session.cached_runs import NOT_RUN, CachedRuns
 from tfbridge._executors.session.shared_session import Lease, route_keras
-from tfbridge._executors.traced import Trace, TracingExecutor
+from tfbridge._executors.traced import TracedFunction, TracingExecutor
 from tfbridge._graph import feeds, graph_variables, ref_variables
 from tfbridge._graph.export import write_saved_model
 from tfbridge._graph.graph_copy import fetch_mapper
 from tfbridge._graph.run_order import RunOrder
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._tf import private
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.keras.layers import is_layer
+from tfbridge._tf.patches import BUILD_LOCK, Patch
 from tfbridge._tf.variables import copies_of, is_variable, name_of, unwrap
 from tfbridge._tracing.executor import Stats
 from tfbridge._tracing.graph_keras import keras_as_in_tf2
 from tfbridge._tracing.guards.survey import Survey
-from tfbridge._tracing.hooks import BUILD_LOCK
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning, UnsupportedError
+
+_GRADIENT_REGISTRY = Patch(
+    "The gradient registry loses the entries that a loop's own functions add",
+    "They are removed after each trace in a session",
+    "1.15 lists each called function there, which keeps its graph alive for good",
+)
 
 
 def refuse_keras_3(values: Sequence[Any]) -> None:
-    if any(keras_generation(value) == 3 and is_layer(value) for value in values):
+    if any(not keras_of(value).works_in_sessions and is_layer(value) for value in values):
         raise UnsupportedError(
             "Keras 3 knows no sessions: in a graph, its set_weights does nothing. Leave eager "
             "execution on, or install tf-keras and set TF_USE_LEGACY_KERAS=1."
@@ -39,43 +61,44 @@ def refuse_keras_3(values: Sequence[Any]) -> None:
 
 
 class SessionExecutor(TracingExecutor):
-    mode = "session"
+    mode: Mode = "session"
     _last_stats: Stats
 
-    def __init__(self, graph: Any, session: Any, config: Any) -> None:
+    def __init__(self, graph: Graph, session: Session, config: Proto) -> None:
         super().__init__()
         self._graph = graph
         self._weak_graph = weakref.ref(graph)
+        self._linked: weakref.WeakSet[Graph] = weakref.WeakSet()
         self._lease = self._take_lease(session, config)
         self._runner = self._lease.session
         self._initializer = graph_variables.Initializer(self._runner)
         self._order = RunOrder(graph, functools.partial(self._warn, "order"))
         is_local = callables.takes_callables(self._runner)
-        self._quick = CachedRuns(self._runner, self._order) if is_local else None
+        self._cached_runs = CachedRuns(self._runner, self._order) if is_local else None
 
     def _warn(self, key: str, message: str) -> None:
         self.warn_once(("run", key), message, TfBridgeWarning)
 
-    def _take_lease(self, session: Any, config: Any) -> Lease:
+    def _take_lease(self, session: Session, config: Proto) -> Lease:
         lease = Lease(self._graph, session, config)
         self.session = lease.session
         return lease
 
-    def _open_runner(self, graph: Any) -> Any:
+    def _open_runner(self, graph: Graph) -> Session:
         return tf.compat.v1.Session(graph=graph, config=self._runner._config)
 
     @property
-    def graph(self) -> Any:
+    def graph(self) -> Graph:
         return self._weak_graph()
 
-    def graph_runner(self, initialized: bool = False) -> Any:
+    def graph_runner(self, initialized: bool = False) -> Session:
         with self.lock:
             self.check_open()
             if initialized:
                 self._initializer.catch_up()
             return self._runner
 
-    def export(self, path: Any, inputs: Any, outputs: Any) -> None:
+    def export(self, path: PathLike, inputs: Fetches, outputs: Fetches) -> None:
         with self.lock:
             source = self.graph_runner(initialized=True)
             write_saved_model(source, self._open_runner, path, inputs, outputs)
@@ -86,7 +109,7 @@ class SessionExecutor(TracingExecutor):
             yield
 
     @contextlib.contextmanager
-    def as_default(self, loop: Any) -> Iterator[None]:
+    def as_default(self, loop: Session) -> Iterator[None]:
         with self._graph.as_default(), loop.as_default():
             yield
 
@@ -102,7 +125,7 @@ class SessionExecutor(TracingExecutor):
     def count_variables(self) -> int:
         return len(graph_variables.variables_of(self._graph))
 
-    def _check_graph(self, variable: Any) -> None:
+    def _check_graph(self, variable: Variable) -> None:
         if getattr(copies_of(variable)[0].initializer, "graph", None) is not self._graph:
             raise ConfigurationError(
                 f"The variable {name_of(variable)} is not in this loop's graph. Make it inside "
@@ -116,11 +139,14 @@ class SessionExecutor(TracingExecutor):
                 f"{name} must be traced for these arguments, but the graph is finalized. "
                 "Call it once with each kind of arguments before graph.finalize()."
             )
-        with self.building(), _without_registered_gradients():
+        with self.building(), _without_registered_gradients(self._linked):
             ref_variables.prepare_stand_ins(self._graph)
             yield
 
-    def link(self, concrete: Any, specs: Sequence[Any], trace: Trace) -> Call:
+    def link(
+        self, concrete: ConcreteFunction, specs: Sequence[TensorSpec], trace: TracedFunction
+    ) -> Call:
+        self._linked.add(concrete.graph)
         _refuse_placeholders(trace.name, concrete.captured_inputs)
         inputs = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
         fetches = ref_variables.call_with_copies(
@@ -130,45 +156,33 @@ class SessionExecutor(TracingExecutor):
         self._initializer.include(
             c for v in used for c in copies_of(v) if not ref_variables.is_stand_in(c)
         )
-        if self._quick is None:
+        if self._cached_runs is None:
             publicly = self._runner.make_callable(fetches, inputs)
             return lambda parts: publicly(*parts)
         return callables.call_on_parts(self._runner, fetches, inputs, trace.is_small)
 
-    def keep_updates(self, concrete: Any) -> None:
+    def keep_updates(self, concrete: ConcreteFunction) -> None:
         with self.building():
             self._runner.run(ref_variables.copies_back(self._graph, concrete.captured_inputs))
 
     def before_calls(self) -> list[Callable[[], None]]:
         return [self._initializer.catch_up]
 
-    def run_again(self, fetches: Any, feed_dict: Any) -> Any:
-        result = self.run_if_known(fetches, feed_dict)
-        return super().run_again(fetches, feed_dict) if result is NOT_RUN else result
-
-    def run_if_known(self, fetches: Any, feed_dict: Any) -> Any:
-        quick = self._quick
-        if quick is None or self._initializer.is_behind():
-            return NOT_RUN
-        return quick.again(fetches, feed_dict)
-
-    def run(self, fetches: Any, feed_dict: Any = None, **options: Any) -> Any:
-        if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
-            return fetches.numpy()
-        fetches = first_copies(fetches) if self.replicas else fetches
-        with self.lock:
-            runner, quick = self.graph_runner(), self._quick
-            self._initializer.include(
-                leaf
-                for leaf in eager_values.leaves(fetches)
-                if isinstance(leaf, tf.Variable) and eager_values.graph_of(leaf) is self._graph
-            )
-            self._initializer.catch_up_for(fetches)
-        is_plain = all(option is None for option in options.values())
+    def run(self, fetches: Fetches, feed_dict: FeedDict = None, **options: Any) -> Data:
+        cached = None if options else self._cached_runs
+        known = cached and cached.find(fetches, feed_dict, False)
+        if not known or self._initializer.is_behind():
+            if isinstance(fetches, tf.Tensor) and hasattr(fetches, "numpy"):
+                return fetches.numpy()
+            fetches = first_copies(fetches) if self.replicas else fetches
+            with self.lock:
+                self._initialize_for(fetches)
+                known = cached and cached.find(fetches, feed_dict, True)
         # Outside the lock: one thread may wait here for a queue that another one fills.
-        result = quick.run(fetches, feed_dict) if quick and is_plain else NOT_RUN
+        result = known.run(feed_dict) if known else NOT_RUN
         if result is not NOT_RUN:
             return result
+        runner = self.graph_runner()
         feed_dict = feeds.checked_feeds(self._graph, feed_dict, self._warn)
         try:
             mapper = fetch_mapper(self._graph, fetches)
@@ -180,7 +194,16 @@ class SessionExecutor(TracingExecutor):
             return runner.run(fetches, feed_dict, **options)
         return mapper.build_results(runner.run(ordered, feed_dict, **options))
 
-    def assign(self, variable: Any, value: Any) -> None:
+    def _initialize_for(self, fetches: Fetches) -> None:
+        self.check_open()
+        self._initializer.include(
+            leaf
+            for leaf in eager_values.leaves(fetches)
+            if isinstance(leaf, tf.Variable) and eager_values.graph_of(leaf) is self._graph
+        )
+        self._initializer.catch_up_for(fetches)
+
+    def assign(self, variable: Variable, value: Array) -> None:
         self.assign_all([(variable, value)])
 
     def assign_all(self, values: Sequence[tuple[Any, Any]]) -> None:
@@ -189,7 +212,7 @@ class SessionExecutor(TracingExecutor):
         copies = [(copy, value) for variable, value in values for copy in copies_of(variable)]
         graph_variables.write_values(self._runner, copies)
 
-    def adopt_variable(self, variable: Any) -> None:
+    def adopt_variable(self, variable: Variable) -> None:
         graph_variables.setter(variable)
 
     def stats(self) -> Stats:
@@ -201,7 +224,7 @@ class SessionExecutor(TracingExecutor):
         if not self.closed:
             self._last_stats = self.stats()
             super().close()
-            self._quick = None
+            self._cached_runs = None
             self._lease.release()
             # A closed loop that is still referred to must not keep the graph alive.
             del self._graph, self._lease, self._initializer, self._runner, self._order
@@ -213,13 +236,13 @@ class GraphFunctionExecutor(SessionExecutor):
 
     mode = "function"
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Graph) -> None:
         super().__init__(graph, None, None)
 
-    def _take_lease(self, session: Any, config: Any) -> Lease:
+    def _take_lease(self, session: Session, config: Proto) -> Lease:
         return Lease(self._graph, None, None, as_functions=True)
 
-    def _open_runner(self, graph: Any) -> Any:
+    def _open_runner(self, graph: Graph) -> Session:
         return GraphFunctions(graph)
 
     def stats(self) -> Stats:
@@ -228,23 +251,23 @@ class GraphFunctionExecutor(SessionExecutor):
 
 
 @contextlib.contextmanager
-def _without_registered_gradients() -> Iterator[None]:
-    """1.15 lists each called function's gradient globally, which keeps the graph alive for good."""
-    ops = importlib.import_module("tensorflow.python.framework.ops")
-    registry = ops._gradient_registry._registry
+def _without_registered_gradients(own: Container[Graph]) -> Iterator[None]:
+    registry = private.gradient_registry
     before = set(registry)
-    try:
-        yield
-    finally:
+
+    def unregister() -> None:
         for name in set(registry) - before:
             if name.startswith("PartitionedCall-"):
                 called = registry[name]["type"].__closure__[0].cell_contents._func_graph
-                # The user's own functions may be differentiated again later; these never are.
-                if called.name in ("traced", "initialize_variables"):
+                # The user's functions may be differentiated later, unless they return nothing.
+                if called in own or not called.outputs:
                     del registry[name]
 
+    with _GRADIENT_REGISTRY.until_exit(unregister):
+        yield
 
-def _refuse_placeholders(name: str, captured: Sequence[Any]) -> None:
+
+def _refuse_placeholders(name: str, captured: Sequence[Tensor]) -> None:
     for tensor in captured:
         if tensor.dtype != tf.resource and graph_variables.depends_on_a_feed(tensor):
             raise StepError(

@@ -3,21 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._tf.environment import tf
 from tfbridge._tracing.executor import Executor
-from tfbridge._tracing.hooks import BUILD_LOCK
 from tfbridge.errors import BatchError
-
-
-def pass_for_a_session(kind: type) -> None:
-    """`Saver` and queue runners check for a base class that exists once TensorFlow is loaded."""
-    interface = importlib.import_module("tensorflow.python.client.session").SessionInterface
-    with BUILD_LOCK:
-        if not issubclass(kind, interface):
-            kind.__bases__ += (interface,)
 
 
 class SessionCalls:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import threading
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
+from tfbridge._base.types import Element, Graph, Proto, Session
 from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
 from tfbridge._executors.inline_policy import default_config
 from tfbridge._graph.graph_variables import (
@@ -14,7 +15,9 @@ from tfbridge._graph.graph_variables import (
     which_have_values,
     write_values,
 )
-from tfbridge._tf.environment import keras_2_modules, tf
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_2_modules
+from tfbridge._tf.patches import Patch
 from tfbridge.errors import ConfigurationError
 
 _lock = threading.RLock()
@@ -22,7 +25,14 @@ _lock = threading.RLock()
 _KEY = ("tfbridge", "session")
 
 
-def _is_open(session: Any, graph: Any) -> bool:
+_KERAS_SESSION = Patch(
+    "Keras's `_get_session`, and the session that it remembers",
+    "From the first session on",
+    "Keras remembers one session for each thread, not for each graph",
+)
+
+
+def _is_open(session: Session, graph: Graph) -> bool:
     # A loop has no `_closed`, and so does not count: its lease speaks for it.
     return not getattr(session, "_closed", True) and session.graph is graph
 
@@ -34,7 +44,7 @@ def _keras_backends() -> list[Any]:
 class _Home:
     """Where a graph's variables have their values. It lives and dies with the graph."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.leases: list[Lease] = []
         # After the last loop: the session that it left open, or the values of one that it closed.
@@ -42,7 +52,7 @@ class _Home:
         self.parked: Sequence[tuple[Any, Any]] = ()
         self.config: Any = None
 
-    def current(self) -> Any:
+    def current(self) -> Session:
         """The open session that holds the values, if there is one."""
         in_keras = [getattr(backend._SESSION, "session", None) for backend in _keras_backends()]
         candidates = [
@@ -53,7 +63,7 @@ class _Home:
         ]
         return next((s for s in candidates if _is_open(s, self.graph)), None)
 
-    def move_values_to(self, session: Any) -> None:
+    def move_values_to(self, session: Session) -> None:
         """Fill the variables that are empty in `session` from wherever they have a value."""
         source = self.current()
         if source is not None and source is not session:
@@ -61,12 +71,12 @@ class _Home:
         self._fill(session, self.parked)
         self.parked = ()
 
-    def _fill(self, session: Any, values: Sequence[tuple[Any, Any]]) -> None:
+    def _fill(self, session: Session, values: Sequence[tuple[Any, Any]]) -> None:
         if values:
             filled = which_have_values(session, [variable for variable, _ in values])
             write_values(session, [pair for pair, has in zip(values, filled) if not has])
 
-    def session_for_keras(self) -> Any:
+    def session_for_keras(self) -> Session:
         session = self.current()
         if session is None and self.parked:
             session = self.resting = tf.compat.v1.Session(graph=self.graph, config=self.config)
@@ -75,7 +85,7 @@ class _Home:
         return session
 
 
-def _home_of(graph: Any) -> _Home:
+def _home_of(graph: Graph) -> _Home:
     homes = graph.get_collection_ref(_KEY)
     if not homes:
         homes.append(_Home(graph))
@@ -90,11 +100,14 @@ def route_keras() -> None:
     """
     for backend in _keras_backends():
         if not hasattr(backend._get_session, "routes_to_loops"):
-            backend._get_session = functools.partial(_get_session, backend, backend._get_session)
-            backend._get_session.routes_to_loops = True
+            routed = functools.partial(_get_session, backend, backend._get_session)
+            vars(routed)["routes_to_loops"] = True
+            _KERAS_SESSION.set(backend, "_get_session", routed)
 
 
-def _get_session(backend: Any, original: Any, op_input_list: Any = ()) -> Any:
+def _get_session(
+    backend: Any, original: Callable[..., Session], op_input_list: Sequence[Element] = ()
+) -> Session:
     graph = backend._current_graph(op_input_list)
     homes = graph.get_collection(_KEY)
     default = tf.compat.v1.get_default_session()
@@ -112,7 +125,9 @@ class Lease:
     session: Any
     _opened: bool
 
-    def __init__(self, graph: Any, session: Any, config: Any, as_functions: bool = False) -> None:
+    def __init__(
+        self, graph: Graph, session: Session, config: Proto, as_functions: bool = False
+    ) -> None:
         if session is not None and session._closed:
             raise ConfigurationError("session= is closed. Give an open session, or leave it out.")
         with _lock:
@@ -146,7 +161,7 @@ class Lease:
             # A session that Keras still remembers would answer with old values after this loop.
             for backend in _keras_backends():
                 if _is_open(getattr(backend._SESSION, "session", None), graph):
-                    backend._SESSION.session = session
+                    _KERAS_SESSION.mark(backend._SESSION, "session", session)
 
     def release(self) -> None:
         """Close the session if a loop opened it and none still uses it. The values are kept."""
@@ -161,4 +176,4 @@ class Lease:
                 session.close()
                 for backend in _keras_backends():
                     if getattr(backend._SESSION, "session", None) is session:
-                        backend._SESSION.session = None
+                        _KERAS_SESSION.mark(backend._SESSION, "session", None)

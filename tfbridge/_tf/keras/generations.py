@@ -61,6 +61,7 @@ class Keras:
     clips_in_apply_gradients = True
     # Whether its optimizers take Keras's own variables, list them, and apply their constraints.
     has_own_variables = False
+    calls_rate_functions = False
     adagrad_may_start_at_zero = False
     sums_repeated_rows_first = True
     # The attribute that says whether an optimizer of Keras 2.11 or later has its state.
@@ -133,6 +134,7 @@ class Keras3(Keras):
     losses_follow_float64 = False
     wraps_train_optimizers = False
     has_own_variables = True
+    calls_rate_functions = True
     sums_repeated_rows_first = False
     built_flag = "built"
 

@@ -14,6 +14,9 @@ import weakref
 from types import ModuleType
 from typing import Any
 
+from tfbridge._base.types import AnyOptimizer, Tensor, Variable
+from tfbridge._tf.patches import Patch
+
 _MODULES = (
     "tf_keras.src.optimizers.optimizer",
     "keras.src.optimizers.optimizer",
@@ -24,8 +27,15 @@ _ATTRIBUTE = "_tfbridge_given_rate"
 _lr_arguments: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
+_GIVEN_RATES = Patch(
+    "Optimizers' constructor in Keras 2.11 to 2.15 and tf-keras, through an import hook",
+    "From `import tfbridge` on",
+    "It keeps no trace of `lr=`, or of a rate that is a function or a variable",
+)
+
+
 class GivenRate:
-    def __init__(self, source: Any, start: Any, is_lr_argument: bool) -> None:
+    def __init__(self, source: Any, start: Tensor, is_lr_argument: bool) -> None:
         self.source = source
         # The tensor that the optimizer's own variable started from.
         self.start = start
@@ -34,8 +44,8 @@ class GivenRate:
         self.last_seen: Any = None
 
 
-def given_rate(variable: Any) -> GivenRate | None:
-    """What the optimizer that owns this rate variable was given, if it was made in our sight."""
+def given_rate(variable: Variable) -> GivenRate | None:
+    """What the optimizer that owns this rate variable was given, if that was noted."""
     given: GivenRate | None = getattr(variable, "__dict__", {}).get(_ATTRIBUTE)
     return given
 
@@ -44,9 +54,10 @@ def watch_keras() -> None:
     """Start taking notes, now or when such a Keras is imported."""
     with contextlib.suppress(ImportError):  # It comes with TensorFlow.
         wrapt = importlib.import_module("wrapt")
-
+        watchers = [_watch]  # A hook cannot be taken back from wrapt, but it can be emptied.
+        _GIVEN_RATES.on_undo(watchers.clear)
         for name in _MODULES:
-            wrapt.register_post_import_hook(_watch, name)
+            wrapt.register_post_import_hook(lambda module: [w(module) for w in watchers], name)
 
 
 def _watch(module: ModuleType) -> None:
@@ -56,13 +67,13 @@ def _watch(module: ModuleType) -> None:
     process, build = base._process_kwargs, base._build_learning_rate
 
     @functools.wraps(process)
-    def process_kwargs(optimizer: Any, kwargs: dict[str, Any]) -> Any:
+    def process_kwargs(optimizer: AnyOptimizer, kwargs: dict[str, Any]) -> Any:
         if kwargs.get("lr") is not None:
             _lr_arguments[optimizer] = kwargs["lr"]
         return process(optimizer, kwargs)
 
     @functools.wraps(build)
-    def build_learning_rate(optimizer: Any, learning_rate: Any) -> Any:
+    def build_learning_rate(optimizer: AnyOptimizer, learning_rate: object) -> Variable:
         variable, lr = build(optimizer, learning_rate), _lr_arguments.pop(optimizer, None)
         if variable is not learning_rate:  # A schedule is kept as it is.
             source = learning_rate if lr is None else lr
@@ -71,7 +82,8 @@ def _watch(module: ModuleType) -> None:
             with module.tf.init_scope():
                 is_eager = module.tf.executing_eagerly()
                 start = variable.read_value() if is_eager else variable.initial_value
-            vars(variable)[_ATTRIBUTE] = GivenRate(source, start, lr is not None)
+            _GIVEN_RATES.mark(variable, _ATTRIBUTE, GivenRate(source, start, lr is not None))
         return variable
 
-    base._process_kwargs, base._build_learning_rate = process_kwargs, build_learning_rate
+    _GIVEN_RATES.set(base, "_process_kwargs", process_kwargs)
+    _GIVEN_RATES.set(base, "_build_learning_rate", build_learning_rate)

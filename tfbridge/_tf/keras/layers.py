@@ -4,28 +4,23 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._base.types import Layer, Model, Tensor, Variable
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_class_names as keras_class_names
+from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.variables import is_variable, unique, unwrap
 
 
-def keras_class_names(instance: Any) -> set[str]:
-    """The names of the Keras classes that an object is an instance of, whichever Keras it is."""
-    if not keras_generation(instance):
-        return set()
-    homes = ("tensorflow.", "keras.", "tf_keras.")
-    return {base.__name__ for base in type(instance).__mro__ if base.__module__.startswith(homes)}
-
-
-def is_layer(value: Any) -> bool:
+def is_layer(value: object) -> bool:
     names = keras_class_names(value)
     return "Layer" in names and "Metric" not in names
 
 
-def is_module(value: Any) -> bool:
+def is_module(value: object) -> bool:
     return isinstance(value, tf.Module) or is_layer(value)
 
 
-def members(holder: Any) -> Iterator[Any]:
+def members(holder: object) -> Iterator[Any]:
     """The variables, layers and modules among an object's attributes and their containers."""
     pending, seen = list(vars(holder).values())[::-1], set()
     while pending:
@@ -41,7 +36,7 @@ def members(holder: Any) -> Iterator[Any]:
             yield value
 
 
-def modules_in(root: Any, skip_frozen: bool = False) -> list[Any]:
+def modules_in(root: Model, skip_frozen: bool = False) -> list[Layer]:
     """`root` and every layer and module below it, each once, parents first."""
     found: dict[int, Any] = {}
     pending = [root] if is_module(root) else []
@@ -54,11 +49,11 @@ def modules_in(root: Any, skip_frozen: bool = False) -> list[Any]:
     return list(found.values())
 
 
-def layers_in(root: Any) -> list[Any]:
+def layers_in(root: Model) -> list[Layer]:
     return [module for module in modules_in(root) if is_layer(module)]
 
 
-def trainable_variables(root: Any) -> list[Any]:
+def trainable_variables(root: Model) -> list[Variable]:
     """What training `root` updates now.
 
     `root.trainable_variables` is not enough: Keras 3 and `tf.Module` do not see each other's
@@ -66,11 +61,13 @@ def trainable_variables(root: Any) -> list[Any]:
     """
     layers = layers_in(root)
     # A weight that a layer lists is that layer's to freeze, whoever else holds it.
-    listed = {id(unwrap(weight)) for layer in layers for weight in _own_weights(layer)}
+    listed = {
+        id(unwrap(weight)) for layer in layers for weight in keras_of(layer).own_weights(layer)
+    }
     found = []
     for module in modules_in(root, skip_frozen=True):
         if is_layer(module):
-            found.extend(_own_trainable_weights(module))
+            found.extend(keras_of(module).own_trainable_weights(module))
         found.extend(
             member
             for member in members(module)
@@ -80,19 +77,7 @@ def trainable_variables(root: Any) -> list[Any]:
     return unique(found)
 
 
-def _own_trainable_weights(layer: Any) -> list[Any]:
-    if keras_generation(layer) == 3:
-        return [weight for weight in _own_weights(layer) if weight.trainable]
-    return list(layer._trainable_weights)
-
-
-def _own_weights(layer: Any) -> list[Any]:
-    if keras_generation(layer) == 3:
-        return [*layer._trainable_variables, *layer._non_trainable_variables]
-    return [*layer._trainable_weights, *layer._non_trainable_weights]
-
-
-def stranded_layers(root: Any) -> list[Any]:
+def stranded_layers(root: Model) -> list[Layer]:
     """Layers that were unfrozen, and are not trained because a layer around them is frozen."""
     reached = set(map(id, modules_in(root, skip_frozen=True)))
     return [
@@ -100,33 +85,25 @@ def stranded_layers(root: Any) -> list[Any]:
         for outer in layers_in(root)
         # The parts of an older layer say that they are trainable even if it was made frozen.
         if not outer.trainable
-        and ("Model" in keras_class_names(outer) or keras_generation(outer) == 3)
+        and ("Model" in keras_class_names(outer) or keras_of(outer).freezes_parts)
         for layer in layers_in(outer)
-        if layer.trainable and id(layer) not in reached and _own_trainable_weights(layer)
+        if layer.trainable
+        and id(layer) not in reached
+        and keras_of(layer).own_trainable_weights(layer)
     ]
 
 
-def forget_losses(root: Any) -> None:
+def forget_losses(root: Model) -> None:
     """Drop the terms of earlier calls. A layer does that for its parts; a `tf.Module` does not."""
     if not is_layer(root):
         for layer in layers_in(root):
             layer._clear_losses()
 
 
-def layer_losses(root: Any) -> list[Any]:
+def layer_losses(root: Model) -> list[Tensor]:
     """The regularizers and `add_loss` terms of the call just made, each once."""
     layers = layers_in(root)
-    terms: list[Any] = []
-    for layer in layers:
-        if keras_generation(layer) == 3:
-            terms.extend(layer._losses)
-        else:
-            # `layer.losses` counts a layer that two branches share twice on 1.15.
-            terms.extend(getattr(layer, "_eager_losses", None) or layer._losses)
-            terms.extend(regularizer() for regularizer in layer._callable_losses)
-    # Keras 3 alone would leave out the regularizers of frozen weights.
-    new_style = [layer for layer in layers if keras_generation(layer) == 3]
-    for weight in unique(weight for layer in new_style for weight in _own_weights(layer)):
-        if getattr(weight, "regularizer", None) is not None:
-            terms.append(weight.regularizer(weight))
+    terms = [term for layer in layers for term in keras_of(layer).own_losses(layer)]
+    weights = unique(w for layer in layers for w in keras_of(layer).regularized_weights(layer))
+    terms.extend(weight.regularizer(weight) for weight in weights)
     return [term for term in terms if tf.is_tensor(term)]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any, Iterator, NamedTuple, Sequence
 
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._base.types import DType, Layer, Model, Tensor
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.keras.layers import is_layer, keras_class_names, layers_in, trainable_variables
 from tfbridge._tf.variables import unwrap
 
@@ -28,7 +30,7 @@ class CompileSettings(NamedTuple):
     weighted_metrics: Any = None
 
 
-def compiled_settings(model: Any) -> CompileSettings:
+def compiled_settings(model: Model) -> CompileSettings:
     """The arguments that `model.compile` was given."""
     optimizer = getattr(model, "optimizer", None)
     if optimizer is None or "Model" not in keras_class_names(model):
@@ -45,8 +47,7 @@ def compiled_settings(model: Any) -> CompileSettings:
             state["_compile_weighted_metrics"],
         )
     lists = [getattr(metrics, name, None) for name in ("_user_metrics", "_user_weighted_metrics")]
-    if keras_generation(model) == 3 and len(output_names(model) or ()) > 1:
-        # Keras 3 alone reads a flat list as one metric for each output.
+    if keras_of(model).pairs_metrics_with_outputs and len(output_names(model) or ()) > 1:
         lists = [[_listed(m) for m in ms] if isinstance(ms, (list, tuple)) else ms for ms in lists]
     given = getattr(loss, "_user_losses", None) or getattr(loss, "_user_loss", None)
     return CompileSettings(
@@ -54,7 +55,7 @@ def compiled_settings(model: Any) -> CompileSettings:
     )
 
 
-def compile_marks(model: Any) -> Iterator[Any]:
+def compile_marks(model: Model) -> Iterator[Any]:
     """Objects of which `model.compile` replaces at least one. They are cheap to read."""
     return map(getattr(model, "__dict__", {}).get, _SET_BY_COMPILE)
 
@@ -71,21 +72,8 @@ class Input(NamedTuple):
     holds_ids: bool
 
 
-def _declared(model: Any, side: str) -> list[Any] | None:
-    """The symbolic inputs or outputs of a functional or built Sequential model."""
-    if keras_generation(model) == 3:
-        network = vars(model).get("_functional") or model
-        return list(getattr(network, side)) if "Functional" in keras_class_names(network) else None
-    # A Sequential model that took its shape from a batch accepts other shapes later.
-    if getattr(model, "_is_graph_network", False) and getattr(
-        model, "_has_explicit_input_shape", True
-    ):
-        return list(getattr(model, side) or ()) or None
-    return None
-
-
-def declared_inputs(model: Any) -> list[Input] | None:
-    tensors = _declared(model, "inputs")
+def declared_inputs(model: Model) -> list[Input] | None:
+    tensors = keras_of(model).declared_tensors(model, "inputs")
     if tensors is None:
         return None
     id_tensors = {id(tensor) for layer in layers_in(model) for tensor in _ids_read_by(layer)}
@@ -106,25 +94,25 @@ def declared_inputs(model: Any) -> list[Input] | None:
     return inputs
 
 
-def _shape(tensor: Any) -> tuple[int | None, ...] | None:
+def _shape(tensor: Tensor) -> tuple[int | None, ...] | None:
     shape = tf.TensorShape(tensor.shape)
     return None if shape.ndims is None else tuple(shape.as_list())
 
 
-def _ids_read_by(layer: Any) -> list[Any]:
+def _ids_read_by(layer: Layer) -> list[Tensor]:
     if not starts_with_embedding(layer):
         return []
     return [t for node in layer._inbound_nodes for t in tf.nest.flatten(node.input_tensors)]
 
 
-def starts_with_embedding(layer: Any) -> bool:
+def starts_with_embedding(layer: Layer) -> bool:
     while "Sequential" in keras_class_names(layer):
         stack = [inner for inner in layer.layers if "InputLayer" not in keras_class_names(inner)]
         layer = stack[0] if stack else None
     return "Embedding" in keras_class_names(layer)
 
 
-def _input_structure(model: Any) -> Any:
+def _input_structure(model: Model) -> Any:
     state = vars(model)
     return state.get("_inputs_struct", state.get("_nested_inputs"))
 
@@ -133,17 +121,17 @@ def is_in_sorted_order(keys: Sequence[Any]) -> bool:
     return list(keys) == sorted(keys)
 
 
-def has_one_input_order(model: Any) -> bool:
+def has_one_input_order(model: Model) -> bool:
     """False for a dict of inputs that Keras orders otherwise than it was written."""
     structure = _input_structure(model)
     return not isinstance(structure, dict) or is_in_sorted_order(list(structure))
 
 
-def is_stateful(model: Any) -> bool:
+def is_stateful(model: Model) -> bool:
     return any("RNN" in keras_class_names(layer) and layer.stateful for layer in layers_in(model))
 
 
-def input_keys(model: Any) -> list[str] | None:
+def input_keys(model: Model) -> list[str] | None:
     """The keys of a model that was built on a dict of inputs, in the order of its inputs."""
     structure = _input_structure(model)
     if not isinstance(structure, dict) or any(map(tf.nest.is_nested, structure.values())):
@@ -152,15 +140,15 @@ def input_keys(model: Any) -> list[str] | None:
     return [keys[id(tensor)] for tensor in model.inputs]
 
 
-def output_names(model: Any) -> list[str] | None:
-    tensors = _declared(model, "outputs")
+def output_names(model: Model) -> list[str] | None:
+    tensors = keras_of(model).declared_tensors(model, "outputs")
     if tensors is None:
         return None
     names = getattr(model, "output_names", None)
     return list(names or (tensor._keras_history[0].name for tensor in tensors))
 
 
-def float_dtype(model: Any) -> Any:
+def float_dtype(model: Model) -> DType:
     """The NumPy dtype that floats are given to a model in, when it declares no inputs."""
     for variable in trainable_variables(model):
         if unwrap(variable).dtype.is_floating:
@@ -170,7 +158,7 @@ def float_dtype(model: Any) -> Any:
     return tf.as_dtype(name).as_numpy_dtype
 
 
-def takes_training(model: Any) -> bool:
+def takes_training(model: Model) -> bool:
     if is_layer(model):
         return True
     parameters = inspect.signature(model).parameters

@@ -15,6 +15,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from tfbridge._base.types import Array, Data
 from tfbridge._tracing.guards.trace_guards import PLAIN
 
 BUDGET = 200_000
@@ -57,7 +58,7 @@ def is_constant(value: object) -> bool:
     return False
 
 
-def whole(value: Any) -> Snapshot:
+def whole(value: Data) -> Snapshot:
     if isinstance(value, np.ndarray):
         cost = value.size * _OBJECT_COST if value.dtype == object else _copy_cost(value.nbytes)
         return Snapshot(functools.partial(_array_contents, value), _CALL_COST + cost)
@@ -72,7 +73,7 @@ def whole(value: Any) -> Snapshot:
     return Snapshot(lambda: (*value.axes, _array_contents(value.to_numpy())), _FRAME_COST + cost)
 
 
-def sample(value: Any) -> Snapshot | None:
+def sample(value: Data) -> Snapshot | None:
     """Evenly spaced elements of an array that is too large to compare whole."""
     if not isinstance(value, np.ndarray):
         return None
@@ -80,7 +81,7 @@ def sample(value: Any) -> Snapshot | None:
     return Snapshot(lambda: value.flat[::stride].tobytes(), _CALL_COST + _SAMPLE_SIZE * ITEM_COST)
 
 
-def size(value: Any) -> Callable[[], object]:
+def size(value: Data) -> Callable[[], object]:
     if hasattr(value, "shape"):
         return functools.partial(getattr, value, "shape")
     return value.__len__
@@ -96,5 +97,5 @@ def _copy_cost(size: int) -> int:
     return size // _BYTES_PER_NANOSECOND
 
 
-def _array_contents(values: Any) -> object:
+def _array_contents(values: Array) -> object:
     return tuple(values.ravel().tolist()) if values.dtype == object else values.tobytes()

@@ -9,15 +9,23 @@ import os
 import random
 import sys
 import types
-from typing import Any, Callable, Hashable, Iterable, NamedTuple
+from typing import Any, Callable, Hashable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import AnyOptimizer, Data, Layer
 from tfbridge._base.user_code import installed_package, is_user_defined
-from tfbridge._optimizers.adapters import adapt_optimizer, is_number, is_optimizer, is_schedule
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._optimizers.adapters import (
+    OptimizerAdapter,
+    adapt_optimizer,
+    is_number,
+    is_optimizer,
+    is_schedule,
+)
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import is_keras_3_variable, keras_of
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names, members
-from tfbridge._tf.variables import is_keras_3_variable, is_variable
+from tfbridge._tf.variables import is_variable
 from tfbridge._tracing.guards import data_guards
 from tfbridge._tracing.guards.code_reads import Reads, reads_of
 from tfbridge._tracing.guards.trace_guards import MISSING, PLAIN, Guard, TraceGuards
@@ -62,14 +70,14 @@ def _is_users(function: object) -> bool:
     return is_user_defined(function if hasattr(function, "__code__") else type(function))
 
 
-def _cell_value(cell: Any) -> object:
+def _cell_value(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:  # Not bound yet.
         return MISSING
 
 
-def _item(items: Any, index: int) -> object:
+def _item(items: Sequence[object], index: int) -> object:
     return items[index] if index < len(items) else MISSING
 
 
@@ -81,7 +89,7 @@ def _flags_in(holder: object) -> Any:
     return vars(state.get("__wrapped", holder)).get("__flags", {})
 
 
-def _rate_kind(adapter: Any, host_function: object) -> object:
+def _rate_kind(adapter: OptimizerAdapter, host_function: object) -> object:
     """Python numbers all count as one, since a trace takes them afresh at each call."""
     rate = adapter.get_rate()
     return float if type(rate) is float or is_number(rate) or rate is host_function else rate
@@ -183,7 +191,7 @@ class Survey:
             self._guards[key] = Guard(label, read, read(), *how)
         self._follow(label, self._guards[key].value, name)
 
-    def _follow(self, label: str, value: Any, name: str | None) -> None:
+    def _follow(self, label: str, value: object, name: str | None) -> None:
         if value is MISSING or isinstance(value, PLAIN) or id(value) in self._reached:
             return
         is_data = type(value) in (list, dict, tuple) or data_guards.is_block(value)
@@ -193,13 +201,13 @@ class Survey:
         else:
             self._pending.append((label, value))
 
-    def _entry(self, label: str, mapping: Any, key: Any, name: str | None = None) -> None:
+    def _entry(self, label: str, mapping: Any, key: Hashable, name: str | None = None) -> None:
         read = functools.partial(mapping.get, key, MISSING)
         is_plain = getattr(type(mapping), "get", None) is dict.get
         how = ("entry", mapping, key) if is_plain else ()
         self._watch(label, (mapping, (key,)), read, *how, name=name)
 
-    def _size(self, label: str, value: Any) -> None:
+    def _size(self, label: str, value: Data) -> None:
         if not isinstance(value, tuple):
             read = data_guards.size(value)
             how = () if hasattr(value, "shape") else ("length", value)
@@ -235,7 +243,7 @@ class Survey:
         elif not isinstance(value, (tf.Tensor, tf.Operation, tf.Graph, tf.DType)):
             self._instance(label, value)
 
-    def _function(self, label: str, function: Any) -> None:
+    def _function(self, label: str, function: types.FunctionType) -> None:
         if not is_user_defined(function):
             # A decorator from a library may hide the user's function.
             self._pending.append((label, vars(function).get("__wrapped__")))
@@ -259,7 +267,7 @@ class Survey:
             self._pending.append((f"the defaults of {function.__name__}", defaults))
         self._holders.append(_Holder(label, function, set()))
 
-    def _note_indirect_reads(self, function: Any, reads: Reads) -> None:
+    def _note_indirect_reads(self, function: types.FunctionType, reads: Reads) -> None:
         self._computes_names |= reads.has_computed_names
         if reads.has_optional_reads:
             self._optional_names |= reads.attributes
@@ -273,7 +281,9 @@ class Survey:
     def _is_third_party(self, definition: object) -> bool:
         return installed_package(definition) not in self._own_packages
 
-    def _third_party_function(self, label: str, function: Any, global_names: Iterable[str]) -> None:
+    def _third_party_function(
+        self, label: str, function: types.FunctionType, global_names: Iterable[str]
+    ) -> None:
         """Watching a library's own tables, parsers and caches would cost more than a step."""
         held = [_cell_value(cell) for cell in function.__closure__ or ()]
         for name in global_names:
@@ -286,7 +296,7 @@ class Survey:
             if is_code or is_own or is_module(value) or is_variable(value):
                 self._pending.append((label, value))
 
-    def _queue_data(self, label: str, value: Any) -> None:
+    def _queue_data(self, label: str, value: Data) -> None:
         if is_user_defined(type(value)) and not isinstance(value, np.ndarray):
             self._object_attributes(label, value)  # A subclass has attributes and methods too.
         elif type(value) in (collections.OrderedDict, collections.defaultdict):
@@ -302,7 +312,7 @@ class Survey:
         self._budget -= cost if fits else 0
         return fits
 
-    def _contents(self, label: str, value: Any) -> None:
+    def _contents(self, label: str, value: Data) -> None:
         if not data_guards.is_block(value):
             self._items(label, value)
             return
@@ -333,7 +343,7 @@ class Survey:
         if not is_whole:
             self.unwatched.append(label)
 
-    def _object_attributes(self, label: str, value: Any) -> None:
+    def _object_attributes(self, label: str, value: object) -> None:
         self._holders.append(_Holder(label, value, set()))
         for name in _HIDDEN_CALLS:
             self._class_attribute(label, type(value), name)
@@ -358,7 +368,7 @@ class Survey:
             rate_key = self._optimizer(label, value)
         elif is_module(value):
             self._module(label, value)
-        elif not (keras_generation(value) or is_schedule(value)):
+        elif not (keras_of(value).is_keras or is_schedule(value)):
             return
         self._keras_settings(label, getattr(value, "__dict__", {}), rate_key)
 
@@ -381,14 +391,14 @@ class Survey:
                 guard = Guard(f"{label}.{name}", read, setting, "entry", state, name)
                 self._guards.setdefault((id(state), (name,)), guard)
 
-    def _module(self, label: str, module: Any) -> None:
+    def _module(self, label: str, module: Layer) -> None:
         state = vars(module)
         if is_layer(module):
             self._entry(f"{label}.trainable", state, "_trainable")
             if "Sequential" in keras_class_names(module) or state.get("_is_graph_network"):
                 inner = state.get("_layers", state.get("_self_tracked_trackables"))
                 self._size(f"{label}.layers", inner)
-            if keras_generation(module) != 3:  # Where `add_loss` works outside a call.
+            if keras_of(module).keeps_losses_between_calls:
                 for terms in (module._callable_losses, module._losses):
                     self._size(f"{label}.losses", terms)
         direct = {id(item): name for name, item in state.items()}
@@ -398,7 +408,7 @@ class Survey:
             else:
                 self._pending.append((f"{label}/{getattr(member, 'name', '?')}", member))
 
-    def _optimizer(self, label: str, optimizer: Any) -> str | None:
+    def _optimizer(self, label: str, optimizer: AnyOptimizer) -> str | None:
         """Watch its learning rate, and give the attribute that holds that."""
         try:
             adapter = adapt_optimizer(optimizer)
@@ -418,14 +428,14 @@ class Survey:
         if "*" not in done and self._is_read_whole(value):
             done.add("*")
             state = vars(value)
-            is_keras = keras_generation(value)
+            is_keras = keras_of(value).is_keras
             if not is_keras:
                 self._size(f"vars({label})", state)
             for name in list(state):
                 if not (is_keras and (name in _KERAS_BOOKKEEPING or name.startswith("_"))):
                     self._entry(f"{label}.{name}", state, name)
 
-    def _is_read_whole(self, value: Any) -> bool:
+    def _is_read_whole(self, value: object) -> bool:
         """Whether a library's methods, or a name that is computed, can read any attribute."""
         is_instance = not isinstance(value, (type, types.ModuleType, types.FunctionType))
         if not (is_instance and hasattr(value, "__dict__")) or _flags_in(value):
@@ -434,14 +444,14 @@ class Survey:
             return self._computes_names
         methods = _library_methods(type(value))  # type: ignore[arg-type]
         if not (methods.isdisjoint(self.names) and methods.isdisjoint(_HIDDEN_CALLS)):
-            return not keras_generation(value)
+            return not keras_of(value).is_keras
         is_service = type(value).__module__.partition(".")[0] in _SERVICES
         is_foreign = is_service or (
             is_user_defined(type(value)) and self._is_third_party(type(value))
         )
         return self._computes_names and not (is_foreign or hasattr(type(value), "_read_by_steps"))
 
-    def _attribute(self, label: str, holder: Any, name: str) -> None:
+    def _attribute(self, label: str, holder: object, name: str) -> None:
         state = getattr(holder, "__dict__", {})
         kind = holder if isinstance(holder, type) else type(holder)
         if name in getattr(kind, "_read_by_steps", ()):  # As in `loop.model`.

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from tfbridge._tf.environment import command_to_add
+from tfbridge._base.installation import command_to_add
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied._errors import MissingPackageError
 from tfbridge.errors import ConfigurationError
