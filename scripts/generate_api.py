@@ -25,10 +25,10 @@ INTRODUCTION = """<!-- Written by scripts/generate_api.py. Edit the docstrings. 
 
 # API
 
-`import tfbridge` does not import TensorFlow. `help()` shows the same text as this page. The examples
-assume `import numpy as np`, `import tensorflow as tf`, `import tfbridge` and
-`from tfbridge import LoopSession`. Exceptions are under [Errors and warnings](errors.md), and what a
-batch may hold is under [Models and batches](models-and-batches.md).
+`import tfbridge` does not import TensorFlow. `help()` shows the same text as this page. The
+examples assume `import numpy as np`, `import tensorflow as tf`, `import tfbridge` and
+`from tfbridge import LoopSession`. Exceptions are under [Errors and warnings](errors.md), and what
+a batch may hold is under [Models, batches and results](models-and-batches.md).
 """
 
 

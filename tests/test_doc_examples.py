@@ -5,15 +5,16 @@ import linecache
 import re
 import runpy
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from doc_support import PAGES, name_of, script
+from doc_support import PAGES, ROOT, name_of, script
 
 import tfbridge
 
-from support import ALL_MODES, mode_context
+from support import ALL_MODES, mode_context, run_python
 
 # Those of tfbridge.testing start processes, and need a script and a recording.
 WITH_EXAMPLES = [
@@ -58,3 +59,19 @@ def test_a_docstrings_example_prints_what_it_shows(entry, monkeypatch):
         verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     )
     assert runner.run(test, out=report.append).failed == 0, "".join(report)
+
+
+@pytest.mark.parametrize("guide", ["running-1x-code.md", "verifying.md"])
+def test_a_guides_commands_print_what_it_shows(guide):
+    """This TensorFlow is both the old one and the new. tests/crossing has two."""
+    page = (ROOT / "docs/guide" / guide).read_text("utf-8")
+    for name, code in re.findall(r"(?s)```py\n# (\S+)\n(.*?)```", page):
+        Path(name).write_text(code, "utf-8")
+    commands = re.findall(r"(?s)```console\n\$ \S*tfbridge ([^\n]*)\n(.*?)```", page)
+    assert commands
+    for arguments, shown in commands:
+        done = run_python("-m", "tfbridge", *arguments.split())
+        printed = done.stdout + done.stderr
+        for line in shown.splitlines():
+            pattern = ".*".join(map(re.escape, line.split("...")))
+            assert re.search(f"(?m)^{pattern}$", printed), printed
