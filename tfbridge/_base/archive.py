@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import io
 import json
 import os
 import secrets
@@ -14,10 +16,12 @@ from typing import IO, Any, Iterable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
+from tfbridge._base.types import Array
 from tfbridge.errors import FileError
 
 _MANIFEST = "manifest.json"
 _LARGEST_MANIFEST = 256 << 20
+_SMALL_ARRAY_BYTES = 1 << 18
 _WAITS_FOR_AN_OPEN_FILE = (0.05, 0.2, 0.75, 2.0)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, KeyError, OSError)
 _DAMAGE_TOO = (NotImplementedError, RuntimeError, SyntaxError, TypeError, OverflowError)
@@ -33,7 +37,7 @@ class Pieces(NamedTuple):
     """An array that is written as runs of its rows."""
 
     shape: tuple[int, ...]
-    rows: Iterable[Any]
+    rows: Iterable[Array]
 
 
 @contextlib.contextmanager
@@ -71,7 +75,10 @@ def _replace(source: str, target: str) -> None:
 
 
 def write_archive(
-    path: str, kind: Format, manifest: Mapping[str, Any], arrays: Iterable[tuple[str, Any]]
+    path: str,
+    kind: Format,
+    manifest: Mapping[str, Any],
+    arrays: Iterable[tuple[str, Array | Pieces]],
 ) -> None:
     """`arrays` may be a generator, so that only one is in memory at a time."""
     header = {"format": f"tfbridge {kind.name}", "version": kind.version, **manifest}
@@ -83,7 +90,7 @@ def write_archive(
                 _write_array(entry, array)
 
 
-def _write_array(entry: IO[bytes], array: Any) -> None:
+def _write_array(entry: IO[bytes], array: Array | Pieces) -> None:
     if not isinstance(array, Pieces):
         np.lib.format.write_array(entry, np.asarray(array), (1, 0), allow_pickle=False)
         return
@@ -94,15 +101,27 @@ def _write_array(entry: IO[bytes], array: Any) -> None:
         entry.write(rows.tobytes())
 
 
+def _read_header(entry: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """An array's shape, whether it is in Fortran order, and its dtype."""
+    np.lib.format.read_magic(entry)
+    length = entry.read(2)
+    return _parse_header(length + entry.read(int.from_bytes(length, "little")))
+
+
+@functools.lru_cache(maxsize=256)  # Parsing takes longer than reading a small array.
+def _parse_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(header))
+
+
 class Archive:
     """An open file. Use it in a `with`."""
 
     def __init__(self, path: str, kind: Format) -> None:
         self._path, self._kind = path, kind
-        self._described: set[str] = set()
+        self._bytes_in: dict[str, float] = {}
         try:
             with open(path, "rb") as file:
-                start = file.read(2)
+                start, self._size = file.read(2), os.fstat(file.fileno()).st_size
         except OSError as error:
             raise FileError(f"Cannot read the {kind.name} {path}: {error.strerror}.") from None
         if start != b"PK":
@@ -155,23 +174,28 @@ class Archive:
                 )
         return manifest
 
-    def describe(self, name: str) -> tuple[tuple[int, ...], Any]:
+    def describe(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
         """An array's shape and dtype, found without reading its data."""
         with self.checked(), self._zip.open(f"{name}.npy") as entry:
-            np.lib.format.read_magic(entry)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+            shape, _, dtype = _read_header(entry)
             if dtype.hasobject:
                 raise ValueError(f"{name} is a pickle")
             # Arrays are not compressed, so none can be larger than the file.
-            if np.prod(shape, dtype=float) * dtype.itemsize > os.path.getsize(self._path):
+            size = float(np.prod(shape, dtype=float)) * dtype.itemsize
+            if size > self._size:
                 raise ValueError(f"{name} declares more data than the file holds")
-            self._described.add(name)
+            self._bytes_in[name] = size
             return shape, dtype
 
-    def read(self, name: str) -> Any:
-        if name not in self._described:
+    def read(self, name: str) -> Array:
+        if name not in self._bytes_in:
             self.describe(name)
         with self.checked(), self._zip.open(f"{name}.npy") as entry:
-            array = np.lib.format.read_array(entry, allow_pickle=False)
+            if 0 < self._bytes_in[name] <= _SMALL_ARRAY_BYTES:
+                shape, is_fortran, dtype = _read_header(entry)
+                data = bytearray(entry.read(int(self._bytes_in[name])))
+                array = np.frombuffer(data, dtype).reshape(shape, order="F" if is_fortran else "C")
+            else:
+                array = np.lib.format.read_array(entry, allow_pickle=False)
             entry.read(1)  # The checksum is tested at the end.
             return array

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
+from tfbridge._base.types import Array, Graph, Proto, Tensor, Variable
 from tfbridge._executors import eager_values
 from tfbridge._graph.graph_copy import definition_of, functions_named_by
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import BUILD_LOCK
 from tfbridge._tf.variables import is_reference_variable
 from tfbridge._tracing.executor import Executor
-from tfbridge._tracing.hooks import BUILD_LOCK
 
 ELEMENTS_AT_ONCE = 4 << 20
 _ROW_OPS = ("ResourceGather", "ResourceScatter", "ResourceSparseApply")
@@ -27,7 +28,7 @@ def batches(sizes: Sequence[int]) -> Iterator[slice]:
         yield slice(start, len(sizes))
 
 
-def is_read_in_pieces(executor: Executor, variable: Any) -> bool:
+def is_read_in_pieces(executor: Executor, variable: Variable) -> bool:
     is_large = (variable.shape.num_elements() or 0) > ELEMENTS_AT_ONCE
     if not is_large or variable.dtype.base_dtype == tf.string or executor.replicas is not None:
         return False
@@ -35,7 +36,7 @@ def is_read_in_pieces(executor: Executor, variable: Any) -> bool:
     return graph is None or not graph.finalized
 
 
-def pieces(executor: Executor, variable: Any, is_table: bool) -> Iterator[Any]:
+def pieces(executor: Executor, variable: Variable, is_table: bool) -> Iterator[Array]:
     """The variable's rows. `is_table` says that a layer is known to gather from it.
 
     Once rows of a variable have been gathered, TensorFlow copies it at every plain read. So such
@@ -51,8 +52,8 @@ def pieces(executor: Executor, variable: Any, is_table: bool) -> Iterator[Any]:
 
 
 def _eager_pieces(
-    variable: Any, limits: Sequence[tuple[int, int]], is_table: bool
-) -> Iterator[Any]:
+    variable: Variable, limits: Sequence[tuple[int, int]], is_table: bool
+) -> Iterator[Array]:
     with eager_values.eagerly():
         if not is_table and hasattr(tf.raw_ops, "DisableCopyOnRead"):
             tf.raw_ops.DisableCopyOnRead(resource=variable.handle)  # Until the next gather.
@@ -63,10 +64,10 @@ def _eager_pieces(
         yield piece
 
 
-def _rows_in_graph(variable: Any) -> tuple[Any, Any]:
+def _rows_in_graph(variable: Variable) -> tuple[Tensor, Tensor]:
     """A tensor of some rows, and the placeholder for their start and end."""
     gathers = is_gathered_from(variable)
-    made = vars(variable).setdefault("_tfbridge_rows", {})
+    made = variable.__dict__.setdefault("_tfbridge_rows", {})
     if gathers not in made:
         with BUILD_LOCK, variable.graph.as_default(), tf.control_dependencies(None):
             fed = tf.compat.v1.placeholder(tf.int64, [2])
@@ -76,7 +77,7 @@ def _rows_in_graph(variable: Any) -> tuple[Any, Any]:
     return made[gathers]
 
 
-def is_gathered_from(variable: Any) -> bool:
+def is_gathered_from(variable: Variable) -> bool:
     """Whether an op of the variable's graph, or of a function in it, works on single rows."""
     if is_reference_variable(variable):  # Reading one never copies it.
         return False
@@ -89,7 +90,7 @@ def is_gathered_from(variable: Any) -> bool:
     )
 
 
-def _takes_rows(graph: Any, node: Any, from_end: int) -> bool:
+def _takes_rows(graph: Graph, node: Proto, from_end: int) -> bool:
     """Inputs are counted from the end, since a branch lacks the first input of its `If`."""
     if node.op.startswith(_ROW_OPS):
         return True

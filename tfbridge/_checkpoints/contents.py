@@ -6,18 +6,20 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array
+
 
 class Stored(NamedTuple):
     name: str
     shape: tuple[int, ...]
-    dtype: Any
-    read: Callable[[], Any]
+    dtype: np.dtype[Any]
+    read: Callable[[], Array]
 
     def __str__(self) -> str:
         return f"{self.name} {list(self.shape)}"
 
 
-def constant(name: str, value: Any) -> Stored:
+def constant(name: str, value: Array) -> Stored:
     array = np.asarray(value)
     return Stored(name, array.shape, array.dtype, lambda: array)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Iterator, Mapping, Sequence
 
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import AnyOptimizer, Graph, Variable
 from tfbridge._checkpoints.reachability import reachable
 from tfbridge._checkpoints.structure import Structure, is_generator, items_of, segment, structure_of
 from tfbridge._executors.eager_values import graph_of
-from tfbridge._optimizers.adapters import is_optimizer
-from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
+from tfbridge._optimizers.adapters import OptimizerAdapter, adapt_optimizer, is_optimizer
 from tfbridge._steps.loop_state import LoopState, Update
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names
@@ -18,7 +18,7 @@ from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
 
 
-def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+def leaves(key: str, value: object) -> Iterator[tuple[str, Any]]:
     """The things in lists and dicts, each of which must be something that can be saved."""
     if isinstance(value, (dict, list, tuple)):
         for name, item in items_of(value):
@@ -34,11 +34,11 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         )
 
 
-def _is_walked(value: Any) -> bool:
+def _is_walked(value: object) -> bool:
     return is_variable(value) or is_module(value) or is_generator(value)
 
 
-def _is_graph_or_target(value: Any) -> bool:
+def _is_graph_or_target(value: object) -> bool:
     is_target = hasattr(value, "trainable_variables") and not isinstance(value, type)
     return is_target or isinstance(value, tf.Graph)
 
@@ -50,7 +50,7 @@ def named_key(name: str, targets: Sequence[str]) -> str:
 class Inventory:
     def __init__(self, executor: Executor, progress: LoopState, tracked: Mapping[str, Any]) -> None:
         self.structure = Structure()
-        self.optimizers: dict[str, OptimizerState] = {}
+        self.optimizers: dict[str, OptimizerAdapter] = {}
         # For the optimizers that names stand for: the name, and the keys of the targets.
         self.named: dict[str, tuple[str, list[str]]] = {}
         # The keys of the variables that are known by their names in a graph.
@@ -78,30 +78,30 @@ class Inventory:
                 self.named[named_key(name, keys)] = name, keys
 
     @property
-    def variables(self) -> dict[str, Any]:
+    def variables(self) -> dict[str, Variable]:
         return self.structure.variables
 
-    def _add(self, key: str, value: Any) -> None:
+    def _add(self, key: str, value: object) -> None:
         if is_optimizer(value):
-            state = state_of(value)
-            if not self._has(state.optimizer):
-                self.optimizers[key] = state
+            adapter = adapt_optimizer(value)
+            if not self._has(adapter.optimizer):
+                self.optimizers[key] = adapter
         elif _is_walked(value):
             self.structure.add(key, value)
         elif not isinstance(value, tf.Graph):
             self.structure.add_target(key, value)
 
-    def _has(self, optimizer: Any) -> bool:
-        return any(state.optimizer is optimizer for state in self.optimizers.values())
+    def _has(self, optimizer: AnyOptimizer) -> bool:
+        return any(adapter.optimizer is optimizer for adapter in self.optimizers.values())
 
-    def _add_graph(self, key: str, graph: Any) -> None:
+    def _add_graph(self, key: str, graph: Graph) -> None:
         variables = graph.get_collection(tf.compat.v1.GraphKeys.GLOBAL_VARIABLES)
         owned: set[int] = set()
         with graph.as_default():
-            for state in self.optimizers.values():
-                slots = [s for v in variables for s in state.slots(v).values()]
-                own = [*slots, *state.counters().values(), *state.adapter.variables()]
-                hyperparameters = getattr(state.adapter.inner, "_hyper", {}).values()
+            for adapter in self.optimizers.values():
+                slots = [s for v in variables for s in adapter.slots(v).values()]
+                own = [*slots, *adapter.counters().values(), *adapter.variables()]
+                hyperparameters = getattr(adapter.inner, "_hyper", {}).values()
                 owned.update(id(unwrap(variable)) for variable in (*own, *hyperparameters))
         for variable in variables:
             if id(variable) not in owned and self.structure.key_of(variable) is None:
@@ -117,11 +117,11 @@ class Inventory:
                 found.append(key)
         return found
 
-    def _untracked_variables(self, update: Update) -> list[Any]:
+    def _untracked_variables(self, update: Update) -> list[Variable]:
         held = structure_of(list(update.targets)).variables.values()
         return [v for v in (*update.variables, *held) if self.structure.key_of(v) is None]
 
-    def _is_named(self, optimizer: Any) -> bool:
+    def _is_named(self, optimizer: AnyOptimizer) -> bool:
         return any(named is optimizer for named, _ in self._progress.named_optimizers.values())
 
     def _forget_discarded(self) -> None:
@@ -153,7 +153,7 @@ class Inventory:
             if self._has(update.optimizer):
                 continue
             if not self._is_named(update.optimizer):
-                lost[f"the {state_of(update.optimizer).rule} optimizer"] = None
+                lost[f"the {adapt_optimizer(update.optimizer).rule} optimizer"] = None
             elif not untracked:
                 kinds = listing([type(target).__name__ for target in update.targets])
                 lost[f"the {kinds} given to minimize"] = None

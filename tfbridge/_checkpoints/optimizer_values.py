@@ -6,7 +6,7 @@ import math
 from typing import Mapping
 
 from tfbridge._checkpoints.contents import Stored, StoredOptimizer, constant
-from tfbridge._optimizers.optimizer_state import OptimizerState
+from tfbridge._optimizers.adapters import OptimizerAdapter
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
 
@@ -16,10 +16,10 @@ LOSS_SCALING = ("loss_scale", "finite_steps")
 _SMALLEST_EXACT = 1e-37
 
 
-def read_settings(executor: Executor, state: OptimizerState) -> dict[str, float]:
+def read_settings(executor: Executor, adapter: OptimizerAdapter) -> dict[str, float]:
     return {
         name: float(str(executor.run(unwrap(value)))) if is_variable(value) else float(value)
-        for name, value in state.settings().items()
+        for name, value in adapter.settings().items()
     }
 
 

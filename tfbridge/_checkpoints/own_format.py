@@ -9,7 +9,8 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from tfbridge._base.archive import Archive, Format, Pieces, write_archive
-from tfbridge._checkpoints import chunked_read
+from tfbridge._base.types import Array, Variable
+from tfbridge._checkpoints import chunked_read, preprocessing
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.optimizer_values import read_settings
@@ -29,19 +30,19 @@ def write(path: str, executor: Executor, progress: LoopState, inventory: Invento
     arrays = {f"variables/{key}": value for key, value in inventory.variables.items()}
     arrays.update({f"seeds/{key}": value for key, value in inventory.structure.seeds.items()})
     optimizers = {}
-    for key, state in inventory.optimizers.items():
+    for key, adapter in inventory.optimizers.items():
         with executor.building():
-            counters = state.counters()
-            slots = {k: state.slots(variable) for k, variable in inventory.variables.items()}
+            counters = adapter.counters()
+            slots = {k: adapter.slots(variable) for k, variable in inventory.variables.items()}
         arrays.update({f"counters/{key}/{name}": value for name, value in counters.items()})
         for owner, own in slots.items():
             arrays.update({f"slots/{key}/{owner}/{name}": value for name, value in own.items()})
-        rate = state.adapter.get_rate()
+        rate = adapter.get_rate()
         is_state = is_number(rate) or is_variable(rate)
         optimizers[key] = {
-            "rule": state.rule,
-            "settings": read_settings(executor, state),
-            "learning_rate": LearningRate(executor, state.optimizer).get() if is_state else None,
+            "rule": adapter.rule,
+            "settings": read_settings(executor, adapter),
+            "learning_rate": LearningRate(executor, adapter.optimizer).get() if is_state else None,
             "counters": list(counters),
             "slots": {owner: list(own) for owner, own in slots.items() if own},
             **dict(zip(("name", "targets"), inventory.named.get(key, ()))),
@@ -55,6 +56,7 @@ def write(path: str, executor: Executor, progress: LoopState, inventory: Invento
     }
     values = _values(executor, arrays, _embedding_tables(inventory))
     if progress.is_chief:
+        preprocessing.warn_of_unsaved_state(inventory.structure)
         write_archive(path, FORMAT, manifest, values)
     else:  # Reading a variable that workers share can take all of them.
         for _ in values:
@@ -70,8 +72,8 @@ def _embedding_tables(inventory: Inventory) -> set[int]:
 
 
 def _values(
-    executor: Executor, variables: Mapping[str, Any], tables: set[int]
-) -> Iterator[tuple[str, Any]]:
+    executor: Executor, variables: Mapping[str, Variable], tables: set[int]
+) -> Iterator[tuple[str, Array | Pieces]]:
     """Small variables are read together, since each new run of a session is slow to set up."""
     keys = list(variables)
     for batch in chunked_read.batches(
@@ -87,7 +89,7 @@ def _values(
             yield from zip(names, map(_storable, names, executor.run(fetches)))
 
 
-def _storable(name: str, value: Any) -> Any:
+def _storable(name: str, value: Array) -> Array:
     array = np.asarray(value, object if isinstance(value, bytes) else None)
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)

@@ -22,7 +22,7 @@ _LIBRARIES = ("tensorflow.", "keras.", "tf_keras.")
 _MAY_BE_UNTRACKED = (FrameType, np.ndarray, dict, tuple)  # By the garbage collector.
 
 
-def reachable(wanted: Iterable[Any], not_through: Iterable[Any]) -> set[int]:
+def reachable(wanted: Iterable[object], not_through: Iterable[object]) -> set[int]:
     """The ids of those of `wanted` that the user's modules and running functions lead to."""
     missing = set(map(id, wanted))
     found: set[int] = set()
@@ -74,7 +74,7 @@ def _keeps_records(kind: type) -> bool:
     )
 
 
-def _held_by(value: Any) -> Iterable[Any]:
+def _held_by(value: Any) -> Iterable[object]:
     kind = type(value)
     if kind is FrameType:
         is_users = is_user_file(value.f_code.co_filename)

@@ -6,7 +6,25 @@ from typing import NamedTuple
 
 
 class RestoreReport(NamedTuple):
-    """`paired` gives, for each key of the loop that was set, the entry that it came from."""
+    """What `loop.restore` set, and what it left. Print it for a line about each value.
+
+    Attributes:
+        path: The path that `restore` was given.
+        steps: The number of training steps in the checkpoint, from which the loop now counts on.
+        paired: For each value of the loop that was set, its key and the name of the file's entry
+            that it came from. The two differ for a file of TensorFlow or Keras, and with `names=`.
+        left: A line for each thing that was not restored, with the reason. With `partial=True`,
+            these include what only the file or only the loop has.
+
+    Example:
+        >>> import os, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder, LoopSession() as loop:
+        ...     loop.track(scale=loop.variable(2.0))
+        ...     loop.save(os.path.join(folder, "run.ckpt"))
+        ...     report = loop.restore(os.path.join(folder, "run.ckpt"))
+        >>> report.steps, report.paired, report.left
+        (0, {'scale': 'scale'}, [])
+    """
 
     path: str
     steps: int

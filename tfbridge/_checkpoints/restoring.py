@@ -10,18 +10,17 @@ from typing import Any, Callable, ContextManager, Mapping
 import numpy as np
 
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import DType, Variable
 from tfbridge._base.user_code import warn
-from tfbridge._checkpoints import chunked_read, optimizer_values
+from tfbridge._checkpoints import chunked_read, optimizer_values, preprocessing
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer, constant
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.report import RestoreReport
-from tfbridge._optimizers.adapters import is_number
+from tfbridge._optimizers.adapters import OptimizerAdapter, adapt_optimizer, is_number
 from tfbridge._optimizers.named_optimizer import Optimizer
-from tfbridge._optimizers.optimizer_state import OptimizerState, state_of
 from tfbridge._optimizers.update_rules import RULES
 from tfbridge._steps.assignment import LearningRate
 from tfbridge._steps.loop_state import LoopState
-from tfbridge._tf.keras.layers import is_layer
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import PairingError, TfBridgeWarning
@@ -32,8 +31,8 @@ _MISSING, _EXTRA, _UNFIT = "Not in the file", "Only in the file", "Does not fit"
 class Restoration:
     def __init__(self, executor: Executor, progress: LoopState, inventory: Inventory) -> None:
         self._executor, self._progress, self._inventory = executor, progress, inventory
-        self._writes: dict[str, tuple[Any, Stored]] = {}
-        self._resets: list[tuple[Any, float]] = []
+        self._writes: dict[str, tuple[Variable, Stored]] = {}
+        self._resets: list[tuple[Variable, float]] = []
         self._last_steps: list[Callable[[], None]] = []
         self._problems: dict[str, list[str]] = {_MISSING: [], _EXTRA: [], _UNFIT: []}
         self._notes: list[str] = []
@@ -96,13 +95,12 @@ class Restoration:
         for action in self._last_steps:
             action()
         with self._executor.building():
-            for layer in filter(is_layer, self._inventory.structure.objects.values()):
-                # `Normalization` computes with copies of its variables.
-                if layer.built and hasattr(layer, "adapt_mean"):
-                    layer.finalize_state()
+            preprocessing.refresh_constants(self._inventory.structure)
         self._progress.steps, self._progress.position = contents.steps, contents.position
 
-    def _match(self, prefix: str, live: Mapping[str, Any], stored: Mapping[str, Stored]) -> None:
+    def _match(
+        self, prefix: str, live: Mapping[str, Variable], stored: Mapping[str, Stored]
+    ) -> None:
         for key, variable in live.items():
             described = f"{prefix}{key} {_shape(variable)}"
             if key not in stored:
@@ -119,24 +117,26 @@ class Restoration:
     def _match_optimizers(self, contents: Contents) -> None:
         live = dict(self._inventory.optimizers)
         for key, stored in contents.optimizers.items():
-            state = live.pop(key, None) or self._make_named(stored)
-            if state is None:
+            adapter = live.pop(key, None) or self._make_named(stored)
+            if adapter is None:
                 self._problems[_EXTRA].append(f"the {stored.rule} optimizer {key}")
-            elif state.rule != stored.rule:
+            elif adapter.rule != stored.rule:
                 self._problems[_UNFIT].append(
-                    f"{key} is {state.rule}, which cannot go on from the state of {stored.rule}"
+                    f"{key} is {adapter.rule}, which cannot go on from the state of {stored.rule}"
                 )
             else:
-                self._match_optimizer(key, state, stored, contents.steps)
-        for key, state in live.items():
+                self._match_optimizer(key, adapter, stored, contents.steps)
+        for key, adapter in live.items():
             if not contents.has_optimizers:
                 self._notes.append(f"{key}: the file has no optimizer state")
             elif key in self._inventory.named:  # It had made no update when the file was saved.
-                self._match_optimizer(key, state, StoredOptimizer(state.rule, {}, None, {}, {}), 0)
+                self._match_optimizer(
+                    key, adapter, StoredOptimizer(adapter.rule, {}, None, {}, {}), 0
+                )
             else:
-                self._problems[_MISSING].append(f"the {state.rule} optimizer {key}")
+                self._problems[_MISSING].append(f"the {adapter.rule} optimizer {key}")
 
-    def _make_named(self, stored: StoredOptimizer) -> OptimizerState | None:
+    def _make_named(self, stored: StoredOptimizer) -> OptimizerAdapter | None:
         """The optimizer that `minimize` will find when it is first given this name."""
         targets = [self._inventory.structure.objects.get(key) for key in stored.targets]
         if stored.name is None or stored.rule not in RULES or any(t is None for t in targets):
@@ -144,28 +144,28 @@ class Restoration:
         optimizer = Optimizer(stored.rule)
         entry = {(stored.name, *map(id, targets)): (optimizer, targets)}
         self._last_steps.append(functools.partial(self._progress.named_optimizers.update, entry))
-        return state_of(optimizer)
+        return adapt_optimizer(optimizer)
 
     def _match_optimizer(
-        self, key: str, state: OptimizerState, stored: StoredOptimizer, steps: int
+        self, key: str, adapter: OptimizerAdapter, stored: StoredOptimizer, steps: int
     ) -> None:
         variables = self._inventory.variables
         restored = {k: variable for k, variable in variables.items() if k in self._writes}
         wanted = {
             n: c.dtype for n, c in stored.counters.items() if n not in optimizer_values.POWERS
         }
-        with self._executor.building(), self._scope_of(state):
+        with self._executor.building(), self._scope_of(adapter):
             objects = list(self._inventory.structure.objects.values())
-            state.build([v for k, v in restored.items() if k in stored.slots], wanted, objects)
-            slots = {k: state.slots(variable) for k, variable in restored.items()}
-            counters = state.counters()
-        settings = optimizer_values.read_settings(self._executor, state)
+            adapter.build([v for k, v in restored.items() if k in stored.slots], wanted, objects)
+            slots = {k: adapter.slots(variable) for k, variable in restored.items()}
+            counters = adapter.counters()
+        settings = optimizer_values.read_settings(self._executor, adapter)
         before = sum(map(len, self._problems.values())), dict(self._writes), list(self._resets)
         for owner, own in slots.items():
             if owner in stored.slots:
                 self._match(f"{key}/{owner}/", own, stored.slots[owner])
             else:  # It had not been updated when the file was saved.
-                self._resets.extend((slot, state.slot_start(name)) for name, slot in own.items())
+                self._resets.extend((slot, adapter.slot_start(name)) for name, slot in own.items())
         given = optimizer_values.all_counters(stored, settings, steps)
         for name, counter in counters.items():
             if (
@@ -180,26 +180,26 @@ class Restoration:
             _, self._writes, self._resets = before  # Half of its state is worse than none.
             self._notes.append(f"{key}: all of its state")
             return
-        self._match_rate(key, state, stored.learning_rate)
+        self._match_rate(key, adapter, stored.learning_rate)
         self._changed_settings.extend(
             f"{name} of {key} was {value:g} and is {settings[name]:g}"
             for name, value in stored.settings.items()
             if not math.isclose(value, settings.get(name, value), rel_tol=1e-6)
         )
 
-    def _scope_of(self, state: OptimizerState) -> ContextManager[Any]:
+    def _scope_of(self, adapter: OptimizerAdapter) -> ContextManager[Any]:
         """A strategy mirrors the state of every optimizer but a named one."""
         replicas = self._executor.replicas
-        if replicas is None or isinstance(state.optimizer, Optimizer):
+        if replicas is None or isinstance(adapter.optimizer, Optimizer):
             return contextlib.nullcontext()
         return replicas.strategy.scope()
 
-    def _match_rate(self, key: str, state: OptimizerState, stored: float | None) -> None:
-        rate = state.adapter.get_rate()
+    def _match_rate(self, key: str, adapter: OptimizerAdapter, stored: float | None) -> None:
+        rate = adapter.get_rate()
         if stored is None:
             return
         if is_number(rate) or is_variable(rate):
-            setter = LearningRate(self._executor, state.optimizer).set
+            setter = LearningRate(self._executor, adapter.optimizer).set
             self._last_steps.append(functools.partial(setter, stored))
         else:
             self._notes.append(
@@ -217,35 +217,34 @@ class Restoration:
                 f"Not built yet: {listing(unbuilt)}. Call the model on one batch first, as "
                 "loop.predict(x) does."
             )
-        lines.append(
+        fix = (
             "Track the same objects as when it was saved, or pair them with "
             "names={'in the file': 'in the loop'}."
-            + " partial=True restores what matches."
-            * may_be_partial
         )
+        lines.append(f"{fix} partial=True restores what matches." if may_be_partial else fix)
         return PairingError("\n".join(lines))
 
 
-def _filled(variable: Any, value: float) -> Stored:
+def _filled(variable: Variable, value: float) -> Stored:
     shape = tuple(unwrap(variable).shape.as_list())
     return Stored("", shape, np.dtype(float), lambda: np.full(shape, value))
 
 
-def _shape(variable: Any) -> Any:
+def _shape(variable: Variable) -> str:
     shape = unwrap(variable).shape
-    return "[...]" if shape.ndims is None else shape.as_list()
+    return "[...]" if shape.ndims is None else str(shape.as_list())
 
 
-def _dtype(variable: Any) -> Any:
+def _dtype(variable: Variable) -> DType:
     # Under mixed precision a variable's `dtype` can be the one that it is read as.
     return np.dtype(getattr(variable, "true_dtype", variable.dtype).base_dtype.as_numpy_dtype)
 
 
-def _has_shape(variable: Any, stored: Stored) -> bool:
+def _has_shape(variable: Variable, stored: Stored) -> bool:
     return bool(unwrap(variable).shape.is_compatible_with(stored.shape))
 
 
-def _fits(variable: Any, stored: Stored) -> bool:
+def _fits(variable: Variable, stored: Stored) -> bool:
     """Whether it has the shape, and a dtype whose every value the variable can hold."""
     dtype = _dtype(unwrap(variable))
     if dtype.kind == "O":

@@ -5,10 +5,12 @@ from __future__ import annotations
 import collections
 import functools
 import re
-from typing import Any, Callable, Iterator, MutableMapping
+from typing import Any, Callable, Iterable, Iterator, MutableMapping
 from urllib.parse import quote
 
-from tfbridge._tf.environment import keras_generation, tf
+from tfbridge._base.types import Layer, Model, Variable
+from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names
 from tfbridge._tf.variables import is_variable, unwrap
 
@@ -36,7 +38,7 @@ _DEPENDENCY_RECORDS = (
 _FIT_COUNTERS = ("_train_counter", "_test_counter", "_predict_counter", "_steps_per_execution")
 
 
-def segment(name: Any) -> str:
+def segment(name: object) -> str:
     return quote(str(name), safe="")
 
 
@@ -47,9 +49,9 @@ class Structure:
     """
 
     def __init__(self) -> None:
-        self.variables: dict[str, Any] = {}
+        self.variables: dict[str, Variable] = {}
         # The state of Keras 3's random layers, which older ones do not have.
-        self.seeds: dict[str, Any] = {}
+        self.seeds: dict[str, Variable] = {}
         self.objects: dict[str, Any] = {}
         # The keys of the variables that checkpoint format 1 left out.
         self.absent_from_format_1: set[str] = set()
@@ -57,10 +59,10 @@ class Structure:
         self._postponed: collections.deque[Callable[[], None]] = collections.deque()
         self._open: set[int] = set()
 
-    def key_of(self, value: Any) -> str | None:
+    def key_of(self, value: object) -> str | None:
         return self._keys.get(id(unwrap(value)))
 
-    def layers_around(self, key: str) -> list[Any]:
+    def layers_around(self, key: str) -> list[Layer]:
         """The layers on the way to this key, the outermost first."""
         parts = key.split("/")
         holders = (self.objects.get("/".join(parts[:end])) for end in range(1, len(parts)))
@@ -109,14 +111,14 @@ class Structure:
             self._keys[id(unwrap(self.variables[key]))] = moved
             self.absent_from_format_1.add(moved)
 
-    def _claim(self, key: str, value: Any) -> bool:
+    def _claim(self, key: str, value: object) -> bool:
         if self.key_of(value) is not None:
             return False
         self._keys[id(unwrap(value))] = key
         self.objects[key] = value
         return True
 
-    def _add_parts(self, key: str, module: Any) -> None:
+    def _add_parts(self, key: str, module: Layer) -> None:
         state = vars(module)
         if is_network(module):
             self._add_in_order(key, _layers_by_data_flow(module))
@@ -147,7 +149,7 @@ class Structure:
             self._add_in_order(f"{key}/#{kind}", rest)
         self._postponed.extend(functools.partial(add_if_needed, name) for name in last)
 
-    def _add_in_order(self, key: str, parts: Any) -> None:
+    def _add_in_order(self, key: str, parts: Iterable[object]) -> None:
         """Number those that hold variables. Versions differ in which others they list."""
         number = 0
         others = []
@@ -165,44 +167,47 @@ class Structure:
             number += len(self.seeds) > before
         self._postponed.append(functools.partial(self._add_the_rest, f"{key}/#more", others))
 
-    def _add_the_rest(self, key: str, parts: list[Any]) -> None:
+    def _add_the_rest(self, key: str, parts: list[object]) -> None:
         for number, part in enumerate(filter(self._would_add_at_last, parts)):
             self.add(f"{key}/{number}", part)
 
-    def _trial(self, part: Any) -> Structure:
+    def _trial(self, part: object) -> Structure:
         """What `add` would find that is new. This structure stays as it is."""
         trial = Structure()
         trial._keys = collections.ChainMap({}, self._keys)
         trial.add("", part)
         return trial
 
-    def _would_add_at_last(self, part: Any) -> bool:
+    def _would_add_at_last(self, part: object) -> bool:
         trial = self._trial(part)
         trial.finish()
         # The result of `assign`, which Keras keeps as an update, passes for a variable.
         return any(not hasattr(found, "_parent_op") for found in trial.variables.values())
 
 
-def structure_of(root: Any) -> Structure:
+def structure_of(root: object) -> Structure:
     found = Structure()
     found.add("", root)
     found.finish()
     return found
 
 
-def _is_frameworks_own(module: Any, name: str) -> bool:
+def _is_frameworks_own(module: Layer, name: str) -> bool:
     """Whether TensorFlow or Keras sets this attribute on such an object, so that no user can."""
     if name in _FIT_COUNTERS:
-        is_model = keras_generation(module) == 2 and "Model" in keras_class_names(module)
+        kinds = keras_class_names(module)
+        if "PreprocessingLayer" in kinds:  # `adapt` makes it, so a new layer would lack it.
+            return name == "_steps_per_execution"
+        is_model = keras_of(module).has_fit_counters and "Model" in kinds
         return is_model and hasattr(module, "make_train_function")  # 1.15 has no counters.
     return name in _DEPENDENCY_RECORDS
 
 
-def _is_holder(value: Any) -> bool:
+def _is_holder(value: object) -> bool:
     return is_module(value) and "Metric" not in keras_class_names(value)
 
 
-def is_generator(value: Any) -> bool:
+def is_generator(value: object) -> bool:
     return isinstance(value, tf.random.experimental.Generator)
 
 
@@ -216,19 +221,19 @@ def items_of(container: Any) -> Iterator[tuple[str, Any]]:
         yield from ((str(number), item) for number, item in enumerate(container))
 
 
-def _label(module: Any, name: str) -> str:
+def _label(module: Layer, name: str) -> str:
     """Keras 3 made some attributes private, and renamed one."""
     if name == "depthwise_kernel" and not hasattr(module, "pointwise_kernel"):
         return "kernel"
     return name.lstrip("_") or name
 
 
-def is_network(module: Any) -> bool:
+def is_network(module: Layer) -> bool:
     kinds = keras_class_names(module)
     return bool(kinds & {"Sequential", "Functional"} or vars(module).get("_is_graph_network"))
 
 
-def _layers_by_data_flow(model: Any) -> list[Any]:
+def _layers_by_data_flow(model: Model) -> list[Layer]:
     """Each layer after those that feed it. Keras's own order shifts with the ops in between."""
     if "Sequential" in keras_class_names(model):
         return list(model.layers)

@@ -3,74 +3,75 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable
+from typing import Callable
 
+from tfbridge._base.types import Tensor
 from tfbridge._tf.environment import tf
 from tfbridge._tf.logits import logits_of
 
 _EPSILON = 1e-7
 
 
-def _mean(values: Any) -> Any:
+def _mean(values: Tensor) -> Tensor:
     means = tf.reduce_mean(values, axis=-1)
     if isinstance(values, tf.Tensor):
         means.tfbridge_terms = values
     return means
 
 
-def mean_of_all(values: Any) -> Any:
+def mean_of_all(values: Tensor) -> Tensor:
     """In one mean rather than two where it can, as each has a dozen ops in its gradient."""
     return tf.reduce_mean(getattr(values, "tfbridge_terms", values))
 
 
-def _squared_error(y: Any, p: Any) -> Any:
+def _squared_error(y: Tensor, p: Tensor) -> Tensor:
     return _mean(tf.math.squared_difference(p, y))
 
 
-def _percentage_error(y: Any, p: Any) -> Any:
+def _percentage_error(y: Tensor, p: Tensor) -> Tensor:
     return 100.0 * _mean(tf.abs(y - p) / tf.maximum(tf.abs(y), _EPSILON))
 
 
-def _squared_log_error(y: Any, p: Any) -> Any:
+def _squared_log_error(y: Tensor, p: Tensor) -> Tensor:
     return _squared_error(*(tf.math.log1p(tf.maximum(v, _EPSILON)) for v in (y, p)))
 
 
-def _huber(y: Any, p: Any) -> Any:
+def _huber(y: Tensor, p: Tensor) -> Tensor:
     gap = tf.abs(p - y)
     capped = tf.minimum(gap, 1.0)
     return _mean(capped * (gap - 0.5 * capped))
 
 
-def _log_cosh(y: Any, p: Any) -> Any:
+def _log_cosh(y: Tensor, p: Tensor) -> Tensor:
     gap = p - y
     return _mean(gap + tf.nn.softplus(-2.0 * gap) - math.log(2.0))
 
 
-def _margin(y: Any, p: Any) -> Any:
+def _margin(y: Tensor, p: Tensor) -> Tensor:
     # Labels that are all 0 or 1 stand for -1 and 1.
     binary = tf.cast(tf.reduce_all(tf.equal(y, 0) | tf.equal(y, 1)), y.dtype)
     return tf.maximum(1.0 - (y + binary * (y - 1.0)) * p, 0.0)
 
 
-def _categorical_hinge(y: Any, p: Any) -> Any:
+def _categorical_hinge(y: Tensor, p: Tensor) -> Tensor:
     best_wrong = tf.reduce_max((1.0 - y) * p, axis=-1)
     return tf.maximum(best_wrong - tf.reduce_sum(y * p, axis=-1) + 1.0, 0.0)
 
 
-def _kl_divergence(y: Any, p: Any) -> Any:
+def _kl_divergence(y: Tensor, p: Tensor) -> Tensor:
     y, p = (tf.clip_by_value(v, _EPSILON, 1.0) for v in (y, p))
     return tf.reduce_sum(y * tf.math.log(y / p), axis=-1)
 
 
-def cosine(y: Any, p: Any) -> Any:
+def cosine(y: Tensor, p: Tensor) -> Tensor:
     return tf.reduce_sum(tf.math.l2_normalize(y, -1) * tf.math.l2_normalize(p, -1), axis=-1)
 
 
-def _clip(probabilities: Any) -> Any:
+def _clip(probabilities: Tensor) -> Tensor:
     return tf.clip_by_value(probabilities, _EPSILON, 1.0 - _EPSILON)
 
 
-def _binary_crossentropy(y: Any, p: Any) -> Any:
+def _binary_crossentropy(y: Tensor, p: Tensor) -> Tensor:
     logits = logits_of(p, "Sigmoid")
     if logits is not None:
         # This form, unlike TensorFlow's own, has the right gradient where a logit is exactly 0.
@@ -81,7 +82,7 @@ def _binary_crossentropy(y: Any, p: Any) -> Any:
     return -_mean(y * tf.math.log(p + _EPSILON) + (1.0 - y) * tf.math.log((1.0 + _EPSILON) - p))
 
 
-def _categorical_crossentropy(y: Any, p: Any) -> Any:
+def _categorical_crossentropy(y: Tensor, p: Tensor) -> Tensor:
     logits = logits_of(p, "Softmax")
     if logits is not None:
         return -tf.reduce_sum(y * tf.nn.log_softmax(logits), axis=-1)
@@ -89,14 +90,14 @@ def _categorical_crossentropy(y: Any, p: Any) -> Any:
     return -tf.reduce_sum(y * tf.math.log(p), axis=-1)
 
 
-def _sparse_categorical_crossentropy(y: Any, p: Any) -> Any:
+def _sparse_categorical_crossentropy(y: Tensor, p: Tensor) -> Tensor:
     logits = logits_of(p, "Softmax")
     if logits is None:
         logits = tf.math.log(_clip(p))
     return tf.nn.sparse_softmax_cross_entropy_with_logits(labels=y, logits=logits)
 
 
-LOSSES: dict[str, Callable[[Any, Any], Any]] = {
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "mean_squared_error": _squared_error,
     "mean_absolute_error": lambda y, p: _mean(tf.abs(p - y)),
     "mean_absolute_percentage_error": _percentage_error,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfbridge._base.names import find, look_up
+from tfbridge._base.types import Tensor
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._losses.loss_functions import LOSS_ALIASES, LOSSES, mean_of_all
 from tfbridge._tf import differences
@@ -15,7 +16,7 @@ from tfbridge._tf.scope import Scope
 from tfbridge.errors import BatchError, ConfigurationError
 
 
-def dimensions(tensor: Any) -> list[int | None] | None:
+def dimensions(tensor: Tensor) -> list[int | None] | None:
     return None if tensor.shape.ndims is None else list(tensor.shape.as_list())
 
 
@@ -27,13 +28,13 @@ def stock_name(given: Any) -> str:
     return str(definition.__name__) if is_stock else ""
 
 
-def _mismatch(y: Any, prediction: Any, label: str, fix: str) -> BatchError:
+def _mismatch(y: Tensor, prediction: Tensor, label: str, fix: str) -> BatchError:
     return BatchError(
         f"{label} has shape {y.shape}, but the model's output has shape {prediction.shape}. {fix}"
     )
 
 
-def class_ids(y: Any, prediction: Any, label: str) -> Any:
+def class_ids(y: Tensor, prediction: Tensor, label: str) -> Tensor:
     """Labels as integers, with one axis fewer than the prediction."""
     given, wanted = dimensions(y), dimensions(prediction)
     if given and wanted:
@@ -45,7 +46,7 @@ def class_ids(y: Any, prediction: Any, label: str) -> Any:
     return tf.cast(y, tf.int64)
 
 
-def aligned(y: Any, prediction: Any, label: str, elementwise: bool) -> tuple[Any, Any]:
+def aligned(y: Tensor, prediction: Tensor, label: str, elementwise: bool) -> tuple[Tensor, Tensor]:
     """Labels in the prediction's dtype and rank, so that (n,) against (n, 1) does not broadcast."""
     if not (isinstance(y, tf.Tensor) and isinstance(prediction, tf.Tensor)):
         return y, prediction
@@ -83,7 +84,7 @@ def aligned(y: Any, prediction: Any, label: str, elementwise: bool) -> tuple[Any
     return y, prediction
 
 
-def spread(weights: Any, rank: int) -> Any:
+def spread(weights: Tensor, rank: int) -> Tensor:
     """Weights with `rank` axes, matched from the batch axis on."""
     while weights.shape.ndims > max(rank, 1) and dimensions(weights)[-1] == 1:  # type: ignore[index]
         weights = tf.squeeze(weights, -1)
@@ -92,7 +93,7 @@ def spread(weights: Any, rank: int) -> Any:
     return weights
 
 
-def weights_for(values: Any, weights: Any, mask: Any) -> Any:
+def weights_for(values: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
     """One weight for each of `values`, which is zero where `mask` is false."""
     result = tf.ones_like(values)
     for factor in (weights, mask):
@@ -109,11 +110,11 @@ def weights_for(values: Any, weights: Any, mask: Any) -> Any:
     return result
 
 
-def mask_of(prediction: Any) -> Any:
+def mask_of(prediction: Tensor) -> Tensor:
     return getattr(prediction, "_keras_mask", None)
 
 
-def widened(prediction: Any) -> Any:
+def widened(prediction: Tensor) -> Tensor:
     """A half-precision output as float32, with its mask."""
     if not isinstance(prediction, tf.Tensor) or prediction.dtype not in (tf.float16, tf.bfloat16):
         return prediction
@@ -122,7 +123,9 @@ def widened(prediction: Any) -> Any:
     return result
 
 
-class Loss:
+class BatchLoss:
+    """The loss of one output of a model."""
+
     def __init__(self, given: Any) -> None:
         self.given = given
         self._is_object = "Loss" in keras_class_names(given)
@@ -139,10 +142,12 @@ class Loss:
             self._option("axis", -1) == -1 and self._option("ignore_class", None) is None
         )
 
-    def _option(self, name: str, default: Any) -> Any:
+    def _option(self, name: str, default: object) -> object:
         return getattr(self.given, "_fn_kwargs", {}).get(name, default)
 
-    def __call__(self, scope: Scope, y: Any, prediction: Any, weights: Any, label: str) -> Any:
+    def __call__(
+        self, scope: Scope, y: Tensor, prediction: Tensor, weights: Tensor, label: str
+    ) -> Tensor:
         mask = mask_of(prediction)
         if self._is_object:
             differences.check_loss_call(scope, self.given, prediction, mask)

@@ -6,7 +6,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 import numpy as np
 
-from tfbridge._losses.losses import Loss, dimensions, widened
+from tfbridge._losses.losses import BatchLoss, dimensions, widened
 from tfbridge._losses.metrics import Metric
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.models import CompileSettings, is_in_sorted_order
@@ -72,7 +72,7 @@ def per_output(given: Any, names: Sequence[str], what: str, error: type[Exceptio
 class Objective:
     def __init__(self, settings: CompileSettings, declared_names: Sequence[str] | None) -> None:
         self._declared_names = declared_names
-        self._losses = _converted(Loss, settings.loss)
+        self._losses = _converted(BatchLoss, settings.loss)
         _loss_weights(settings.loss_weights)
         self._loss_weights = settings.loss_weights  # The user's own, who may change it in place.
         self._metrics = [

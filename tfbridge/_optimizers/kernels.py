@@ -6,19 +6,18 @@ Such a kernel cannot fall back to the CPU, because it must run where its variabl
 from __future__ import annotations
 
 import functools
-import importlib
-from typing import Any, Callable, Dict, Mapping
+from typing import Callable, Dict, Mapping
 
+from tfbridge._base.types import Gradient, Tensor, Variable
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 
 # The new values of a variable and of its slots, by the names of the kernel's inputs.
-Values = Dict[str, Any]
+Values = Dict[str, Tensor]
 
 
 def has_gpu_kernel(op: str) -> bool:
-    registry = importlib.import_module("tensorflow.python.framework.kernels")
-    found = registry.get_registered_kernels_for_op(op).kernel
-    return any(kernel.device_type == "GPU" for kernel in found)
+    return any(kernel.device_type == "GPU" for kernel in private.kernels_for_op(op).kernel)
 
 
 @functools.lru_cache(maxsize=None)
@@ -27,7 +26,9 @@ def is_missing_on_gpu(op: str) -> bool:
     return has_gpu_kernel("MatMul") and not has_gpu_kernel(op)
 
 
-def apply_formula(name: str, variable: Any, gradient: Any, inputs: Mapping[str, Any]) -> None:
+def apply_formula(
+    name: str, variable: Variable, gradient: Gradient, inputs: Mapping[str, Tensor]
+) -> None:
     """Do what the kernel does. A sparse gradient must list each row once."""
     state = {"var": variable, **{k: v for k, v in inputs.items() if isinstance(v, tf.Variable)}}
     if isinstance(gradient, tf.IndexedSlices):
@@ -42,22 +43,22 @@ def apply_formula(name: str, variable: Any, gradient: Any, inputs: Mapping[str, 
 
 
 def _momentum(
-    var: Any, grad: Any, accum: Any, lr: Any, momentum: Any, use_nesterov: bool
+    var: Tensor, grad: Tensor, accum: Tensor, lr: Tensor, momentum: Tensor, use_nesterov: bool
 ) -> Values:
     accum = momentum * accum - lr * grad
     return {"accum": accum, "var": var + (momentum * accum - lr * grad if use_nesterov else accum)}
 
 
 def _rmsprop(
-    var: Any,
-    grad: Any,
-    ms: Any,
-    mom: Any,
-    lr: Any,
-    rho: Any,
-    momentum: Any,
-    epsilon: Any,
-    mg: Any = None,
+    var: Tensor,
+    grad: Tensor,
+    ms: Tensor,
+    mom: Tensor,
+    lr: Tensor,
+    rho: Tensor,
+    momentum: Tensor,
+    epsilon: Tensor,
+    mg: Tensor = None,
 ) -> Values:
     new = {"ms": rho * ms + (1 - rho) * tf.square(grad)}
     spread = new["ms"]
@@ -68,13 +69,19 @@ def _rmsprop(
     return {**new, "mom": mom, "var": var - mom}
 
 
-def _adagrad(var: Any, grad: Any, accum: Any, lr: Any, epsilon: Any) -> Values:
+def _adagrad(var: Tensor, grad: Tensor, accum: Tensor, lr: Tensor, epsilon: Tensor) -> Values:
     accum = accum + tf.square(grad)
     return {"accum": accum, "var": var - lr * grad / (tf.sqrt(accum) + epsilon)}
 
 
 def _adadelta(
-    var: Any, grad: Any, accum: Any, accum_update: Any, lr: Any, rho: Any, epsilon: Any
+    var: Tensor,
+    grad: Tensor,
+    accum: Tensor,
+    accum_update: Tensor,
+    lr: Tensor,
+    rho: Tensor,
+    epsilon: Tensor,
 ) -> Values:
     accum = rho * accum + (1 - rho) * tf.square(grad)
     step = tf.sqrt(accum_update + epsilon) * tf.math.rsqrt(accum + epsilon) * grad
@@ -83,15 +90,15 @@ def _adadelta(
 
 
 def _ftrl(
-    var: Any,
-    grad: Any,
-    accum: Any,
-    linear: Any,
-    lr: Any,
-    l1: Any,
-    l2: Any,
-    lr_power: Any,
-    l2_shrinkage: Any = 0.0,
+    var: Tensor,
+    grad: Tensor,
+    accum: Tensor,
+    linear: Tensor,
+    lr: Tensor,
+    l1: Tensor,
+    l2: Tensor,
+    lr_power: Tensor,
+    l2_shrinkage: Tensor = 0.0,
 ) -> Values:
     grown = accum + tf.square(grad)
     pace, earlier_pace = grown**-lr_power / lr, accum**-lr_power / lr

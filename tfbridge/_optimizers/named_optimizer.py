@@ -4,35 +4,59 @@ from __future__ import annotations
 
 import math
 import numbers
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from tfbridge._base.names import look_up
-from tfbridge._optimizers.update_rules import RULES, RuleContext, as_dense, summed_rows
+from tfbridge._base.types import Gradient, Tensor, Variable
+from tfbridge._optimizers.update_rules import RULES, RuleContext, Settings, as_dense, summed_rows
 from tfbridge._tf.environment import tf
 from tfbridge._tf.scope import Scope
-from tfbridge._tf.variables import (
-    beside,
-    constraint_of,
-    copies_of,
-    name_of,
-    new_variable,
-    unwrap,
-)
+from tfbridge._tf.variables import beside, constraint_of, copies_of, name_of, new_variable, unwrap
 from tfbridge.errors import ConfigurationError, StepError
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
+_FLAGS = {k for rule in RULES.values() for k, value in rule.defaults.items() if type(value) is bool}
+
+# A number, a variable, a tensor, a function without arguments or a Keras schedule.
+Rate = Any
 
 
 class Optimizer:
-    """An optimizer by name, with its hyperparameters: `Optimizer("adam", learning_rate=0.01)`.
+    """An optimizer that is given by name, and computes the same on every TensorFlow version.
 
-    It computes the same on every TensorFlow version, and holds its own state. `learning_rate` is
-    a number, a function without arguments, or a Keras schedule; it can be set at any time.
+    It holds its own state, such as Adam's moments, which `loop.save` stores. The manual's page of
+    names lists each optimizer's hyperparameters and their defaults.
+
+    Args:
+        name: "sgd", "adam", "adamw", "rmsprop", "adagrad", "adadelta", "adamax", "nadam", "ftrl"
+            or "lion". Case and underscores do not matter.
+        learning_rate: A number, a variable, a function without arguments or a Keras schedule. The
+            default is 0.01 for "sgd" and 0.001 for the others. It may also be given as `lr`, and
+            the attribute of the same name can be set at any time.
+        **hyperparameters: The optimizer's own, under Keras's names, such as `momentum` or
+            `beta_1`. Every optimizer also takes `clipnorm` (the largest norm of each gradient),
+            `global_clipnorm` (the largest norm of all gradients together) and `clipvalue` (the
+            largest absolute value of an element).
+
+    Raises:
+        ConfigurationError: The name or a hyperparameter is unknown, or a value is out of range.
+
+    Example:
+        >>> optimizer = tfbridge.Optimizer("sgd", learning_rate=0.25, momentum=0.9)
+        >>> dense = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
+        >>> model = tf.keras.Sequential([tf.keras.Input((1,)), dense])
+        >>> with LoopSession(model, "mse", optimizer) as loop:
+        ...     _ = loop.train_step(np.ones((1, 1)), np.ones((1, 1)))
+        ...     print(loop.predict(np.ones((1, 1))))
+        [[0.5]]
+        >>> optimizer.learning_rate = 0.01
     """
 
     __slots__ = ("__weakref__", "_counters", "_rate", "_rule", "_settings", "_slots", "name")
 
-    def __init__(self, name: str, learning_rate: Any = None, **hyperparameters: Any) -> None:
+    def __init__(
+        self, name: str, learning_rate: Rate = None, **hyperparameters: float | None
+    ) -> None:
         self.name = look_up("optimizer", name, RULES)
         self._rule = RULES[self.name]
         self._settings = {**self._rule.defaults, **dict.fromkeys(_CLIPPING)}
@@ -49,33 +73,37 @@ class Optimizer:
                 self._settings[key] = checked_setting(key, value)
         if self._settings["clipnorm"] and self._settings["global_clipnorm"]:
             raise ConfigurationError("Give clipnorm or global_clipnorm, not both.")
-        self._slots: dict[int, tuple[Any, dict[str, Any]]] = {}
-        self._counters: dict[str, Any] = {}
+        self._slots: dict[int, tuple[Variable, dict[str, Variable]]] = {}
+        self._counters: dict[str, Variable] = {}
 
     def __repr__(self) -> str:
         return f"Optimizer({self.name!r}, learning_rate={self._rate!r})"
 
     @property
-    def learning_rate(self) -> Any:
+    def learning_rate(self) -> Rate:
         return self._rate
 
     @learning_rate.setter
-    def learning_rate(self, value: Any) -> None:
+    def learning_rate(self, value: Rate) -> None:
         self._rate = value if callable(value) or _is_tensor(value) else checked_rate(value)
 
-    def apply_gradients(self, grads_and_vars: Iterable[tuple[Any, Any]]) -> None:
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient, Variable]]) -> None:
         """Inside a `loop.step`, update from (gradient, variable) pairs as `step.minimize` does."""
         raise _outside_a_step("apply_gradients")
 
-    def minimize(self, loss: Any, var_list: Iterable[Any] | None = None) -> None:
+    def minimize(self, loss: Tensor, var_list: Iterable[Variable] | None = None) -> None:
         """Inside a `loop.step`, update the variables in `var_list` to lower the sum of `loss`."""
         raise _outside_a_step("minimize")
 
-    def _variables(self) -> list[Any]:
+    @property
+    def _slot_starts(self) -> Mapping[str, float]:
+        return self._rule.slots(self._settings)
+
+    def _variables(self) -> list[Variable]:
         slots = [slot for _, own in self._slots.values() for slot in own.values()]
         return [*self._counters.values(), *slots]
 
-    def _counter(self, name: str, start: Any) -> Any:
+    def _counter(self, name: str, start: float) -> Variable:
         if name not in self._counters:
             dtype = tf.int64 if isinstance(start, int) else tf.float32
             self._counters[name] = new_variable(
@@ -83,9 +111,10 @@ class Optimizer:
             )
         return self._counters[name]
 
-    def _slot(self, variable: Any, name: str, start: float) -> Any:
+    def _slot(self, variable: Variable, name: str) -> Variable:
         _, slots = self._slots.setdefault(id(variable), (variable, {}))
         if name not in slots:
+            start = self._slot_starts[name]
             with beside(variable):
                 slots[name] = new_variable(
                     lambda: tf.fill(variable.shape, tf.constant(start, variable.dtype)),
@@ -93,7 +122,9 @@ class Optimizer:
                 )
         return slots[name]
 
-    def _apply(self, scope: Scope, rate: Any, pairs: Sequence[tuple[Any, Any]]) -> None:
+    def _apply(
+        self, scope: Scope, rate: Tensor, pairs: Sequence[tuple[Gradient, Variable]]
+    ) -> None:
         iterations = self._counter("iterations", 0)
         gradients = [gradient for gradient, _ in pairs]
         if any(self._settings[name] for name in _CLIPPING):
@@ -102,8 +133,8 @@ class Optimizer:
         # Of a mirrored variable, one copy is updated and the others follow it.
         owners = {id(copies_of(variable)[0]): unwrap(variable) for _, variable in pairs}
 
-        def slot(copy: Any, name: str, start: float) -> Any:
-            return self._slot(owners[id(copy)], name, start)
+        def slot(copy: Variable, name: str) -> Variable:
+            return self._slot(owners[id(copy)], name)
 
         update = RuleContext(self._settings, rate, iterations + 1, slot, self._counter)
         for gradient, (_, variable) in zip(gradients, pairs):
@@ -123,19 +154,19 @@ def _outside_a_step(method: str) -> StepError:
     )
 
 
-def _is_tensor(value: Any) -> bool:
+def _is_tensor(value: object) -> bool:
     # A number must not cost the import of TensorFlow.
     return not isinstance(value, (numbers.Real, str, type(None))) and tf.is_tensor(unwrap(value))
 
 
-def checked_rate(value: Any) -> float:
+def checked_rate(value: object) -> float:
     if type(value) is float and 0 <= value < math.inf:  # This runs at every step.
         return value
-    return float(checked_setting("learning_rate", value))
+    return checked_setting("learning_rate", value)
 
 
-def checked_setting(name: str, value: Any) -> Any:
-    if isinstance(value, bool) and name in ("nesterov", "amsgrad", "centered"):
+def checked_setting(name: str, value: object) -> float:
+    if isinstance(value, bool) and name in _FLAGS:
         return value
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         number = float(value)
@@ -155,7 +186,7 @@ def checked_setting(name: str, value: Any) -> Any:
     raise ConfigurationError(f"{name} must be a number; got {value!r}.")
 
 
-def clipped(gradients: Sequence[Any], limits: dict[str, Any]) -> list[Any]:
+def clipped(gradients: Sequence[Gradient], limits: Settings) -> list[Gradient]:
     """Gradients clipped by `global_clipnorm`, `clipnorm` and `clipvalue`, in that order."""
     if all(limits.get(name) is None for name in _CLIPPING):
         return list(gradients)

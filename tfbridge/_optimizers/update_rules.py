@@ -1,15 +1,18 @@
 """The arithmetic of each named optimizer: that of Keras on TensorFlow 1.15.
 
-The Keras classes have drifted since, but TensorFlow's update kernels have not, so a rule calls the
+The Keras classes have changed since, but TensorFlow's update kernels have not, so a rule calls the
 kernel wherever one exists for the devices of this build.
 """
 
 from __future__ import annotations
 
-from typing import Any, Callable, Mapping, NamedTuple
+from typing import Any, Callable, Hashable, Mapping, NamedTuple
 
+from tfbridge._base.types import Gradient, Tensor, Variable
 from tfbridge._optimizers import kernels
 from tfbridge._tf.environment import tf
+
+Settings = Mapping[str, Any]
 
 
 class RuleContext:
@@ -17,50 +20,47 @@ class RuleContext:
 
     def __init__(
         self,
-        settings: Mapping[str, Any],
-        rate: Any,
-        number: Any,
-        slot: Callable[[Any, str, float], Any],
-        counter: Callable[[str, Any], Any],
+        settings: Settings,
+        rate: Tensor,
+        number: Tensor,
+        slot: Callable[[Variable, str], Variable],
+        counter: Callable[[str, float], Variable],
     ) -> None:
         self.settings = settings
         self.counter = counter
-        self._slot = slot
+        self.slot = slot
         self._values = {**settings, "lr": rate, "number": number}
-        self._shared: dict[Any, Any] = {}
+        self._shared: dict[Hashable, Tensor] = {}
 
-    def slot(self, variable: Any, name: str, start: float = 0.0) -> Any:
-        return self._slot(variable, name, start)
-
-    def once(self, key: Any, compute: Callable[[], Any]) -> Any:
+    def once(self, key: Hashable, compute: Callable[[], Tensor]) -> Tensor:
         if key not in self._shared:
             self._shared[key] = compute()
         return self._shared[key]
 
-    def get(self, name: str, like: Any) -> Any:
+    def get(self, name: str, like: Variable) -> Tensor:
         """A hyperparameter, `lr` or the step's `number` from 1, in the dtype of `like`."""
         value = self._values[name]
         convert = tf.constant if isinstance(value, float) else tf.cast
         return self.once((name, like.dtype), lambda: convert(value, like.dtype))
 
-    def inputs(self, like: Any, **names: str) -> dict[str, Any]:
+    def inputs(self, like: Variable, **names: str) -> dict[str, Tensor]:
         """Kernel arguments: the rate, and these hyperparameters under the kernel's names."""
         return {key: self.get(name, like) for key, name in {"lr": "lr", **names}.items()}
 
-    def power(self, name: str, like: Any) -> Any:
+    def power(self, name: str, like: Variable) -> Tensor:
         return self.once(
             ("power", name, like.dtype), lambda: self.get(name, like) ** self.get("number", like)
         )
 
 
-def as_dense(gradient: Any) -> Any:
+def as_dense(gradient: Gradient) -> Tensor:
     if isinstance(gradient, tf.IndexedSlices):
         rows = gradient.dense_shape[0]
         return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, rows)
     return gradient
 
 
-def summed_rows(gradient: Any) -> Any:
+def summed_rows(gradient: Gradient) -> Gradient:
     """The same gradient with each row listed once."""
     if not isinstance(gradient, tf.IndexedSlices):
         return gradient
@@ -69,10 +69,11 @@ def summed_rows(gradient: Any) -> Any:
     return tf.IndexedSlices(values, rows, gradient.dense_shape)
 
 
-def _kernel(name: str, variable: Any, gradient: Any, **inputs: Any) -> None:
+def _kernel(name: str, variable: Variable, gradient: Gradient, **inputs: Tensor) -> None:
     """Run an update kernel. A sparse gradient moves only the rows that it touches."""
     is_sparse = isinstance(gradient, tf.IndexedSlices)
-    gradient, op = summed_rows(gradient), f"Resource{'Sparse' * is_sparse}Apply{name}"
+    gradient = summed_rows(gradient)
+    op = f"ResourceSparseApply{name}" if is_sparse else f"ResourceApply{name}"
     if name in kernels.FORMULAS and kernels.is_missing_on_gpu(op):
         kernels.apply_formula(name, variable, gradient, inputs)
         return
@@ -84,13 +85,13 @@ def _kernel(name: str, variable: Any, gradient: Any, **inputs: Any) -> None:
     getattr(tf.raw_ops, op)(var=variable.handle, **inputs)
 
 
-def _decayed(average: Any, decay: Any, value: Any) -> Any:
+def _decayed(average: Variable, decay: Tensor, value: Tensor) -> Tensor:
     new = decay * average + (1 - decay) * value
     average.assign(new, read_value=False)
     return new
 
 
-def _sgd(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _sgd(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     rate = update.get("lr", variable)
     if update.settings["momentum"]:
         _kernel(
@@ -107,7 +108,7 @@ def _sgd(update: RuleContext, variable: Any, gradient: Any) -> None:
         tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
 
 
-def _adam(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _adam(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     slots = ["m", "v", "vhat"] if update.settings["amsgrad"] else ["m", "v"]
     _kernel(
         "AdamWithAmsgrad" if update.settings["amsgrad"] else "Adam",
@@ -120,13 +121,13 @@ def _adam(update: RuleContext, variable: Any, gradient: Any) -> None:
     )
 
 
-def _adamw(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _adamw(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     decay = update.get("weight_decay", variable) * update.get("lr", variable)
     variable.assign_sub(decay * variable, read_value=False)
     _adam(update, variable, gradient)
 
 
-def _rmsprop(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _rmsprop(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     centered = update.settings["centered"]
     squares = update.slot(variable, "rms")
     mean = {"mg": update.slot(variable, "mg")} if centered else {}
@@ -145,13 +146,13 @@ def _rmsprop(update: RuleContext, variable: Any, gradient: Any) -> None:
     variable.assign_sub(step, read_value=False)
 
 
-def _adagrad(update: RuleContext, variable: Any, gradient: Any) -> None:
-    squares = update.slot(variable, "accumulator", update.settings["initial_accumulator_value"])
+def _adagrad(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
+    squares = update.slot(variable, "accumulator")
     inputs = update.inputs(variable, epsilon="epsilon")
     _kernel("AdagradV2", variable, gradient, accum=squares, **inputs)
 
 
-def _adadelta(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _adadelta(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     _kernel(
         "Adadelta",
         variable,
@@ -162,7 +163,7 @@ def _adadelta(update: RuleContext, variable: Any, gradient: Any) -> None:
     )
 
 
-def _adamax(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _adamax(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     mean, peak = update.slot(variable, "m"), update.slot(variable, "v")
     inputs = update.inputs(variable, beta1="beta_1", beta2="beta_2", epsilon="epsilon")
     power = update.power("beta_1", variable)
@@ -179,8 +180,8 @@ def _adamax(update: RuleContext, variable: Any, gradient: Any) -> None:
     variable.scatter_sub(tf.IndexedSlices(step, rows))
 
 
-def _nadam(update: RuleContext, variable: Any, gradient: Any) -> None:
-    def schedule() -> tuple[Any, Any, Any]:
+def _nadam(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
+    def schedule() -> tuple[Tensor, Tensor, Tensor]:
         product = update.counter("momentum_product", 1.0)
         number, beta = update.get("number", product), update.get("beta_1", product)
         pace = update.settings["schedule_decay"]
@@ -203,7 +204,7 @@ def _nadam(update: RuleContext, variable: Any, gradient: Any) -> None:
         variable.assign_sub(step, read_value=False)
 
 
-def _ftrl(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _ftrl(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     names = {
         "l1": "l1_regularization_strength",
         "l2": "l2_regularization_strength",
@@ -216,13 +217,13 @@ def _ftrl(update: RuleContext, variable: Any, gradient: Any) -> None:
         "FtrlV2" if shrinks else "Ftrl",
         variable,
         gradient,
-        accum=update.slot(variable, "accumulator", update.settings["initial_accumulator_value"]),
+        accum=update.slot(variable, "accumulator"),
         linear=update.slot(variable, "linear"),
         **update.inputs(variable, **names),
     )
 
 
-def _lion(update: RuleContext, variable: Any, gradient: Any) -> None:
+def _lion(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     gradient, mean = as_dense(gradient), update.slot(variable, "m")
     beta = update.get("beta_1", variable)
     direction = tf.sign(beta * mean + (1 - beta) * gradient)
@@ -231,22 +232,67 @@ def _lion(update: RuleContext, variable: Any, gradient: Any) -> None:
 
 
 class Rule(NamedTuple):
-    apply: Callable[[RuleContext, Any, Any], None]
-    defaults: Mapping[str, Any]
+    """All that defines a named optimizer. To add one, add its function and its entry in `RULES`."""
+
+    apply: Callable[[RuleContext, Variable, Gradient], None]
+    defaults: Settings
+    # The slots that it keeps under these settings, each with its initial value.
+    slots: Callable[[Settings], Mapping[str, float]]
+    # What Keras and `tf.train` call those slots, where they have other names.
+    slot_aliases: Mapping[str, str] = {}
     learning_rate: float = 0.001
 
 
+def _zeros(*always: str, **if_set: str) -> Callable[[Settings], Mapping[str, float]]:
+    """Slots that start at zero. Each of `if_set` is kept only with the setting that it names."""
+    return lambda settings: dict.fromkeys(
+        [*always, *(slot for slot, setting in if_set.items() if settings[setting])], 0.0
+    )
+
+
 _MOMENTS = {"beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-7}
+_ADAM = Rule(
+    _adam,
+    {**_MOMENTS, "amsgrad": False},
+    _zeros("m", "v", vhat="amsgrad"),
+    {"momentums": "m", "velocities": "v", "velocity_hats": "vhat"},
+)
 
 RULES = {
-    "sgd": Rule(_sgd, {"momentum": 0.0, "nesterov": False}, learning_rate=0.01),
-    "adam": Rule(_adam, {**_MOMENTS, "amsgrad": False}),
-    "adamw": Rule(_adamw, {**_MOMENTS, "amsgrad": False, "weight_decay": 0.004}),
-    "rmsprop": Rule(_rmsprop, {"rho": 0.9, "momentum": 0.0, "epsilon": 1e-7, "centered": False}),
-    "adagrad": Rule(_adagrad, {"initial_accumulator_value": 0.1, "epsilon": 1e-7}),
-    "adadelta": Rule(_adadelta, {"rho": 0.95, "epsilon": 1e-7}),
-    "adamax": Rule(_adamax, _MOMENTS),
-    "nadam": Rule(_nadam, {**_MOMENTS, "schedule_decay": 0.004}),
+    "sgd": Rule(
+        _sgd,
+        {"momentum": 0.0, "nesterov": False},
+        _zeros(momentum="momentum"),
+        {"momentums": "momentum"},
+        learning_rate=0.01,
+    ),
+    "adam": _ADAM,
+    "adamw": _ADAM._replace(apply=_adamw, defaults={**_ADAM.defaults, "weight_decay": 0.004}),
+    "rmsprop": Rule(
+        _rmsprop,
+        {"rho": 0.9, "momentum": 0.0, "epsilon": 1e-7, "centered": False},
+        _zeros("rms", momentum="momentum", mg="centered"),
+        {"velocities": "rms", "momentums": "momentum", "average_gradients": "mg"},
+    ),
+    "adagrad": Rule(
+        _adagrad,
+        {"initial_accumulator_value": 0.1, "epsilon": 1e-7},
+        lambda settings: {"accumulator": settings["initial_accumulator_value"]},
+        {"accumulators": "accumulator"},
+    ),
+    "adadelta": Rule(
+        _adadelta,
+        {"rho": 0.95, "epsilon": 1e-7},
+        _zeros("accum_grad", "accum_var"),
+        {
+            "accumulated_grads": "accum_grad",
+            "accumulated_delta_vars": "accum_var",
+            "accum": "accum_grad",
+            "accum_update": "accum_var",
+        },
+    ),
+    "adamax": Rule(_adamax, _MOMENTS, _zeros("m", "v"), {"u": "v"}),
+    "nadam": Rule(_nadam, {**_MOMENTS, "schedule_decay": 0.004}, _zeros("m", "v")),
     "ftrl": Rule(
         _ftrl,
         {
@@ -256,6 +302,8 @@ RULES = {
             "l2_regularization_strength": 0.0,
             "l2_shrinkage_regularization_strength": 0.0,
         },
+        lambda settings: {"accumulator": settings["initial_accumulator_value"], "linear": 0.0},
+        {"accumulators": "accumulator", "linears": "linear", "accum": "accumulator"},
     ),
-    "lion": Rule(_lion, {"beta_1": 0.9, "beta_2": 0.99}),
+    "lion": Rule(_lion, {"beta_1": 0.9, "beta_2": 0.99}, _zeros("m"), {"momentums": "m"}),
 }

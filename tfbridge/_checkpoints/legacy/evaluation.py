@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
+from tfbridge._base.types import Array, Tensor
 from tfbridge._tf.environment import tf
 
 
-def evaluate(make_tensor: Callable[[], Any]) -> Any:
+def evaluate(make_tensor: Callable[[], Tensor]) -> Array:
     if tf.executing_eagerly():
         with tf.device("/cpu:0"):
             return make_tensor().numpy()

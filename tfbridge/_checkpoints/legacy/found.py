@@ -6,9 +6,10 @@ import re
 from typing import Iterable, Mapping, NamedTuple
 
 from tfbridge._checkpoints.contents import Stored, StoredOptimizer
-from tfbridge._optimizers.optimizer_state import SETTINGS, slot_name
+from tfbridge._optimizers.base import SETTINGS, slot_name
+from tfbridge._optimizers.update_rules import RULES
 
-RULE_NAMES = "adamax|adamw|adam|nadam|rmsprop|adagrad|adadelta|ftrl|lion|sgd"
+RULE_NAMES = "|".join(RULES)
 _HYPERPARAMETERS = (*SETTINGS, "learning_rate", "decay", "learning_rate_power")
 _COUNTERS = {
     "iter": "iterations",

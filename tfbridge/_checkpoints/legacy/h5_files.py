@@ -10,22 +10,28 @@ from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
+from tfbridge._base.installation import command_to_add
 from tfbridge._base.pairing import distinct
+from tfbridge._base.types import Array
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import sort_out
 from tfbridge._checkpoints.legacy.found import Found, Weight
-from tfbridge._optimizers.optimizer_state import SETTINGS
-from tfbridge._tf.environment import command_to_add, is_tf1, tf
+from tfbridge._optimizers.base import SETTINGS
+from tfbridge._tf.capabilities import h5py_requirement
+from tfbridge._tf.environment import tf
 from tfbridge.errors import FileError, TfBridgeError
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
+
+# A file, group or dataset of h5py, which need not be installed.
+Node = Any
 
 
 class Origin(NamedTuple):
     """What a file says about the model that it was saved from."""
 
     backend: str
-    is_keras_3: bool
+    hard_sigmoid_slope: float  # In the Keras that wrote the file.
     model: Any  # Its config. A file of weights alone has None.
     layer_of: dict[str, str]  # For each weight, the name of the model's layer that held it.
 
@@ -54,7 +60,7 @@ def opened(path: str) -> Iterator[tuple[Found, Origin]]:
     try:
         h5py = importlib.import_module("h5py")
     except ImportError as error:
-        command = command_to_add("h5py<3" if is_tf1() else "h5py")
+        command = command_to_add(h5py_requirement())
         raise FileError(f"Reading {path} needs h5py. Run: {command}") from error
     with _checked(path):
         file = h5py.File(path, "r")
@@ -65,16 +71,16 @@ def opened(path: str) -> Iterator[tuple[Found, Origin]]:
         yield found, origin
 
 
-def _root(file: Any) -> Any:
+def _root(file: Node) -> Node:
     return _member(file, "model_weights") if "model_weights" in file else file
 
 
-def _layer_names(root: Any) -> list[str]:
+def _layer_names(root: Node) -> list[str]:
     layers = _names(root, "layer_names")
     return layers + [name for name in ["top_level_model_weights"] if name in root]
 
 
-def _origin(file: Any, found: Found) -> Origin:
+def _origin(file: Node, found: Found) -> Origin:
     root = _root(file)
 
     def text(name: str) -> str:
@@ -83,13 +89,13 @@ def _origin(file: Any, found: Found) -> Origin:
     holders = [n for n in _layer_names(root) for _ in _names(_member(root, n), "weight_names")]
     return Origin(
         text("backend"),
-        text("keras_version").startswith("3."),
+        1 / 6 if text("keras_version").startswith("3.") else 0.2,
         json.loads(text("model_config") or "null"),
         {weight.stored.name: holder for weight, holder in zip(found.weights, holders)},
     )
 
 
-def _read(path: str, file: Any) -> Found:
+def _read(path: str, file: Node) -> Found:
     root = _root(file)
     if not {"layer_names", "layer_names0"} & set(root.attrs):
         raise FileError(
@@ -114,7 +120,7 @@ def _read(path: str, file: Any) -> Found:
     return Found(weights, {name: optimizer}, found.strays)
 
 
-def _names(group: Any, attribute: str) -> list[str]:
+def _names(group: Node, attribute: str) -> list[str]:
     """Keras splits a long list over numbered attributes."""
     keys = [attribute] if attribute in group.attrs else []
     while attribute not in keys and f"{attribute}{len(keys)}" in group.attrs:
@@ -122,7 +128,7 @@ def _names(group: Any, attribute: str) -> list[str]:
     return [tf.compat.as_text(name) for key in keys for name in group.attrs[key]]
 
 
-def _member(group: Any, name: str) -> Any:
+def _member(group: Node, name: str) -> Node:
     """HDF5 can point into other files, which a checkpoint has no business reading."""
     for part in filter(None, name.split("/")):
         if type(group.get(part, getlink=True)).__name__ != "HardLink":
@@ -133,8 +139,8 @@ def _member(group: Any, name: str) -> Any:
     return group
 
 
-def _weights(path: str, groups: list[Any]) -> list[Weight]:
-    def read(data: Any) -> Any:
+def _weights(path: str, groups: list[Node]) -> list[Weight]:
+    def read(data: Node) -> Array:
         with _checked(path):
             return np.asarray(data[()])
 

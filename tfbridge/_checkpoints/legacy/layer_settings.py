@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from tfbridge._base import nest
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import Layer, Model, Tensor
 from tfbridge._checkpoints.contents import Contents
 from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.h5_files import Origin
@@ -64,7 +66,9 @@ def checked(contents: Contents, origin: Origin, structure: Structure) -> Content
         config = saved[number].config
         if not is_same_model:
             config = _with_activation_moved(saved[number : number + 2], layer, after.get(id(layer)))
-        found.extend(f"{layer.name}'s {d}" for d in _differences(config, layer, origin.is_keras_3))
+        found.extend(
+            f"{layer.name}'s {d}" for d in _differences(config, layer, origin.hard_sigmoid_slope)
+        )
     if not found:
         return contents
     caution = (
@@ -88,7 +92,7 @@ def _saved_layers(entry: Any, outermost: str | None = None) -> Iterator[_Saved]:
         yield _Saved(str(entry.get("class_name")), config, outermost or "")
 
 
-def _live_layers(layer: Any) -> Iterator[Any]:
+def _live_layers(layer: Layer) -> Iterator[Layer]:
     if is_network(layer):
         for part in layer.layers:
             yield from _live_layers(part)
@@ -98,11 +102,11 @@ def _live_layers(layer: Any) -> Iterator[Any]:
 
 def _paired_by_weights(
     saved: Sequence[_Saved], contents: Contents, origin: Origin, structure: Structure
-) -> tuple[dict[int, Any], list[Any]]:
+) -> tuple[dict[int, Layer], list[Model]]:
     """The layer that took the weights of each of `saved`, and the models that those are in."""
     numbers = {(layer.outermost, layer.name): number for number, layer in enumerate(saved)}
-    pairs: dict[int, Any] = {}
-    networks: dict[int, Any] = {}
+    pairs: dict[int, Layer] = {}
+    networks: dict[int, Layer] = {}
     for key, stored in contents.variables.items():
         outermost = origin.layer_of.get(stored.name, "")
         # In a nested model, only a weight's name tells which layer it is of.
@@ -125,7 +129,9 @@ def _paired_by_weights(
     return pairs, list(networks.values())
 
 
-def _with_activation_moved(saved: Sequence[_Saved], layer: Any, following: Any) -> dict[str, Any]:
+def _with_activation_moved(
+    saved: Sequence[_Saved], layer: Layer, following: Layer
+) -> dict[str, Any]:
     """An activation may be a layer's own on one side, and the next layer on the other."""
     config = dict(saved[0].config)
     is_linear = _name_of(vars(layer).get("activation")) == "linear"
@@ -138,13 +144,13 @@ def _with_activation_moved(saved: Sequence[_Saved], layer: Any, following: Any) 
     return config
 
 
-def _activation_of(kinds: set[str], settings: dict[str, Any]) -> Any:
+def _activation_of(kinds: set[str], settings: Mapping[str, Any]) -> Any:
     if "Activation" in kinds:
         return settings.get("activation")
     return next((kind.lower() for kind in kinds & {"ReLU", "Softmax", "ELU"}), None)
 
 
-def _differences(config: dict[str, Any], layer: Any, is_keras_3: bool) -> Iterator[str]:
+def _differences(config: dict[str, Any], layer: Layer, slope: float) -> Iterator[str]:
     cell = vars(layer).get("cell")
     state = {**(vars(cell) if is_layer(cell) else {}), **vars(layer)}
     for name, old in config.items():
@@ -155,15 +161,15 @@ def _differences(config: dict[str, Any], layer: Any, is_keras_3: bool) -> Iterat
             continue
         new = state[own[0] or name]
         if name.endswith("activation"):
-            yield from _activation_difference(name, old, new, is_keras_3)
+            yield from _activation_difference(name, old, new, slope)
         elif is_layer(new) and isinstance(old, dict):
-            inner = _differences(old.get("config", {}), new, is_keras_3)
+            inner = _differences(old.get("config", {}), new, slope)
             yield from (f"{name}.{difference}" for difference in inner)
         elif _differs(name, old, new, layer):
             yield f"{own[0]} was {old!r} and is {list(new) if isinstance(new, list) else new!r}"
 
 
-def _differs(name: str, old: Any, new: Any, layer: Any) -> bool:
+def _differs(name: str, old: object, new: object, layer: Layer) -> bool:
     if old is None or new is None:
         return name in _NONE_IS_A_VALUE and old is not new
     if isinstance(old, str) or isinstance(new, str):
@@ -182,22 +188,21 @@ def _differs(name: str, old: Any, new: Any, layer: Any) -> bool:
     return not np.allclose(before, after, rtol=1e-5, atol=0)
 
 
-def _numbers(value: Any) -> list[float]:
+def _numbers(value: object) -> list[float]:
     """The numbers of a setting. There are none if it is anything else."""
-    if isinstance(value, (list, tuple)):
-        return [number for item in value for number in _numbers(item)]
-    is_numeric = isinstance(value, (int, float, np.generic, np.ndarray))
-    return np.ravel(value).astype(float).tolist() if is_numeric else []
+    items = nest.leaves(value, is_leaf=lambda item: isinstance(item, Mapping))
+    numeric = (item for item in items if isinstance(item, (int, float, np.generic, np.ndarray)))
+    return [float(number) for item in numeric for number in np.ravel(item)]
 
 
-def _input_rank(layer: Any) -> int | None:
+def _input_rank(layer: Layer) -> int | None:
     shape = (vars(layer).get("_build_shapes_dict") or {}).get("input_shape")
     if shape and isinstance(shape[0], (list, tuple)):
         shape = shape[0]
     return len(shape) if shape else getattr(layer.input_spec, "ndim", None)
 
 
-def _name_of(activation: Any) -> str:
+def _name_of(activation: object) -> str:
     if activation is None or isinstance(activation, str):
         return activation or "linear"
     if isinstance(activation, dict):
@@ -206,31 +211,31 @@ def _name_of(activation: Any) -> str:
     return str(getattr(activation, "__name__", type(activation).__name__))
 
 
-def _activation_difference(setting: str, old: Any, new: Any, is_keras_3: bool) -> Iterator[str]:
+def _activation_difference(setting: str, old: object, new: object, slope: float) -> Iterator[str]:
     """Activations are compared by what they compute, where the file's is one of Keras's."""
     before, after = _name_of(old), _name_of(new)
-    function: Callable[[Any], Any] | None
+    function: Callable[[Tensor], Tensor] | None
     if before == "hard_sigmoid":
-        slope = 1 / 6 if is_keras_3 else 0.2
         before += f" with slope {slope:.3g}"
 
-        def function(x: Any) -> Any:
+        def function(x: Tensor) -> Tensor:
             return tf.clip_by_value(slope * x + 0.5, 0, 1)
     else:
         function = getattr(tf.keras.activations, before, None)
-    is_kerass = new is None or new is getattr(tf.keras.activations, after, None)
+    is_built_in = new is None or new is getattr(tf.keras.activations, after, None)
     if before in ("get", "serialize", "deserialize") or not callable(function):
-        is_same = before == after or not is_kerass  # There is nothing to compare with.
+        is_same = before == after or not is_built_in  # There is nothing to compare with.
     elif is_layer(new) or not callable(new):
         is_same = before == after.lower()
     else:
         is_same = new is function or _computes_the_same(function, new)
     if not is_same:
-        yield f"{setting} was {before} and is {'another ' * before.startswith(after)}{after}"
+        described = f"another {after}" if before.startswith(after) else after
+        yield f"{setting} was {before} and is {described}"
 
 
-def _computes_the_same(old: Callable[[Any], Any], new: Callable[[Any], Any]) -> bool:
-    def gap() -> Any:
+def _computes_the_same(old: Callable[[Tensor], Tensor], new: Callable[[Tensor], Tensor]) -> bool:
+    def gap() -> Tensor:
         return tf.abs(old(tf.constant(_PROBE)) - new(tf.constant(_PROBE)))
 
     try:

@@ -9,6 +9,7 @@ import os
 import re
 from pathlib import PureWindowsPath
 
+from tfbridge._tf import private
 from tfbridge.errors import FileError
 
 _SUFFIX = re.compile(r"\.(index|meta|data-[\d?]+-of-\d+)$")
@@ -91,11 +92,10 @@ def _named_by(state: str) -> str:
 
 def _newest_in(state: str) -> str:
     text_format = importlib.import_module("google.protobuf.text_format")
-    protos = importlib.import_module("tensorflow.python.training.checkpoint_state_pb2")
     try:
         with open(state, encoding="utf-8-sig") as file:
             return str(
-                text_format.Merge(file.read(), protos.CheckpointState()).model_checkpoint_path
+                text_format.Merge(file.read(), private.CheckpointState()).model_checkpoint_path
             )
     except (OSError, ValueError, text_format.ParseError) as error:
         raise FileError(

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import collections
 import re
-from typing import Any, Callable, Hashable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Hashable, Iterator, Mapping, NamedTuple, Sequence, Tuple
 
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import Layer, Variable
 from tfbridge._checkpoints.legacy.found import Weight, natural
 from tfbridge._checkpoints.renaming import Names
 from tfbridge._checkpoints.structure import Structure, is_network
@@ -22,15 +23,18 @@ _ROLES = {
 }
 
 
-class Place(NamedTuple):
+class LiveVariable(NamedTuple):
     """A variable of the loop, with the same clues that a `Weight` has."""
 
     key: str
-    shape: tuple[Any, ...]
+    shape: tuple[int | None, ...]
     label: str
     path: str
     holder: str
     rank: int | None  # In Keras's order of the holder's layers.
+
+
+_Clue = Tuple[Callable[[Weight], Hashable], Callable[[LiveVariable], Hashable]]
 
 
 def match(
@@ -40,7 +44,7 @@ def match(
     places = [place for place in _places(structure) if place.key not in skipped]
     pairs = _as_named(weights, places, names)
     given = set(pairs)
-    unclear: list[tuple[list[Weight], list[Place]]] = []
+    unclear: list[tuple[list[Weight], list[LiveVariable]]] = []
     for old_kind, new_kind in _CLUES:
         taken = {weight.stored.name for weight in pairs.values()}
         old = _grouped([w for w in weights if w.stored.name not in taken], old_kind)
@@ -65,7 +69,7 @@ def match(
     return _whole_layers(pairs, places, structure, given) if partial else pairs
 
 
-def _places(structure: Structure) -> Iterator[Place]:
+def _places(structure: Structure) -> Iterator[LiveVariable]:
     ranks: dict[int, tuple[str, int]] = {}
     for key, value in structure.objects.items():
         if is_layer(value) and not any(id(unwrap(w)) in ranks for w in value.weights[:1]):
@@ -80,7 +84,7 @@ def _places(structure: Structure) -> Iterator[Place]:
         shape = unwrap(variable).shape
         sizes = (None,) if shape.ndims is None else tuple(shape.as_list())
         holder, rank = ranks.get(id(unwrap(variable)), ("", None))
-        yield Place(key, sizes, name_of(variable), "/".join(path), holder, rank)
+        yield LiveVariable(key, sizes, name_of(variable), "/".join(path), holder, rank)
 
 
 def _is_network_at(structure: Structure, parts: Sequence[str]) -> bool:
@@ -88,14 +92,14 @@ def _is_network_at(structure: Structure, parts: Sequence[str]) -> bool:
     return is_layer(holder) and is_network(holder)
 
 
-def _in_keras_order(layer: Any) -> Iterator[Any]:
+def _in_keras_order(layer: Layer) -> Iterator[Variable]:
     for part in filter(is_layer, getattr(layer, "layers", ())):
         yield from _in_keras_order(part)
     yield from layer.weights
 
 
 def _as_named(
-    weights: Sequence[Weight], places: Sequence[Place], names: Names
+    weights: Sequence[Weight], places: Sequence[LiveVariable], names: Names
 ) -> dict[str, Weight]:
     pairs: dict[str, Weight] = {}
     for weight in weights:
@@ -117,7 +121,7 @@ def _role(label: str) -> str:
     return _ROLES.get(re.sub(r"(_\d+)?(#\d+)?$", "", label.rpartition("/")[2]), "")
 
 
-def _agree(weight: Weight, place: Place) -> bool:
+def _agree(weight: Weight, place: LiveVariable) -> bool:
     roles = {_role(weight.label), _role(place.label)}
     return "" in roles or len(roles) == 1
 
@@ -126,16 +130,16 @@ def _below_root(path: str) -> str:
     return path.partition("/")[2]
 
 
-def _sizes(shape: Sequence[Any]) -> Hashable:
+def _sizes(shape: Sequence[int | None]) -> Hashable:
     return tuple(size for size in shape if size != 1)
 
 
-def _clue(old: Callable[[Weight], str], new: Callable[[Place], str]) -> Any:
+def _clue(old: Callable[[Weight], str], new: Callable[[LiveVariable], str]) -> _Clue:
     """Those that have the same clue and shape are of one kind. An empty clue is none."""
     return (lambda w: old(w) and (old(w), w.stored.shape)), (lambda p: new(p) and (new(p), p.shape))
 
 
-_CLUES: list[tuple[Callable[[Weight], Hashable], Callable[[Place], Hashable]]] = [
+_CLUES: list[_Clue] = [
     _clue(lambda w: w.path, lambda p: p.path),
     _clue(lambda w: w.path, lambda p: _below_root(p.path)),
     _clue(lambda w: _below_root(w.path), lambda p: _below_root(p.path)),
@@ -157,7 +161,7 @@ def _grouped(items: Sequence[Any], kind: Callable[[Any], Hashable]) -> dict[Hash
     return groups
 
 
-def _within_kind(old: list[Weight], new: list[Place]) -> list[tuple[Weight, Place]]:
+def _within_kind(old: list[Weight], new: list[LiveVariable]) -> list[tuple[Weight, LiveVariable]]:
     """By name; else by order, if every order that there is says the same."""
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
@@ -216,11 +220,14 @@ def _by_number(items: Sequence[Any]) -> list[Any]:
 
 
 def _whole_layers(
-    pairs: Mapping[str, Weight], places: Sequence[Place], structure: Structure, given: set[str]
+    pairs: Mapping[str, Weight],
+    places: Sequence[LiveVariable],
+    structure: Structure,
+    given: set[str],
 ) -> dict[str, Weight]:
     """A bias that fits where its kernel does not belongs to some other layer."""
 
-    def is_set(place: Place) -> bool:
+    def is_set(place: LiveVariable) -> bool:
         return place.key in pairs and _sizes(pairs[place.key].stored.shape) == _sizes(place.shape)
 
     broken = {place.key.rpartition("/")[0] for place in places if not is_set(place)}

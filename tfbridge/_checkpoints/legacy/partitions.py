@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Any, Mapping, Sequence
 
+from tfbridge._base.types import Variable
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import is_slot_name
 from tfbridge._checkpoints.legacy.found import Weight
@@ -13,7 +14,7 @@ from tfbridge._tf.variables import name_of, unwrap
 
 
 def split(
-    weights: Sequence[Weight], variables: Mapping[str, Any], names: Names
+    weights: Sequence[Weight], variables: Mapping[str, Variable], names: Names
 ) -> tuple[dict[str, Weight], list[Weight]]:
     """The weight for each part's key, and the other weights.
 

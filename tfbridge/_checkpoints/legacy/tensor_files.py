@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import os
 import re
-from typing import Any, Iterator, Mapping
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from tfbridge._base.types import Array, DType, Proto, Tensor
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.found import Found, Weight, natural, optimizer_of, rule_in
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge.errors import FileError
 
@@ -34,7 +35,7 @@ def _checked(path: str) -> Iterator[None]:
 
 
 def read(prefix: str) -> Found:
-    def tensor(key: str) -> Any:
+    def tensor(key: str) -> Array:
         with _checked(prefix):
             try:
                 value = reader.get_tensor(key)
@@ -59,18 +60,17 @@ def read(prefix: str) -> Found:
         }
         if _OBJECTS not in tensors:
             return Found([Weight(tensors[k], k) for k in sorted(tensors, key=natural)], {}, [])
-        protos = importlib.import_module("tensorflow.core.protobuf.trackable_object_graph_pb2")
-        objects = protos.TrackableObjectGraph.FromString(reader.get_tensor(_OBJECTS))
+        objects = private.TrackableObjectGraph.FromString(reader.get_tensor(_OBJECTS))
         return _from_objects(objects.nodes, tensors)
 
 
-def _restore_op(prefix: str, key: str, dtype: Any) -> Any:
+def _restore_op(prefix: str, key: str, dtype: DType) -> Tensor:
     return tf.raw_ops.RestoreV2(
         prefix=prefix, tensor_names=[key], shape_and_slices=[""], dtypes=[dtype]
     )[0]
 
 
-def _from_objects(nodes: Any, tensors: Mapping[str, Stored]) -> Found:
+def _from_objects(nodes: Sequence[Proto], tensors: Mapping[str, Stored]) -> Found:
     values = {
         number: _weight(tensors[attribute.checkpoint_key], attribute.full_name)
         for number, node in enumerate(nodes)

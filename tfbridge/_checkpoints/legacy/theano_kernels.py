@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import Layer
 from tfbridge._checkpoints.contents import Contents, Stored
 from tfbridge._checkpoints.structure import Structure
 from tfbridge._tf.keras.layers import keras_class_names
@@ -46,6 +45,6 @@ def converted(contents: Contents, structure: Structure) -> Contents:
     return contents._replace(variables=variables, optimizers=optimizers, cautions=cautions)
 
 
-def _flips(layer: Any) -> bool:
+def _flips(layer: Layer) -> bool:
     kinds = keras_class_names(layer)
     return bool(kinds & _FLIPPED) and not kinds & _NOT_FLIPPED

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Mapping
 
+from tfbridge._base.types import Variable
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.legacy import by_name, matching, partitions
 from tfbridge._checkpoints.legacy.found import Found, Weight, is_scalar
 from tfbridge._checkpoints.optimizer_values import all_counters
 from tfbridge._checkpoints.renaming import Names
-from tfbridge._optimizers.adapters import is_number
-from tfbridge._optimizers.optimizer_state import OptimizerState
+from tfbridge._optimizers.adapters import OptimizerAdapter, is_number
 from tfbridge._tf.variables import unwrap
 
 _STEP_NAMES = ("global_step", "step", "optimizer_step")
@@ -67,30 +67,30 @@ def _updates(optimizer: StoredOptimizer) -> int:
 
 
 def _optimizer_key(
-    name: str, stored: Mapping[str, StoredOptimizer], live: Mapping[str, OptimizerState]
+    name: str, stored: Mapping[str, StoredOptimizer], live: Mapping[str, OptimizerAdapter]
 ) -> str:
     if name in live:
         return name
     if len(stored) == len(live) == 1:
         return next(iter(live))
     rule = stored[name].rule
-    alike = [key for key, state in live.items() if state.rule == rule and key not in stored]
+    alike = [key for key, adapter in live.items() if adapter.rule == rule and key not in stored]
     is_clear = len(alike) == [other.rule for other in stored.values()].count(rule) == 1
     return alike[0] if is_clear else name
 
 
-def _for(state: OptimizerState | None, stored: StoredOptimizer) -> StoredOptimizer:
-    if state is None:
+def _for(adapter: OptimizerAdapter | None, stored: StoredOptimizer) -> StoredOptimizer:
+    if adapter is None:
         return stored
     # `tf.train`'s RMSProp keeps a momentum even when it has none.
-    momentum = state.settings().get("momentum")
+    momentum = adapter.settings().get("momentum")
     if stored.rule == "rmsprop" and not stored.counters and is_number(momentum) and not momentum:
         for own in stored.slots.values():
             own.pop("momentum", None)
-    return stored._replace(rule=stored.rule or state.rule)
+    return stored._replace(rule=stored.rule or adapter.rule)
 
 
-def _shaped(stored: Stored, variable: Any) -> Stored:
+def _shaped(stored: Stored, variable: Variable) -> Stored:
     """A bias of shape [1, n] is one of shape [n]."""
     shape = unwrap(variable).shape
     if not shape.is_fully_defined():
