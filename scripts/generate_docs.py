@@ -1,7 +1,12 @@
 """Writes the pages of docs/ that come from tables in the code. It needs tfbridge installed."""
 
+import ast
+import contextlib
 from pathlib import Path
 
+import tfbridge
+from tfbridge._run import lifetimes
+from tfbridge._tf import patches
 from tfbridge._tf.differences import DIFFERENCES
 from tfbridge._v1 import catalog
 
@@ -58,7 +63,7 @@ def code(names):
 
 
 def table(title, header, rows):
-    lines = [" | ".join(row) for row in (header, ("---", "---"), *rows)]
+    lines = [" | ".join(row) for row in (header, ["---"] * len(header), *rows)]
     return f"\n## {title}\n\n" + "".join(f"| {line} |\n" for line in lines)
 
 
@@ -86,10 +91,55 @@ def v1_names_page():
     )
 
 
+HOOKS_INTRODUCTION = """# Hooks into TensorFlow
+
+Some promises cannot be kept from outside. These are all the places where tfbridge changes
+TensorFlow, Keras or the import system. Each is declared as a `Patch` of `tfbridge/_tf/patches.py`
+in the file that the table names, and the change is made through that object.
+
+A patch that lasts for a block is reversed at the end of it. `Patch.undo()` reverses a lasting one,
+and `patches.undo_all()` reverses them all. An attribute that is kept on a single tensor or variable
+goes when that object does.
+"""
+TOOLS = ("_v1", "_run", "_verify")
+
+
+def declared_patches():
+    """Each patch's file and arguments, read from the source: some modules import TensorFlow."""
+    package = Path(tfbridge.__file__).parent
+    for path in sorted(package.rglob("*.py"), key=Path.as_posix):
+        constants = {**vars(patches), **vars(lifetimes)}
+        for statement in ast.parse(path.read_text("utf-8")).body:
+            value = statement.value if isinstance(statement, ast.Assign) else None
+            if isinstance(value, ast.Call) and last_name(value.func) == "Patch":
+                cells = [constants.get(last_name(a)) or ast.literal_eval(a) for a in value.args]
+                yield path.relative_to(package).as_posix(), cells
+            elif value is not None:
+                with contextlib.suppress(ValueError, TypeError):  # It is no literal.
+                    constants[last_name(statement.targets[0])] = ast.literal_eval(value)
+
+
+def last_name(node):
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def hooks_page():
+    library, tools = [], []
+    for path, cells in declared_patches():
+        (tools if path.startswith(TOOLS) else library).append((*cells, code([path])))
+    header = ("What changes", "For how long", "Why", "File")
+    return (
+        HOOKS_INTRODUCTION
+        + table("The loop", header, library)
+        + table("`tfbridge.v1`, `run`, `record` and `verify`", header, tools)
+    )
+
+
 def pages():
     return {
-        DOCS / "differences.md": NOTICE + differences_page(),
-        DOCS / "v1-names.md": NOTICE + v1_names_page(),
+        DOCS / "reference" / "differences.md": NOTICE + differences_page(),
+        DOCS / "reference" / "v1-names.md": NOTICE + v1_names_page(),
+        DOCS / "internals" / "hooks.md": NOTICE + hooks_page(),
     }
 
 

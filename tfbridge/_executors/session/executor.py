@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import weakref
-from typing import Any, Callable, Container, Iterator, Sequence
+from typing import Any, Callable, Container, ContextManager, Iterator, Sequence
 
 from tfbridge._base.types import (
     Array,
@@ -250,21 +250,19 @@ class GraphFunctionExecutor(SessionExecutor):
         return stats if self.closed else stats._replace(traces=self.traces + self._runner.traces)
 
 
-@contextlib.contextmanager
-def _without_registered_gradients(own: Container[Graph]) -> Iterator[None]:
+def _without_registered_gradients(own: Container[Graph]) -> ContextManager[None]:
     registry = private.gradient_registry
-    before = set(registry)
+    unregister = functools.partial(_unregister, registry, set(registry), own)
+    return _GRADIENT_REGISTRY.until_exit(unregister)
 
-    def unregister() -> None:
-        for name in set(registry) - before:
-            if name.startswith("PartitionedCall-"):
-                called = registry[name]["type"].__closure__[0].cell_contents._func_graph
-                # The user's functions may be differentiated later, unless they return nothing.
-                if called in own or not called.outputs:
-                    del registry[name]
 
-    with _GRADIENT_REGISTRY.until_exit(unregister):
-        yield
+def _unregister(registry: dict[str, Any], before: set[str], own: Container[Graph]) -> None:
+    for name in set(registry) - before:
+        if name.startswith("PartitionedCall-"):
+            called = registry[name]["type"].__closure__[0].cell_contents._func_graph
+            # The user's functions may be differentiated later, unless they return nothing.
+            if called in own or not called.outputs:
+                del registry[name]
 
 
 def _refuse_placeholders(name: str, captured: Sequence[Tensor]) -> None:
