@@ -17,11 +17,14 @@ from tfbridge.errors import (
 
 if TYPE_CHECKING:
     from tfbridge import logs
+    from tfbridge._checkpoints.report import RestoreReport
     from tfbridge._loop import LoopSession
     from tfbridge._optimizers.named_optimizer import Optimizer
     from tfbridge._steps.result import StepResult
     from tfbridge._steps.step import Step
+    from tfbridge._steps.step_function import StepFunction
     from tfbridge._tf.quiet_logs import quiet_logs
+    from tfbridge._tracing.executor import Stats
 
 __version__ = "0.1.0"
 
@@ -30,8 +33,11 @@ _watch_keras()
 __all__ = [
     "LoopSession",
     "Optimizer",
+    "RestoreReport",
     "RetraceWarning",
+    "Stats",
     "Step",
+    "StepFunction",
     "StepResult",
     "TfBridgeError",
     "TfBridgeWarning",
@@ -44,6 +50,9 @@ __all__ = [
 _HOMES = {
     "LoopSession": "_loop",
     "Optimizer": "_optimizers.named_optimizer",
+    "RestoreReport": "_checkpoints.report",
+    "Stats": "_tracing.executor",
+    "StepFunction": "_steps.step_function",
     "Step": "_steps.step",
     "StepResult": "_steps.result",
     "quiet_logs": "_tf.quiet_logs",

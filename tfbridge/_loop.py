@@ -1,4 +1,4 @@
-"""`LoopSession`, the facade over the executors and the steps."""
+"""`LoopSession`: every public method, each handing its work to the part that does it."""
 
 from __future__ import annotations
 
@@ -8,60 +8,115 @@ import functools
 import inspect
 import operator
 import os
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    overload,
+)
 
-from tfbridge._base.types import Mode, ModeChoice
+from tfbridge._base.types import (
+    AnyOptimizer,
+    Data,
+    DType,
+    Fetches,
+    Graph,
+    Mode,
+    ModeChoice,
+    Model,
+    NonFinite,
+    PathLike,
+    Proto,
+    Session,
+    Tensor,
+    Variable,
+)
 from tfbridge._base.user_code import warn
-from tfbridge._checkpoints.calls import CheckpointCalls
+from tfbridge._checkpoints.report import RestoreReport
+from tfbridge._checkpoints.tracker import Tracker
 from tfbridge._executors.select import make_executor
-from tfbridge._executors.session.session_calls import SessionCalls
-from tfbridge._steps import assignment
+from tfbridge._steps import assignment, events
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
 from tfbridge._steps.result import StepResult
-from tfbridge._steps.step_function import StepFunction, refuse_inside_a_step
-from tfbridge._tf.environment import load_tensorflow
+from tfbridge._steps.runner import StepRunner, refuse_inside_a_step
+from tfbridge._steps.step_function import StepFunction
+from tfbridge._tf.environment import load_tensorflow, tf
 from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.keras import models
 from tfbridge._tracing.compiled import Compiled
-from tfbridge._tracing.executor import Stats
-from tfbridge._training.calls import TrainingCalls
-from tfbridge.errors import ConfigurationError, TfBridgeWarning
+from tfbridge._tracing.executor import Executor, Stats
+from tfbridge._training.trainer import Log, Trainer
+from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 _Function = Callable[..., Any]
 
 
-class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
+class _Base:
+    """Python lets a class gain TensorFlow's session interface only if it has a base already."""
+
+
+class LoopSession(_Base):
     """A training loop that runs on TensorFlow 1.15 and 2, and gives its loss at every batch.
 
-    The loss, optimizer and metrics are names, Keras objects or functions; any that is left out is
-    taken from a compiled model. `mode` is "auto", "session", "function" or "eager". `session`,
-    `graph` and `config` say which session to use or open. `strategy` splits each batch over
-    devices. `clip_norm` limits the global norm of each update's gradients, and `nonfinite` is
-    "allow", "raise" or "skip".
+    Whichever of the loss, optimizer and metrics is left out comes from `model.compile`, and
+    compiling again takes effect at the next step.
+
+    Args:
+        model: A Keras model or layer, or a callable `tf.Module`. Leave it out for custom steps.
+        loss: A name, a Keras loss, or a function of `(y_true, y_pred)`; a list or dict of them for
+            several outputs. Without one, the model trains on its `add_loss` terms.
+        optimizer: A name, a `tfbridge.Optimizer`, a Keras optimizer or a `tf.train` one.
+        metrics: A list of names, Keras metrics or functions. They ignore sample weights.
+        learning_rate: Sets the optimizer's rate.
+        loss_weights: A factor for each output's loss.
+        weighted_metrics: Metrics that use the sample weights. A key that `metrics` has taken gets
+            the prefix `weighted_`.
+        mode: "session", "function" or "eager". "auto" takes a session where there is a graph, and
+            `tf.function` otherwise.
+        jit: Whether to compile each step with XLA. It needs function mode on TensorFlow 2.
+        session: A session to use. The loop does not close it.
+        graph: The graph to run, if it is not the default one.
+        config: The `ConfigProto` for the session that the loop opens.
+        strategy: A `MirroredStrategy` or `MultiWorkerMirroredStrategy`, which splits each batch.
+        clip_norm: Limits the global norm of each update's gradients.
+        nonfinite: What a NaN or infinite loss or gradient does: "allow", "raise" or "skip".
+
+    Example:
+        >>> model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
+        >>> x, y = np.eye(2), np.ones(2)
+        >>> with LoopSession(model, loss="mse", optimizer="sgd") as loop:
+        ...     losses = [loop.train_step(x, y).loss for _ in range(2)]
+        >>> losses[1] < losses[0]
+        True
     """
 
     # The properties through which a step's code can reach what the loop holds.
     _read_by_steps = ("model", "optimizer")
+    _executor: Executor
 
     def __init__(
         self,
-        model: Any = None,
+        model: Model = None,
         loss: Any = None,
-        optimizer: Any = None,
+        optimizer: AnyOptimizer = None,
         metrics: Any = None,
         *,
         learning_rate: float | None = None,
-        loss_weights: Any = None,
+        loss_weights: Data = None,
         weighted_metrics: Any = None,
         mode: ModeChoice = "auto",
         jit: bool = False,
-        session: Any = None,
-        graph: Any = None,
-        config: Any = None,
+        session: Session = None,
+        graph: Graph = None,
+        config: Proto = None,
         strategy: Any = None,
         clip_norm: float | None = None,
-        nonfinite: str = "allow",
+        nonfinite: NonFinite = "allow",
     ) -> None:
         load_tensorflow()
         pass_for_a_session(LoopSession)
@@ -70,15 +125,18 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         # An optimizer that was named here keeps its state if the model is compiled again.
         self._given = given if optimizer is None else given._replace(optimizer=settings.optimizer)
         self._model = model
-        self._progress = LoopState(clip_norm, nonfinite)
+        self._state = LoopState(clip_norm, nonfinite)
+        if isinstance(session, LoopSession):
+            session = session._executor.graph_runner()
         self._executor = make_executor(mode, model, jit, session, graph, config, strategy)
-        self._tracked = {}
+        self._tracker = Tracker(self._executor, self._state, self._own_objects)
+        self._trainer = Trainer(self._executor, self._state, self._tracker)
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: assignment.LearningRate | None = None
-        self._compile_marks: list[Any] = []
+        self._compile_marks: list[object] = []
         try:
-            self._progress.fit_to(self._executor)
+            self._state.fit_to(self._executor)
             self._use(settings)
             if learning_rate is not None:
                 self.learning_rate = learning_rate
@@ -103,11 +161,18 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         self.close()
 
     def close(self) -> None:
-        """Free what the loop built, and any session that it opened. Variables keep their values."""
+        """Free what the loop built, and any session that it opened. Variables keep their values.
+
+        Leaving a `with` block calls it.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> loop.close()
+        """
         with self._executor.lock:
             self._executor.close()
-            self._progress.release()
-            self._tracked.clear()
+            self._state.release()
+            self._tracker.release()
             self._model = self._optimizer = self._steps = self._rate = None
             self._given, self._compile_marks = models.CompileSettings(), []
 
@@ -117,16 +182,17 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         return self._executor.mode
 
     @property
-    def session(self) -> Any:
+    def session(self) -> Session:
         """The session of an open loop in session mode, else None."""
         return self._executor.session
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model:
+        """The constructor's model, or None."""
         return self._model
 
     @property
-    def optimizer(self) -> Any:
+    def optimizer(self) -> AnyOptimizer:
         """The constructor's optimizer; a `tfbridge.Optimizer` if it was given by name."""
         self._follow_compile()
         return self._optimizer
@@ -136,59 +202,9 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         """The traces, graph ops and initializations so far."""
         return self._executor.stats()
 
-    def train_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
-        """Update the model on one batch. The result has the loss from before the update."""
-        return self._model_steps("train_step").train(x, y, sample_weight)
-
-    def eval_step(self, x: Any, y: Any = None, sample_weight: Any = None) -> StepResult:
-        """The loss and metrics of one batch, with no update."""
-        steps = self._model_steps("eval_step")
-        return steps.run_one(False, steps.read(x, y, sample_weight))
-
-    def predict(self, x: Any) -> Any:
-        """The model's output for one batch, as NumPy."""
-        return self._model_steps("predict").predict(x)
-
-    @overload
-    def step(self, fn: _Function, *, static: Iterable[str] = ()) -> StepFunction: ...
-    @overload
-    def step(self, *, static: Iterable[str] = ()) -> Callable[[_Function], StepFunction]: ...
-    def step(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
-        """Make `fn(step, ...)` a step with `train` and `eval`. `static` names Python arguments."""
-        self._executor.check_open()
-        if fn is None:
-            return functools.partial(self.step, static=static)
-        return StepFunction(self._executor, self._progress, fn, static=static)
-
-    @overload
-    def function(self, fn: _Function, *, static: Iterable[str] = ()) -> _Function: ...
-    @overload
-    def function(self, *, static: Iterable[str] = ()) -> Callable[[_Function], _Function]: ...
-    def function(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
-        """Compile `fn`: data in, NumPy out. `static` names arguments that stay Python values."""
-        self._executor.check_open()
-        if fn is None:
-            return functools.partial(self.function, static=static)
-        return Compiled(self._executor, fn, static)
-
-    def variable(
-        self, value: Any, shape: Any = None, *, dtype: Any = None, name: str = "variable"
-    ) -> Any:
-        """A variable that is never trained. `shape=(None, 3)` lets its length change."""
-        refuse_inside_a_step("loop.variable", "Make the variable once, outside.")
-        with self._executor.lock:
-            self._executor.check_open()
-            return assignment.make_variable(self._executor, value, shape, dtype, name)
-
-    def assign(self, variable: Any, value: Any) -> None:
-        """Set any variable, with no new op and no new trace."""
-        with self._executor.lock:
-            self._executor.check_open()
-            assignment.assign(self._executor, variable, value)
-
     @property
     def learning_rate(self) -> float:
-        """The rate that the constructor's optimizer will use next. It can be set."""
+        """The rate that the loop's optimizer will use next. Unless computed, it can be set."""
         with self._executor.lock:
             return self._learning_rate().get()
 
@@ -197,29 +213,438 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
         with self._executor.lock:
             self._learning_rate().set(value)
 
+    def train_step(self, x: Data, y: Data = None, sample_weight: Data = None) -> StepResult:
+        """Update the model on one batch.
+
+        Args:
+            x: The model's input: an array, list, tensor or frame, or a tuple or dict of them.
+            y: The labels, in the same forms. Leave them out if the loop has no loss.
+            sample_weight: A factor for each sample's loss.
+
+        Returns:
+            This batch's loss and metrics, from before the update.
+
+        Example:
+            >>> dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
+            >>> loop = LoopSession(tf.keras.Sequential([dense]), "mse", "sgd")
+            >>> loop.train_step(np.eye(2), np.array([1.0, 3.0])).loss
+            5.0
+        """
+        return self._model_steps("train_step").run(True, (x, y, sample_weight), {})
+
+    def eval_step(self, x: Data, y: Data = None, sample_weight: Data = None) -> StepResult:
+        """Compute the loss and metrics of one batch, with `training=False` and no update.
+
+        Args:
+            x: The model's input, as for `train_step`.
+            y: The labels.
+            sample_weight: A factor for each sample's loss.
+
+        Example:
+            >>> dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
+            >>> loop = LoopSession(tf.keras.Sequential([dense]), "mse", metrics=["mae"])
+            >>> dict(loop.eval_step(np.eye(2), np.array([1.0, 3.0])))
+            {'loss': 5.0, 'mae': 2.0}
+        """
+        return self._model_steps("eval_step").run(False, (x, y, sample_weight), {})
+
+    def predict(self, x: Data) -> Data:
+        """Compute the model's output, as NumPy.
+
+        Args:
+            x: The model's input for one batch.
+
+        Example:
+            >>> loop = LoopSession(tf.keras.Sequential([tf.keras.layers.Dense(3)]))
+            >>> loop.predict(np.eye(2)).shape
+            (2, 3)
+        """
+        refuse_inside_a_step("loop.predict", "Call the model there.")
+        return self._model_steps("predict").predict(x)
+
+    def train(
+        self,
+        batches: Data,
+        epochs: int | None = 1,
+        steps_per_call: int = 1,
+        *,
+        step: StepFunction | None = None,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        until_step: int | None = None,
+        accumulate: int = 1,
+        progress: bool = False,
+        log: Log | Sequence[Log] = (),
+        checkpoint: PathLike | None = None,
+        save_every: int | None = None,
+        keep: int | None = 3,
+        save_on_sigterm: bool = False,
+        resume: bool = False,
+    ) -> Iterator[StepResult]:
+        """Go through the data, and yield one result for each batch. It trains as they are read.
+
+        Args:
+            batches: Arrays, with `batch_size`; or a `tf.data.Dataset`, a `keras.utils.Sequence`,
+                an iterable of batches, or a function that makes one.
+            epochs: How often to go through the data. None sets no limit.
+            steps_per_call: How many steps to run in one call of TensorFlow, which is faster for a
+                small model. Each still has its own result.
+            step: A custom step to run in place of the model's. A tuple or list is its arguments.
+            batch_size: How many rows of the arrays make a batch.
+            shuffle: Whether each epoch takes the arrays' rows in an order of its own.
+            seed: The seed of those orders, which are the same on every version.
+            until_step: Stop when the loop has made this many steps in all.
+            accumulate: Make one update from the gradients of this many batches.
+            progress: Whether to show a bar, or plain lines where there is no terminal.
+            log: A function of each result, such as `tfbridge.logs.csv(path)`, or a list of them.
+            checkpoint: A folder to save to, and to resume from when the script is run again.
+            save_every: Save after this many steps, and not after each epoch.
+            keep: How many of the newest checkpoints to keep. None keeps all.
+            save_on_sigterm: Whether SIGTERM lets the step finish and saves before it ends the run.
+            resume: Go on from the place in the data that the last `restore` gave.
+
+        Example:
+            >>> loop = LoopSession(tf.keras.Sequential([tf.keras.layers.Dense(1)]), "mse", "sgd")
+            >>> data = np.eye(4), np.ones(4)
+            >>> [result.step for result in loop.train(data, epochs=2, batch_size=2)]
+            [1, 2, 3, 4]
+        """
+        return self._trainer.train(
+            functools.partial(self._runner, step, "train"),
+            batches,
+            epochs,
+            steps_per_call,
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            until_step=until_step,
+            accumulate=accumulate,
+            progress=progress,
+            log=log,
+            checkpoint=checkpoint,
+            save_every=save_every,
+            keep=keep,
+            save_on_sigterm=save_on_sigterm,
+            resume=resume,
+        )
+
+    def evaluate(
+        self, batches: Data, *, step: StepFunction | None = None, batch_size: int | None = None
+    ) -> StepResult:
+        """Compute the loss and the metrics over a whole data set, with no update.
+
+        Args:
+            batches: The data, in any form that `train` takes.
+            step: A custom step to run in place of the model's.
+            batch_size: How many rows of the arrays make a batch.
+
+        Example:
+            >>> dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
+            >>> loop = LoopSession(tf.keras.Sequential([dense]), "mae")
+            >>> loop.evaluate((np.eye(3), np.array([1.0, 2.0, 6.0])), batch_size=2).loss
+            3.0
+        """
+        return self._trainer.evaluate(self._runner(step, "evaluate"), batches, batch_size)
+
+    @overload
+    def step(self, fn: _Function, *, static: Iterable[str] = ()) -> StepFunction: ...
+    @overload
+    def step(self, *, static: Iterable[str] = ()) -> Callable[[_Function], StepFunction]: ...
+    def step(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
+        """Make a custom step, which has a `train` and an `eval` form. Use it as a decorator.
+
+        Args:
+            fn: A function whose first argument is a `Step`. It returns its loss, or a dict.
+            static: The names of arguments that stay Python values. Each value costs a trace.
+
+        Example:
+            >>> loop, weight = LoopSession(), tf.Variable(3.0)
+            >>> @loop.step
+            ... def shrink(step):
+            ...     loss = weight * weight
+            ...     step.minimize(loss, "sgd", weight)
+            ...     return loss
+            >>> shrink.train().loss
+            9.0
+        """
+        self._executor.check_open()
+        if fn is None:
+            return functools.partial(self.step, static=static)
+        return StepFunction(self._executor, self._state, fn, static)
+
+    @overload
+    def function(self, fn: _Function, *, static: Iterable[str] = ()) -> _Function: ...
+    @overload
+    def function(self, *, static: Iterable[str] = ()) -> Callable[[_Function], _Function]: ...
+    def function(self, fn: _Function | None = None, *, static: Iterable[str] = ()) -> Any:
+        """Compile a function that takes data and gives NumPy. Use it as a decorator.
+
+        Args:
+            fn: A function of tensors.
+            static: The names of arguments that stay Python values. Each value costs a trace.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> total = loop.function(lambda x, axis: tf.reduce_sum(x, axis), static="axis")
+            >>> total(np.ones((2, 3)), axis=1).tolist()
+            [3.0, 3.0]
+        """
+        self._executor.check_open()
+        if fn is None:
+            return functools.partial(self.function, static=static)
+        return Compiled(self._executor, fn, static, around=events.announcing)
+
+    def variable(
+        self,
+        value: Data,
+        shape: Sequence[int | None] | None = None,
+        *,
+        dtype: DType = None,
+        name: str = "variable",
+    ) -> Variable:
+        """Make a variable that is never trained, for state that steps read or count.
+
+        Args:
+            value: Its first value.
+            shape: Its shape, with None for a length that can change. It defaults to the value's.
+            dtype: Its dtype. Python numbers default to float32 or int32.
+            name: Its name.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> loop.run(loop.variable([1, 2], shape=(None,))).tolist()
+            [1, 2]
+        """
+        refuse_inside_a_step("loop.variable", "Make the variable once, outside.")
+        with self._executor.lock:
+            self._executor.check_open()
+            return assignment.make_variable(self._executor, value, shape, dtype, name)
+
+    def assign(self, variable: Variable, value: Data) -> None:
+        """Set any variable, with no new op and no new trace.
+
+        Args:
+            variable: A variable of TensorFlow's or of Keras's.
+            value: Its new value. One that its dtype cannot hold is refused.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> temperature = loop.variable(1.0)
+            >>> loop.assign(temperature, 0.5)
+            >>> float(loop.run(temperature))
+            0.5
+        """
+        with self._executor.lock:
+            self._executor.check_open()
+            assignment.assign(self._executor, variable, value)
+
+    def track(self, **objects: object) -> None:
+        """Have `save` and `restore` cover more than the loop's own model and optimizer.
+
+        Args:
+            **objects: Models, layers, modules, variables, optimizers or graphs, or lists and dicts
+                of them. Each is stored under its keyword.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> loop.track(seen=loop.variable(0))
+        """
+        self._tracker.track(objects)
+
+    def save(self, path: PathLike) -> None:
+        """Write all that is tracked, the step and the place in the data, as one file.
+
+        Args:
+            path: The file. One that is there already is replaced only once the new one is whole.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> loop.track(seen=loop.variable(0))
+            >>> loop.save("run.ckpt")
+        """
+        refuse_inside_a_step("loop.save", "Save between steps.")
+        self._tracker.save(os.fspath(path))
+
+    def restore(
+        self, path: PathLike, partial: bool = False, names: Mapping[str, str] | None = None
+    ) -> RestoreReport:
+        """Set all that is tracked from a checkpoint, or nothing.
+
+        Args:
+            path: What `save`, a `Saver`, a `tf.train.Checkpoint` or Keras's `.h5` saving wrote.
+            partial: Whether entries may be left over, in the file or in the loop.
+            names: Maps names in the file to the loop's, where they cannot be paired otherwise.
+
+        Returns:
+            What was paired with what, and what was left.
+
+        Example:
+            >>> loop = LoopSession()
+            >>> loop.track(seen=loop.variable(0))
+            >>> loop.save("run.ckpt")
+            >>> loop.restore("run.ckpt").paired
+            {'seen': 'seen'}
+        """
+        refuse_inside_a_step("loop.restore", "Restore between steps.")
+        return self._tracker.restore(os.fspath(path), partial, names)
+
+    def export(self, path: PathLike, inputs: Fetches, outputs: Fetches) -> None:
+        """Write a part of a placeholder graph, with its current values, as a SavedModel.
+
+        Args:
+            path: A folder that is new or empty.
+            inputs: Dense tensors or their names: one, a list, or a dict that names them.
+            outputs: The tensors to compute, in the same forms.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     x = tf.compat.v1.placeholder(tf.float32, [None])
+            ...     loop.export("doubler", {"x": x}, {"y": 2 * x})
+        """
+        refuse_inside_a_step("loop.export", "Export outside it.")
+        self._executor.check_open()
+        self._executor.export(path, inputs, outputs)
+
+    # With the members from here to `partial_run`, 1.x code can be handed a loop as its session.
+
     def run(
         self,
-        fetches: Any,
-        feed_dict: Mapping[Any, Any] | None = None,
-        options: Any = None,
-        run_metadata: Any = None,
-    ) -> Any:
-        """What `Session.run` does, with no initializer needed. It reads eager values too."""
+        fetches: Fetches,
+        feed_dict: Mapping[Any, Data] | None = None,
+        options: Proto = None,
+        run_metadata: Proto = None,
+    ) -> Data:
+        """Do what `Session.run` does, with no initializer needed. It reads eager values too.
+
+        Args:
+            fetches: Tensors, ops and variables, alone or in lists, tuples and dicts.
+            feed_dict: A value for each placeholder.
+            options: A `RunOptions`.
+            run_metadata: A `RunMetadata` to fill.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     x = tf.compat.v1.placeholder(tf.float32, ())
+            ...     float(loop.run(x * tf.Variable(2.0), {x: 3}))
+            6.0
+        """
         refuse_inside_a_step("loop.run", "Use the tensor itself there.")
         self._executor.check_open()
         if options is None and run_metadata is None:
             return self._executor.run(fetches, feed_dict)
         return self._executor.run(fetches, feed_dict, options=options, run_metadata=run_metadata)
 
-    def export(self, path: str | os.PathLike[str], inputs: Any, outputs: Any) -> None:
-        """Write what computes `outputs` from `inputs`, with today's values, as a SavedModel."""
-        refuse_inside_a_step("loop.export", "Export outside it.")
+    @property
+    def graph(self) -> Graph:
+        """The graph that `run` runs."""
+        return self._executor.graph
+
+    @property
+    def graph_def(self) -> Proto:
+        """That graph as a `GraphDef`, with its shapes."""
+        return self.graph.as_graph_def(add_shapes=True)
+
+    @property
+    def sess_str(self) -> str:
+        """The session's target, which is empty for a local one."""
+        return self._executor.graph_runner().sess_str
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[LoopSession]:
+        """Make `Tensor.eval()` and `op.run()` use this loop. The block does not close it.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession().as_default():
+            ...     int(tf.constant(2).eval())
+            2
+        """
         self._executor.check_open()
-        self._executor.export(path, inputs, outputs)
+        # With eager execution on, `Saver` and the like ignore the session that they are given.
+        graph = self.graph.as_default() if tf.executing_eagerly() else contextlib.nullcontext()
+        with graph, tf.compat.v1.Session.as_default(self):
+            yield self
+
+    def make_callable(
+        self,
+        fetches: Fetches,
+        feed_list: Sequence[Tensor] | None = None,
+        accept_options: bool = False,
+    ) -> Callable[..., Data]:
+        """Make a function that runs some fetches.
+
+        Args:
+            fetches: What to run, as for `run`.
+            feed_list: The placeholders that the function's arguments are fed to.
+            accept_options: Whether the function takes `options` and `run_metadata`.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     x = tf.compat.v1.placeholder(tf.int32, ())
+            ...     int(loop.make_callable(x + 1, [x])(2))
+            3
+        """
+        keys = list(feed_list or ())
+
+        def call(*values: Data, **options: Proto) -> Data:
+            if accept_options and feed_list is None:
+                return self.run(fetches, None, *values, **options)
+            if len(values) != len(keys):
+                raise BatchError(f"Give one value for each of {keys}; got {len(values)}.")
+            return self.run(fetches, dict(zip(keys, values)), **options)
+
+        return call
+
+    def list_devices(self) -> list[Proto]:
+        """List the devices that `run` can use.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     loop.list_devices()[0].device_type
+            'CPU'
+        """
+        return self._executor.graph_runner().list_devices()
+
+    def partial_run_setup(self, fetches: Fetches, feeds: Fetches = None) -> str:
+        """Start a run that is fed and fetched in parts. It needs a session.
+
+        Args:
+            fetches: All that will be fetched.
+            feeds: All the placeholders that will be fed.
+
+        Returns:
+            The handle to give to `partial_run`.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     handle = loop.partial_run_setup([tf.constant(1)])
+        """
+        return self._executor.graph_runner(initialized=True).partial_run_setup(fetches, feeds)
+
+    def partial_run(self, handle: str, fetches: Fetches, feed_dict: Data = None) -> Data:
+        """Go on with a run that `partial_run_setup` started.
+
+        Args:
+            handle: What that returned.
+            fetches: The part to fetch now.
+            feed_dict: The values to feed now.
+
+        Example:
+            >>> with tf.Graph().as_default(), LoopSession() as loop:
+            ...     x = tf.compat.v1.placeholder(tf.int32, ())
+            ...     y = x + 1
+            ...     int(loop.partial_run(loop.partial_run_setup([y], [x]), y, {x: 2}))
+            3
+        """
+        return self._executor.graph_runner().partial_run(handle, fetches, feed_dict)
+
+    def _make_callable_from_options(self, options: Proto) -> Callable[..., Data]:
+        """What graph-mode Keras asks of its session."""
+        return self._executor.graph_runner(initialized=True)._make_callable_from_options(options)
 
     def _use(self, settings: models.CompileSettings) -> None:
         if self._model is not None:
-            self._steps = ModelSteps(self._executor, self._progress, self._model, settings)
+            self._steps = ModelSteps(self._executor, self._state, self._model, settings)
         if settings.optimizer is not None:
             self._rate = assignment.LearningRate(self._executor, settings.optimizer)
         self._optimizer = settings.optimizer
@@ -231,7 +656,11 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
                 replaced = self._optimizer
                 self._use(resolve_settings(self._model, self._given))
                 if replaced is not self._optimizer:
-                    self._progress.forget_updates_by([replaced])
+                    self._state.forget_updates_by([replaced])
+
+    def _own_objects(self) -> dict[str, object]:
+        found = {"model": self._model, "optimizer": self.optimizer}
+        return {name: value for name, value in found.items() if value is not None}
 
     def _model_steps(self, call: str) -> ModelSteps:
         self._follow_compile()
@@ -241,6 +670,16 @@ class LoopSession(SessionCalls, CheckpointCalls, TrainingCalls):
                 f"{call} needs a model. Give one, as in LoopSession(model, ...), or use loop.step."
             )
         return self._steps
+
+    def _runner(self, step: StepFunction | None, call: str) -> StepRunner:
+        if step is None:
+            return self._model_steps(call)
+        self._executor.check_open()
+        if not isinstance(step, StepFunction) or step._runner.state is not self._state:
+            raise ConfigurationError(
+                f"step= takes a step of this loop; got {step!r}. Use loop.step."
+            )
+        return step._runner
 
     def _learning_rate(self) -> assignment.LearningRate:
         refuse_inside_a_step("loop.learning_rate", "Give the rate as an argument.")

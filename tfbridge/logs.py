@@ -48,7 +48,17 @@ class _Names:
 
 
 def csv(path: str | os.PathLike[str]) -> Callable[[StepResult], None]:
-    """Add a row to this file for each result: its step, and each of its single values."""
+    """Add a row to this file for each result: its step, and each of its single values.
+
+    Args:
+        path: The file. One that is there already is continued.
+
+    Example:
+        >>> log = tfbridge.logs.csv("losses.csv")
+        >>> log(tfbridge.StepResult({"loss": 0.5}, step=1))
+        >>> np.loadtxt("losses.csv", delimiter=",", skiprows=1).tolist()
+        [1.0, 0.5]
+    """
     names, file = _Names("step"), CsvFile(os.fspath(path))
 
     def write(result: StepResult) -> None:
@@ -59,7 +69,15 @@ def csv(path: str | os.PathLike[str]) -> Callable[[StepResult], None]:
 
 
 def tensorboard(folder: str | os.PathLike[str]) -> Callable[[StepResult], None]:
-    """Write each result's single numbers as scalars, to a new event file in this folder."""
+    """Write each result's single numbers as scalars, to a new event file in this folder.
+
+    Args:
+        folder: TensorBoard's log folder. It is made if it is missing.
+
+    Example:
+        >>> log = tfbridge.logs.tensorboard("board")
+        >>> log(tfbridge.StepResult({"loss": 0.5}, step=1))
+    """
     writers: list[Any] = []
     names = _Names()
 

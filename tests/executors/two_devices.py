@@ -40,7 +40,7 @@ def weights_after_training(device, mode):
     loop, _ = make()
     with loop:
         list(loop.train((X, X[:, :1]), batch_size=1, accumulate=2))
-        assert all(s.device.upper().endswith(device[1:]) for s in loop._progress.sums.values())
+        assert all(s.device.upper().endswith(device[1:]) for s in loop._state.sums.values())
         loop.save(path)
     loop, model = make()
     with loop:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Callable, Dict, Mapping, NamedTuple, Optional, Tuple
 
 import numpy as np
 
+from tfbridge._base import nest
+from tfbridge._base.types import Array, Data, DType, Model
 from tfbridge._data import values
 from tfbridge._tf.keras import models
 from tfbridge._tf.keras.layers import keras_class_names
 from tfbridge.errors import BatchError
 
-_ARRAY_OR_NONE = {np.ndarray, type(None)}
-_MOST_KNOWN = 2048
+# For each array that was cast or reshaped, by its id: the user's array, and the function that does
+# the same to another of that shape and dtype.
+Origins = Dict[int, Tuple[Array, Optional[Callable[[Array], Array]]]]
 
 
 class BatchReader:
-    def __init__(self, model: Any, read: Callable[[Any], Any]) -> None:
+    def __init__(self, model: Model, read: Callable[[Data], Array]) -> None:
         self._read = read
         self._inputs = models.declared_inputs(model)
         self._keys = models.input_keys(model) if self._inputs else None
@@ -26,47 +29,12 @@ class BatchReader:
         self._float = models.float_dtype(model)
         self._is_stack = "Sequential" in keras_class_names(model)
         self._takes_ids = models.starts_with_embedding(model)
-        self._known: dict[Hashable, tuple[Any, bool, str] | None] = {}
 
-    def read(self, x: Any, y: Any = None, weights: Any = None) -> tuple[Any, Any, Any]:
+    def read(self, x: Data, y: Data, weights: Data, origins: Origins) -> tuple[Data, Data, Data]:
         """The batch as host values, with `x` in the structure that the model takes."""
-        if type(x) is not np.ndarray or not {type(y), type(weights)} <= _ARRAY_OR_NONE:
-            return self._read_all(x, y, weights)
-        signature = (
-            x.shape,
-            x.dtype,
-            None if y is None else (y.shape, y.dtype),
-            None if weights is None else (weights.shape, weights.dtype),
-        )
-        if signature not in self._known:
-            batch = self._read_all(x, y, weights)
-            self._remember(signature, (x, y, weights), batch)
-            return batch
-        conversion = self._known[signature]
-        return x if conversion is None else _converted(x, *conversion), y, weights
-
-    def passes_as_it_is(self, x: Any, y: Any) -> bool:
-        """Whether arrays like these have been read, and needed no cast or look at their values."""
-        return self._known.get((x.shape, x.dtype, (y.shape, y.dtype), None), ()) is None
-
-    def _remember(self, signature: Hashable, given: Sequence[Any], batch: Sequence[Any]) -> None:
-        """Arrays like these will pass too, once their values have been cast and checked."""
-        x, read = given[0], batch[0]
-        is_plain = type(read) is np.ndarray and read.shape == x.shape and x.dtype.kind in "biuf"
-        if is_plain and all(
-            a is b and (a is None or a.dtype != object) for a, b in zip(given[1:], batch[1:])
-        ):
-            if len(self._known) >= _MOST_KNOWN:
-                self._known.clear()
-            holds_ids = self._inputs[0].holds_ids if self._inputs else self._takes_ids
-            label = _label_of(self._inputs[0]) if self._inputs else "x"
-            is_free = read is x and not (holds_ids and x.dtype.kind == "f")
-            self._known[signature] = None if is_free else (read.dtype, holds_ids, label)
-
-    def _read_all(self, x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
         if x is None:
             raise BatchError("x is None. Give the model's input for this batch.")
-        x = self._declared(x) if self._inputs else self._undeclared(x)
+        x = self._declared(x, origins) if self._inputs else self._undeclared(x, origins)
         y = None if y is None else self._targets(y, "y")
         weights = None if weights is None else self._targets(weights, "sample_weight")
         factors = list(_leaves(weights, "sample_weight"))
@@ -76,7 +44,7 @@ class BatchReader:
         _check_lengths([*_leaves(x, "x"), *_leaves(y, "y"), *factors])
         return x, y, weights
 
-    def _declared(self, x: Any) -> Any:
+    def _declared(self, x: Data, origins: Origins) -> Data:
         inputs = self._inputs or []
         names = self._keys or [declared.name for declared in inputs]
         if values.is_frame(x) and (len(inputs) > 1 or self._keys):
@@ -102,14 +70,14 @@ class BatchReader:
                 "that order, or a dict by name."
             )
         fitted = [
-            self._fit(part, declared, "x" if len(inputs) == 1 else f"x[{name!r}]")
+            self._fit(part, declared, "x" if len(inputs) == 1 else f"x[{name!r}]", origins)
             for part, declared, name in zip(parts, inputs, names)
         ]
         if self._keys:
             return dict(zip(self._keys, fitted))
         return fitted[0] if len(fitted) == 1 else fitted
 
-    def _fit(self, part: Any, declared: models.Input, label: str) -> Any:
+    def _fit(self, part: Data, declared: models.Input, label: str, origins: Origins) -> Data:
         value = values.to_host(part, label, self._read)
         _refuse_empty(value, label)
         if label == "x":
@@ -123,7 +91,7 @@ class BatchReader:
                 f"{label} has rows of different lengths, but the model takes a dense tensor. "
                 "Pad the rows, or declare the input with ragged=True."
             )
-        wanted = declared.shape
+        wanted, source = declared.shape, value
         if wanted is not None:
             if isinstance(value, np.ndarray) and value.ndim + 1 == len(wanted) and wanted[-1] == 1:
                 value = value[..., None]
@@ -140,26 +108,28 @@ class BatchReader:
                     f"{label} has {shape[0]} rows, but the model's stateful RNN keeps a state for "
                     f"{wanted[0]}. Pad the batch, or skip it."
                 )
-        return _converted(value, declared.dtype, declared.holds_ids, label)
+        adds_axis = value is not source
+        return _noted(origins, source, _Cast(declared.dtype, declared.holds_ids, label, adds_axis))
 
-    def _undeclared(self, x: Any) -> Any:
-        def convert(part: Any, label: str) -> Any:
+    def _undeclared(self, x: Data, origins: Origins) -> Data:
+        def convert(part: Data, label: str) -> Data:
             value = values.to_host(part, label, self._read)
             _refuse_empty(value, label)
             dtype = values.entries_of(value).dtype
             if self._takes_ids:
-                return _converted(value, np.int32 if dtype.kind == "f" else dtype, True, label)
+                ids = np.int32 if dtype.kind == "f" else dtype
+                return _noted(origins, value, _Cast(ids, True, label))
             if self._is_stack and values.is_sparse(value):
                 value = values.to_dense(value)
             # Only the model's own code knows whether its integers are ids or amounts.
             if dtype.kind == "f" or (self._is_stack and dtype.kind in "biu"):
-                return _converted(value, self._float, False, label)
+                return _noted(origins, value, _Cast(self._float, False, label))
             return value
 
         return convert(_unwrapped(x, 2), "x") if self._is_stack else _mapped(convert, x, "x")
 
-    def _targets(self, given: Any, label: str) -> Any:
-        def convert(part: Any, label: str) -> Any:
+    def _targets(self, given: Data, label: str) -> Data:
+        def convert(part: Data, label: str) -> Data:
             value = values.to_host(part, label, self._read)
             return values.to_dense(value) if values.is_sparse(value) else value
 
@@ -180,52 +150,67 @@ def _label_of(only_input: models.Input) -> str:
     return f"x (the input {only_input.name!r})"
 
 
-def _unwrapped(value: Any, rank: int) -> Any:
+def _unwrapped(value: Data, rank: int) -> Data:
     """The array of a one-item list, if it is a whole batch rather than a single row."""
     is_wrapped = isinstance(value, (list, tuple)) and len(value) == 1
     return value[0] if is_wrapped and len(getattr(value[0], "shape", ())) >= rank else value
 
 
-def _mapped(convert: Callable[[Any, str], Any], value: Any, label: str) -> Any:
-    if value is None:
-        return None
-    if isinstance(value, Mapping):
-        return {key: _mapped(convert, item, f"{label}[{key!r}]") for key, item in value.items()}
-    if isinstance(value, (list, tuple)) and not values.is_sparse(value):
-        flat = all(isinstance(item, (int, float, str, bytes)) for item in value)
-        if not (flat or values.is_plain_list(value)):
-            items = [_mapped(convert, item, f"{label}[{i}]") for i, item in enumerate(value)]
-            return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    return convert(value, label)
+def _is_one_value(value: Data) -> bool:
+    """Whether a list or tuple is one array's rows, and not a group of arrays."""
+    if not isinstance(value, (list, tuple)):
+        return False
+    is_flat = all(isinstance(item, (int, float, str, bytes)) for item in value)
+    return is_flat or values.is_sparse(value) or values.is_plain_list(value)
 
 
-def _leaves(value: Any, label: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, np.ndarray) or values.is_sparse(value) or values.is_ragged(value):
-        yield label, value
-    elif value is not None:
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, f"{label}[{key!r}]")
+def _mapped(convert: Callable[[Data, str], Array], value: Data, label: str) -> Data:
+    parts = nest.labelled_leaves(value, label, _is_one_value)
+    converted = [None if part is None else convert(part, path) for path, part in parts]
+    return nest.with_leaves(value, converted, _is_one_value)
 
 
-def _converted(value: Any, dtype: Any, holds_ids: bool, label: str) -> Any:
-    entries = values.entries_of(value)
-    result = values.cast(entries, dtype, label)
-    if holds_ids and result.dtype.kind == "f":
-        # An embedding would truncate a fraction, and a float cannot hold every large id.
-        ids = values.cast(entries, np.int64, label)
-        if (result != ids).any():
-            raise BatchError(
-                f"{label} holds ids too large for {result.dtype}. Declare it with dtype='int64'."
-            )
-    return value if result is entries else values.with_entries(value, result)
+def _leaves(value: Data, label: str) -> list[tuple[str, Array]]:
+    parts = nest.labelled_leaves(value, label, values.is_sparse)
+    return [(path, part) for path, part in parts if part is not None]
 
 
-def _refuse_empty(value: Any, label: str) -> None:
+class _Cast(NamedTuple):
+    """Brings a value to the dtype that the model takes, or refuses what that would change."""
+
+    dtype: DType
+    holds_ids: bool
+    label: str
+    adds_axis: bool = False
+
+    def __call__(self, value: Array) -> Array:
+        value = value[..., None] if self.adds_axis else value
+        entries = value if type(value) is np.ndarray else values.entries_of(value)
+        result = values.cast(entries, self.dtype, self.label)
+        if self.holds_ids and result.dtype.kind == "f":
+            # An embedding would truncate a fraction, and a float cannot hold every large id.
+            ids = values.cast(entries, np.int64, self.label)
+            if (result != ids).any():
+                raise BatchError(
+                    f"{self.label} holds ids too large for {result.dtype}. Declare it with "
+                    "dtype='int64'."
+                )
+        return result if entries is value else values.with_entries(value, result)
+
+
+def _noted(origins: Origins, value: Array, cast: _Cast) -> Array:
+    result = cast(value)
+    if result is not value or (cast.holds_ids and np.dtype(cast.dtype).kind == "f"):
+        origins[id(result)] = value, cast.__call__
+    return result
+
+
+def _refuse_empty(value: Data, label: str) -> None:
     if values.shape_of(value)[:1] == (0,):
         raise BatchError(f"{label} is empty, and an empty batch has no loss. Skip this batch.")
 
 
-def _check_lengths(leaves: list[tuple[str, Any]]) -> None:
+def _check_lengths(leaves: list[tuple[str, Array]]) -> None:
     first = None
     for label, value in leaves:
         shape = values.shape_of(value)
@@ -241,7 +226,7 @@ def _check_lengths(leaves: list[tuple[str, Any]]) -> None:
             )
 
 
-def check_class_ids(labels: Any, classes: int | None, label: str) -> None:
+def check_class_ids(labels: Array, classes: int | None, label: str) -> None:
     """Refuse labels that the loss would truncate, or turn into NaN on a GPU."""
     ids = values.entries_of(labels)
     if ids.dtype.kind not in "iu":

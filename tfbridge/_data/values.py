@@ -7,43 +7,44 @@ from typing import Any, Callable
 
 import numpy as np
 
+from tfbridge._base.types import Array, Data, DType
 from tfbridge._tf.environment import tf
 from tfbridge.errors import BatchError
 
 _PLAIN = (int, float, complex, str, bytes, np.generic)
 
 
-def is_sparse(value: Any) -> bool:
+def is_sparse(value: object) -> bool:
     return isinstance(value, tf.compat.v1.SparseTensorValue)
 
 
-def is_ragged(value: Any) -> bool:
+def is_ragged(value: object) -> bool:
     return isinstance(value, tf.compat.v1.ragged.RaggedTensorValue)
 
 
-def is_frame(value: Any) -> bool:
+def is_frame(value: object) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.DataFrame)
 
 
-def is_plain_list(value: Any) -> bool:
+def is_plain_list(value: object) -> bool:
     """A list that holds only numbers or strings, at any depth."""
     return isinstance(value, list) and _holds_plain_values(value)
 
 
-def _holds_plain_values(items: Any) -> bool:
+def _holds_plain_values(items: Data) -> bool:
     return all(
         isinstance(item, _PLAIN) or (isinstance(item, (list, tuple)) and _holds_plain_values(item))
         for item in items
     )
 
 
-def _is_scipy_sparse(value: Any) -> bool:
+def _is_scipy_sparse(value: object) -> bool:
     scipy = sys.modules.get("scipy.sparse")
     return scipy is not None and bool(scipy.issparse(value))
 
 
-def is_data(value: Any) -> bool:
+def is_data(value: object) -> bool:
     """Whether `to_host` understands it without being told that it is a batch."""
     return (
         isinstance(value, (tf.Tensor, tf.SparseTensor, tf.RaggedTensor, range))
@@ -54,7 +55,7 @@ def is_data(value: Any) -> bool:
     )
 
 
-def to_host(value: Any, name: str, read: Callable[[Any], Any]) -> Any:
+def to_host(value: Data, name: str, read: Callable[[Any], Any]) -> Array:
     """`value` as an array, `SparseTensorValue` or `RaggedTensorValue`. `read` evaluates tensors."""
     if isinstance(value, np.ndarray):
         return _array(value, name)
@@ -76,12 +77,12 @@ def to_host(value: Any, name: str, read: Callable[[Any], Any]) -> Any:
     return _array(value, name)
 
 
-def sparse_value(indices: Any, values: Any, shape: Any) -> Any:
+def sparse_value(indices: Array, values: Array, shape: Data) -> Array:
     indices = np.asarray(indices, np.int64).reshape(-1, len(shape))
     return tf.compat.v1.SparseTensorValue(indices, values, np.asarray(shape, np.int64))
 
 
-def _from_rows(rows: Any, name: str, read: Callable[[Any], Any]) -> Any:
+def _from_rows(rows: Data, name: str, read: Callable[[Any], Any]) -> Array:
     if all(isinstance(row, _PLAIN) for row in rows):
         if len({isinstance(row, (str, bytes)) for row in rows}) > 1:
             raise BatchError(f"{name} mixes text and numbers. Give them as separate inputs.")
@@ -101,11 +102,11 @@ def _from_rows(rows: Any, name: str, read: Callable[[Any], Any]) -> Any:
     )
 
 
-def _rows_of(value: Any) -> list[Any]:
+def _rows_of(value: Data) -> list[Any]:
     return list(value.to_list() if is_ragged(value) else value)
 
 
-def _array(value: Any, name: str) -> Any:
+def _array(value: Data, name: str) -> Array:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise BatchError(f"{name} has masked entries. Fill them first, with `.filled(...)`.")
     array = np.asarray(value)
@@ -121,7 +122,7 @@ def _array(value: Any, name: str) -> Any:
     raise BatchError(f"{name} has dtype {array.dtype}, which TensorFlow lacks. Make it numeric.")
 
 
-def _from_objects(array: Any, name: str) -> Any:
+def _from_objects(array: Array, name: str) -> Array:
     items = array.ravel().tolist()
     if all(isinstance(item, (str, bytes)) for item in items):
         return array
@@ -139,28 +140,28 @@ def _from_objects(array: Any, name: str) -> Any:
     return rows.reshape(array.shape + rows.shape[1:])
 
 
-def entries_of(value: Any) -> Any:
+def entries_of(value: Data) -> Array:
     """The dense array or tensor of the values that are stored."""
     if is_ragged(value):
         return value.flat_values
     return value.values if is_sparse(value) else value
 
 
-def with_entries(value: Any, entries: Any) -> Any:
+def with_entries(value: Data, entries: Array) -> Array:
     if is_ragged(value):
         inner = with_entries(value.values, entries)
         return tf.compat.v1.ragged.RaggedTensorValue(inner, value.row_splits)
     return value._replace(values=entries) if is_sparse(value) else entries
 
 
-def shape_of(value: Any) -> tuple[Any, ...]:
+def shape_of(value: Data) -> tuple[Any, ...]:
     """The full shape, with None for a ragged axis."""
     if is_ragged(value):
         return (len(value.row_splits) - 1, None, *shape_of(value.values)[1:])
     return tuple(map(int, value.dense_shape if is_sparse(value) else value.shape))
 
 
-def to_dense(value: Any) -> Any:
+def to_dense(value: Data) -> Array:
     dense = np.full(
         value.dense_shape, b"" if value.values.dtype == object else 0, value.values.dtype
     )
@@ -168,7 +169,7 @@ def to_dense(value: Any) -> Any:
     return dense
 
 
-def cast(array: Any, dtype: Any, name: str) -> Any:
+def cast(array: Array, dtype: DType, name: str) -> Array:
     """`array` as `dtype`, unless that loses more than a float's rounding."""
     dtype = np.dtype(dtype)
     if array.dtype == dtype:
@@ -193,7 +194,7 @@ def cast(array: Any, dtype: Any, name: str) -> Any:
     return result
 
 
-def narrowed(value: Any) -> Any:
+def narrowed(value: Data) -> Array:
     """A list's numbers in the dtypes that TensorFlow gives Python's."""
     entries = entries_of(value)
     if entries.dtype == np.float64:

@@ -9,7 +9,6 @@ from tfbridge._executors.distribute import Replicas
 from tfbridge._executors.eager import EagerExecutor
 from tfbridge._executors.function import FunctionExecutor, graph_function_executor
 from tfbridge._executors.session.executor import SessionExecutor, refuse_keras_3
-from tfbridge._executors.session.session_calls import SessionCalls
 from tfbridge._tf import capabilities
 from tfbridge._tf.environment import eager_is_on, tf
 from tfbridge._tf.keras.layers import members, modules_in
@@ -76,8 +75,6 @@ def _for_one_device(
     for name, value, kind in (("graph", graph, tf.Graph), ("config", config, v1.ConfigProto)):
         if value is not None and not isinstance(value, kind):
             raise ConfigurationError(f"{name}= must be a {kind.__name__}; got {value!r}.")
-    if isinstance(session, SessionCalls):
-        session = session._executor.graph_runner()
     if session is not None:
         if not isinstance(session, (v1.Session, v1.InteractiveSession)):
             raise ConfigurationError(f"session= must be a tf.compat.v1.Session; got {session!r}.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfbridge._base.types import AnyOptimizer, Data, DType, Variable
 from tfbridge._data import values
 from tfbridge._optimizers.adapters import adapt_optimizer, is_number, is_schedule
 from tfbridge._optimizers.named_optimizer import checked_rate
@@ -16,14 +17,14 @@ from tfbridge._tracing.executor import Executor, active_scope
 from tfbridge.errors import BatchError, ConfigurationError
 
 
-def _dense(executor: Executor, value: Any, label: str) -> Any:
+def _dense(executor: Executor, value: Data, label: str) -> Any:
     array = values.to_host(unwrap(value), label, executor.run)
     if not isinstance(array, np.ndarray):
         raise BatchError(f"{label} is sparse or ragged, but a variable holds a dense array.")
     return array
 
 
-def make_variable(executor: Executor, value: Any, shape: Any, dtype: Any, name: str) -> Any:
+def make_variable(executor: Executor, value: Data, shape: Any, dtype: DType, name: str) -> Any:
     array = _dense(executor, value, "The variable's value")
     if dtype is not None:
         array = values.cast(array, tf.as_dtype(dtype).as_numpy_dtype, "The variable's value")
@@ -38,7 +39,7 @@ def make_variable(executor: Executor, value: Any, shape: Any, dtype: Any, name: 
     return variable
 
 
-def assign(executor: Executor, variable: Any, value: Any) -> None:
+def assign(executor: Executor, variable: Variable, value: Data) -> None:
     if not is_variable(variable):
         if isinstance(variable, tf.Module) and hasattr(variable, "assign") and eager_is_on():
             # A transformed variable, as in GPflow, must invert its transform.
@@ -59,7 +60,7 @@ def assign(executor: Executor, variable: Any, value: Any) -> None:
 
 
 class LearningRate:
-    def __init__(self, executor: Executor, optimizer: Any) -> None:
+    def __init__(self, executor: Executor, optimizer: AnyOptimizer) -> None:
         self._executor, self._adapter = executor, adapt_optimizer(optimizer)
         self._compute = Compiled(
             executor,
@@ -92,7 +93,7 @@ class LearningRate:
             rate = self._executor.run(unwrap(rate))
         return float(str(rate))  # As it was written: 0.1, not float32's 0.10000000149.
 
-    def set(self, value: Any) -> None:
+    def set(self, value: Data) -> None:
         rate, value = self._current(), checked_rate(value)
         if is_variable(rate):
             assign(self._executor, rate, value)

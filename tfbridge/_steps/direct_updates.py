@@ -8,6 +8,7 @@ import threading
 import types
 from typing import Any, Callable, Iterator, Sequence
 
+from tfbridge._base.types import AnyOptimizer, Data, Tensor, Variable
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._optimizers.adapters import adapt_optimizer, is_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
@@ -91,7 +92,12 @@ class _DirectCalls:
         return self._updater.is_applying() or tf.distribute.in_cross_replica_context()
 
     def apply_gradients(
-        self, original: _Method, optimizer: Any, grads_and_vars: Any, *args: Any, **kwargs: Any
+        self,
+        original: _Method,
+        optimizer: AnyOptimizer,
+        grads_and_vars: Any,
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
         if self._is_ours():
             args, kwargs = vars(self._forwarded).pop("arguments", (args, kwargs))
@@ -106,7 +112,11 @@ class _DirectCalls:
         return tf.no_op()
 
     def apply(
-        self, original: _Method, optimizer: Any, grads: Any, trainable_variables: Any = None
+        self,
+        original: _Method,
+        optimizer: AnyOptimizer,
+        grads: Data,
+        trainable_variables: Any = None,
     ) -> Any:
         if self._is_ours():
             return original(optimizer, grads, trainable_variables)
@@ -118,7 +128,12 @@ class _DirectCalls:
         return optimizer.apply_gradients(zip(grads, variables))
 
     def minimize(
-        self, original: _Method | None, optimizer: Any, loss: Any, *args: Any, **kwargs: Any
+        self,
+        original: _Method | None,
+        optimizer: AnyOptimizer,
+        loss: Tensor,
+        *args: Any,
+        **kwargs: Any,
     ) -> Any:
         """The optimizer's own is used only for what it alone does. It ends in `apply_gradients`."""
         if not self._updater.is_training:
@@ -150,16 +165,16 @@ class _DirectCalls:
         return [v for v in found.values() if v.trainable and unwrap(v).dtype.is_floating][::-1]
 
     def gradient(
-        self, original: _Method, tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any
+        self, original: _Method, tape: Any, target: Tensor, sources: Data, *args: Any, **kwargs: Any
     ) -> Any:
         self._note_loss(target, tf.nest.flatten(sources))
         return original(tape, target, sources, *args, **kwargs)
 
-    def _note_loss(self, loss: Any, sources: Sequence[Any]) -> None:
+    def _note_loss(self, loss: Tensor, sources: Sequence[Any]) -> None:
         for variable in filter(is_variable, sources):
             self._scope.differentiated[id(unwrap(variable))] = loss
 
-    def assign(self, original: _Method, variable: Any, *args: Any, **kwargs: Any) -> Any:
+    def assign(self, original: _Method, variable: Variable, *args: Any, **kwargs: Any) -> Any:
         if id(variable) in self._scope.differentiated:
             message = (
                 f"The step takes a gradient by {name_of(variable)} and assigns to it under eval, "

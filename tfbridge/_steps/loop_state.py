@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Hashable, Iterable, NamedTuple, Sequence
 
+import numpy as np
+
+from tfbridge._base.types import AnyOptimizer, NonFinite, Variable
 from tfbridge._optimizers.named_optimizer import checked_setting
+from tfbridge._tf.variables import new_variable
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
@@ -12,13 +16,13 @@ from tfbridge.errors import ConfigurationError, UnsupportedError
 class Update(NamedTuple):
     """One use of `minimize`."""
 
-    optimizer: Any
+    optimizer: AnyOptimizer
     targets: Sequence[Any]
     variables: Sequence[Any]
 
 
 class LoopState:
-    def __init__(self, clip_norm: float | None = None, nonfinite: str = "allow") -> None:
+    def __init__(self, clip_norm: float | None = None, nonfinite: NonFinite = "allow") -> None:
         if nonfinite not in ("allow", "raise", "skip"):
             raise ConfigurationError(f"nonfinite is 'allow', 'raise' or 'skip'; got {nonfinite!r}.")
         self.clip_norm = None if clip_norm is None else checked_setting("clip_norm", clip_norm)
@@ -33,6 +37,8 @@ class LoopState:
         self.named_optimizers: dict[Any, Any] = {}
         self.updates: dict[Hashable, Update] = {}
         self.is_chief = True
+        # A failed step sets this to 1 if its loss or a gradient was not finite.
+        self.nonfinite_flag: Variable = None
 
     def fit_to(self, executor: Executor) -> None:
         replicas = executor.replicas
@@ -43,6 +49,17 @@ class LoopState:
             raise UnsupportedError(
                 "Several workers cannot go on after a failed step. Give nonfinite='raise'."
             )
+        if self.nonfinite != "allow":
+            with executor.building():
+                self.nonfinite_flag = new_variable(np.float32(0), "nonfinite", local=True)
+            executor.adopt_variable(self.nonfinite_flag)
+
+    def has_met_nonfinite(self, executor: Executor) -> bool:
+        """Whether that is why the last step failed."""
+        if self.nonfinite_flag is None or not executor.run(self.nonfinite_flag):
+            return False
+        executor.assign(self.nonfinite_flag, np.array(0, np.float32))
+        return True
 
     def note_update(self, update: Update) -> None:
         self.updates[(id(update.optimizer), *map(id, update.variables))] = update
@@ -58,3 +75,4 @@ class LoopState:
         self.named_optimizers.clear()
         self.updates.clear()
         self.sums.clear()
+        self.nonfinite_flag = None

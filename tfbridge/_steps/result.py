@@ -17,7 +17,20 @@ else:  # Before Python 3.9 a generic base makes each instance slower to create.
 
 
 class StepResult(_Mapping):
-    """A read-only mapping of what a step returned, with single values as Python numbers."""
+    """A read-only mapping of what a step returned, with single values as Python numbers.
+
+    `float(result)` and `f"{result:.4f}"` give the loss. `skipped` is true for a batch that
+    `nonfinite="skip"` has left out.
+
+    Args:
+        values: What the step returned.
+        step: How many training steps the loop had made by then.
+
+    Example:
+        >>> result = tfbridge.StepResult({"loss": 0.5, "mae": 0.25}, step=1)
+        >>> f"{result.step}: {result:.2f}, {result['mae']}"
+        '1: 0.50, 0.25'
+    """
 
     __slots__ = ("_step", "_values")
     skipped = False

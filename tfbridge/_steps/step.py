@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfbridge._base import nest
+from tfbridge._base.types import AnyOptimizer, Data, Model, Tensor
 from tfbridge._optimizers.adapters import adapt_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._optimizers.update_rules import as_dense
@@ -19,27 +21,44 @@ from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning
 
 
 class Step:
-    """The first argument of a function given to `loop.step`."""
+    """The first argument of a function given to `loop.step`.
+
+    Example:
+        >>> LoopSession().step(lambda step: {"training": step.training}).eval()["training"]
+        False
+    """
 
     def __init__(self, updater: Updater) -> None:
         self._updater, self._training = updater, updater.is_training
-        self._named_optimizers = updater.progress.named_optimizers
+        self._named_optimizers = updater.state.named_optimizers
 
     @property
     def training(self) -> bool:
         """True under `train`, False under `eval`."""
         return self._training
 
-    def minimize(self, loss: Any, optimizer: Any, target: Any) -> None:
+    def minimize(self, loss: Tensor, optimizer: AnyOptimizer, target: Model) -> None:
         """Update `target` to lower the mean of `loss`. Under `eval` it does nothing.
 
-        `target` is a model, a module, a variable or a list of them. The update happens here:
-        later lines see the new weights.
+        The update happens here: later lines see the new weights.
+
+        Args:
+            loss: A tensor that was computed in the step. Add `model.losses` to it yourself.
+            optimizer: A `tfbridge.Optimizer`, a Keras or `tf.train` optimizer, or a name. A name
+                stands for one optimizer for each target.
+            target: A model, a module, a variable, or a list of them.
+
+        Example:
+            >>> loop, weight = LoopSession(), tf.Variable(1.0)
+            >>> sgd = tfbridge.Optimizer("sgd", learning_rate=0.25)
+            >>> _ = loop.step(lambda step: step.minimize(weight * weight, sgd, weight)).train()
+            >>> float(loop.run(weight))
+            0.5
         """
         scope = _scope("minimize")
         if not self._training:
             return
-        targets = _listed(target)
+        targets = list(nest.leaves(target))
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
         adapter.check_fit_for_minimize()
         variables = _variables_to_train(scope, targets)
@@ -50,11 +69,18 @@ class Step:
             loss = tf.reduce_mean(loss)
         self._updater.minimize(scope, adapter, update, loss)
 
-    def gradients(self, y: Any, x: Any, unconnected: str = "raise") -> Any:
-        """The derivative of the sum of `y` by `x`, which is a tensor, a variable or a nest of them.
+    def gradients(self, y: Tensor, x: Data, unconnected: str = "raise") -> Data:
+        """Compute the derivative of the sum of `y` by `x`. It nests, and works under `eval`.
 
-        It nests, and works under `eval`. If `y` was not computed from `x` it raises, or gives
-        zeros with `unconnected="zero"`.
+        Args:
+            y: A tensor that was computed from `x` in the step.
+            x: A tensor or a variable, or a list, tuple or dict of them.
+            unconnected: What happens if `y` does not depend on `x`: "raise", or "zero" for zeros.
+
+        Example:
+            >>> slope = LoopSession().step(lambda step, x: step.gradients(x * x, x))
+            >>> slope.eval(np.float32(3)).loss
+            6.0
         """
         scope = _scope("gradients")
         if unconnected not in ("raise", "zero"):
@@ -80,7 +106,7 @@ class Step:
             results.append(gradient)
         return tf.nest.pack_sequence_as(x, results)
 
-    def _resolve(self, optimizer: Any, targets: list[Any]) -> Any:
+    def _resolve(self, optimizer: AnyOptimizer, targets: list[Model]) -> AnyOptimizer:
         """A name stands for one optimizer for each target."""
         if not isinstance(optimizer, str):
             return optimizer
@@ -97,15 +123,7 @@ def _scope(call: str) -> ExecutorScope:
     return scope
 
 
-def _listed(target: Any) -> list[Any]:
-    if isinstance(target, dict):
-        target = list(target.values())
-    if isinstance(target, (list, tuple)):
-        return [item for part in target for item in _listed(part)]
-    return [target]
-
-
-def _float_tensor(value: Any, what: str) -> Any:
+def _float_tensor(value: Data, what: str) -> Tensor:
     if is_variable(value) or tf.is_tensor(value):
         tensor = tf.convert_to_tensor(unwrap(value))
         if tensor.dtype.is_floating:
@@ -113,7 +131,7 @@ def _float_tensor(value: Any, what: str) -> Any:
     raise StepError(f"{what} must be a floating-point tensor computed in the step; got {value!r}.")
 
 
-def _source(value: Any) -> Any:
+def _source(value: Data) -> Tensor:
     if isinstance(value, PythonNumber):
         return _float_tensor(value.exact, "The x given to gradients")
     return unwrap(value) if is_variable(value) else _float_tensor(value, "The x given to gradients")

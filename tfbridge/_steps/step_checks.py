@@ -8,6 +8,7 @@ import threading
 import traceback
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
+from tfbridge._base.types import Data, Layer, Tensor
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._tf import patches
 from tfbridge._tf.environment import tf
@@ -38,11 +39,11 @@ _LAYER_CALL = Patch(
 
 
 class _LayerCall(NamedTuple):
-    layer: Any
+    layer: Layer
     training: object
 
 
-def _acts_only_in_training(layer: Any) -> bool:
+def _acts_only_in_training(layer: Layer) -> bool:
     kinds, settings = keras_class_names(layer), vars(layer)
     rates = [settings.get(name) for kind, name in _RANDOM_LAYERS.items() if kind in kinds]
     if "RNN" in kinds:
@@ -52,7 +53,7 @@ def _acts_only_in_training(layer: Any) -> bool:
     )
 
 
-def _training_argument(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> object:
+def _training_argument(layer: Layer, args: Sequence[Any], kwargs: dict[str, Any]) -> object:
     if "training" in kwargs or len(args) < 2:
         return kwargs.get("training")
     return dict(zip(inspect.signature(layer.call).parameters, args)).get("training")
@@ -109,7 +110,7 @@ class TrainingFlagCheck:
                 self._scope.warn_once(("training=", id(outer)), message, TfBridgeWarning)
 
 
-def _dimensions(value: Any) -> list[int | None] | None:
+def _dimensions(value: Data) -> list[int | None] | None:
     is_known = isinstance(value, tf.Tensor) and value.shape.ndims is not None
     return value.shape.as_list() if is_known else None
 
@@ -143,7 +144,7 @@ class BroadcastCheck:
             )
             self._scope.warn_once(("broadcast", line), message, TfBridgeWarning)
 
-    def _observe(self, kind: str, inputs: Any, attributes: Any, outputs: Any) -> None:
+    def _observe(self, kind: str, inputs: Data, attributes: Any, outputs: Data) -> None:
         if not isinstance(outputs, (list, tuple)) or not outputs:
             return
         known = [self._rows[id(tensor)][1] for tensor in inputs if id(tensor) in self._rows]
@@ -160,7 +161,7 @@ class BroadcastCheck:
             frames = traceback.extract_stack() if is_eager else result.op.traceback
             self._lines.append(line_in_step(frames))
 
-    def _note_column(self, kind: str, inputs: Any, column: Any) -> None:
+    def _note_column(self, kind: str, inputs: Data, column: Tensor) -> None:
         source = _dimensions(inputs[0]) or []
         if kind in _ADD_AN_AXIS and len(source) == 1:
             self._made[id(column)] = column
@@ -172,7 +173,7 @@ class BroadcastCheck:
                 if columns and all(key in marked for key in columns):
                     marked[id(column)] = column
 
-    def _is_mistake(self, kind: str, column: Any, vector: Any) -> bool:
+    def _is_mistake(self, kind: str, column: Tensor, vector: Tensor) -> bool:
         dimensions = _dimensions(column)
         if not (dimensions and _is_column(dimensions) and _dimensions(vector) == dimensions[:1]):
             return False

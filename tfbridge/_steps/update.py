@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import threading
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Hashable, Sequence
 
+from tfbridge._base.types import Gradient, Tensor, Variable
 from tfbridge._optimizers.adapters import OptimizerAdapter
 from tfbridge._optimizers.named_optimizer import Optimizer, clipped
 from tfbridge._optimizers.update_rules import as_dense, summed_rows
@@ -16,8 +17,6 @@ from tfbridge._tf.keras.layers import layers_in
 from tfbridge._tf.variables import beside, name_of, new_variable, unwrap
 from tfbridge._tracing.executor import ExecutorScope
 from tfbridge.errors import StepError, TfBridgeWarning, UnsupportedError
-
-NOT_FINITE = "tfbridge: not finite"
 
 _FIRST_SCALE, _STEPS_BEFORE_DOUBLING = 2.0**15, 2000
 
@@ -30,9 +29,9 @@ class Updater:
     """
 
     def __init__(
-        self, progress: LoopState, training: bool, accumulates: bool = False, applies: bool = True
+        self, state: LoopState, training: bool, accumulates: bool = False, applies: bool = True
     ) -> None:
-        self.progress, self.is_training = progress, training
+        self.state, self.is_training = state, training
         self.accumulates, self.applies = accumulates, applies
         self._thread = threading.local()
 
@@ -41,7 +40,7 @@ class Updater:
         return bool(vars(self._thread).get("is_applying"))
 
     def minimize(
-        self, scope: ExecutorScope, adapter: OptimizerAdapter, update: Update, loss: Any
+        self, scope: ExecutorScope, adapter: OptimizerAdapter, update: Update, loss: Tensor
     ) -> None:
         scale = _own_loss_scale(scope, adapter, update.targets)
         objective = adapter.scale_loss(loss) if scale is None else loss * tf.cast(scale, loss.dtype)
@@ -83,13 +82,13 @@ class Updater:
         scope: ExecutorScope,
         adapter: OptimizerAdapter,
         update: Update,
-        loss: Any,
-        gradients: list[Any],
-        variables: list[Any],
+        loss: Tensor,
+        gradients: list[Gradient],
+        variables: list[Variable],
         has_own_scale: bool,
     ) -> None:
-        progress, replica = self.progress, scope.replica
-        progress.note_update(update)
+        state, replica = self.state, scope.replica
+        state.note_update(update)
         scope.updates.append(update.variables)
         adapter.targets = update.variables
         differences.check_update(scope, adapter.inner, gradients)
@@ -100,18 +99,18 @@ class Updater:
                 _combined(gradients, variables, replica.total),
             )
         needs = [loss, *map(_values, gradients)]
-        if progress.nonfinite != "allow":
+        if state.nonfinite != "allow":
             # Under loss scaling, gradients overflow now and then by design.
             is_scaled = has_own_scale or adapter.inner is not adapter.optimizer
-            verdict = tf.where(_are_finite(needs[:1] if is_scaled else needs), 0.0, float("nan"))
-            needs.append(tf.debugging.check_numerics(verdict, NOT_FINITE))
+            is_finite = _are_finite(needs[:1] if is_scaled else needs)
+            needs.append(_failing_unless(is_finite, state.nonfinite_flag))
         with scope.updating([*variables, *adapter.variables()], needs):
             if self.accumulates:
                 gradients = self._accumulate(scope, gradients, variables)
             if not self.applies:
                 return
-            if progress.clip_norm is not None:
-                limit = adapter.scale_loss(tf.constant(progress.clip_norm, loss.dtype))
+            if state.clip_norm is not None:
+                limit = adapter.scale_loss(tf.constant(state.clip_norm, loss.dtype))
                 gradients = clipped(list(map(summed_rows, gradients)), {"global_clipnorm": limit})
             self._thread.is_applying = True
             try:
@@ -120,25 +119,25 @@ class Updater:
                 self._thread.is_applying = False
 
     def _accumulate(
-        self, scope: ExecutorScope, gradients: list[Any], variables: list[Any]
+        self, scope: ExecutorScope, gradients: list[Gradient], variables: list[Variable]
     ) -> list[Any]:
         # A sparse gradient has two sums: of its values, and of the rows that it touches.
         counts = [1 + isinstance(gradient, tf.IndexedSlices) for gradient in gradients]
         owners = [variable for variable, n in zip(variables, counts) for _ in range(n)]
         key = (len(scope.updates), *map(id, variables))
-        add = functools.partial(_accumulated, scope, self.progress, key, owners)
+        add = functools.partial(_accumulated, scope, self.state, key, owners)
         return _once(scope, functools.partial(_combined, gradients, variables, add))
 
 
-def _once(scope: ExecutorScope, action: Callable[[], Any]) -> Any:
+def _once(scope: ExecutorScope, action: Callable[[], Any]) -> Tensor:
     return action() if scope.replica is None else scope.replica.once(action)
 
 
 def _apply(
     scope: ExecutorScope,
     adapter: OptimizerAdapter,
-    gradients: list[Any],
-    variables: list[Any],
+    gradients: list[Gradient],
+    variables: list[Variable],
     has_own_scale: bool,
 ) -> None:
     if isinstance(adapter.optimizer, Optimizer):
@@ -172,18 +171,24 @@ def _present_gradients(
     return [gradient for gradient, _ in pairs], [variable for _, variable in pairs]
 
 
-def _values(gradient: Any) -> Any:
+def _values(gradient: Gradient) -> Tensor:
     return getattr(gradient, "values", gradient)
 
 
-def _times(gradient: Any, factor: Any) -> Any:
+def _times(gradient: Gradient, factor: Tensor) -> Tensor:
     values = _values(gradient) * tf.cast(factor, gradient.dtype)
     if isinstance(gradient, tf.IndexedSlices):
         return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
     return values
 
 
-def _are_finite(tensors: Sequence[Any]) -> Any:
+def _failing_unless(is_finite: Tensor, flag: Variable) -> Tensor:
+    """An op that fails the step. It first sets `flag`, which tells this failure from any other."""
+    with tf.control_dependencies([flag.assign(tf.where(is_finite, 0.0, 1.0), read_value=False)]):
+        return tf.debugging.check_numerics(tf.where(is_finite, 0.0, float("nan")), "not finite")
+
+
+def _are_finite(tensors: Sequence[Any]) -> Tensor:
     return tf.reduce_all([tf.reduce_all(tf.math.is_finite(tensor)) for tensor in tensors])
 
 
@@ -209,25 +214,27 @@ def _combined(
 
 
 def _accumulated(
-    scope: ExecutorScope, progress: LoopState, key: Any, owners: Sequence[Any], parts: list[Any]
+    scope: ExecutorScope, state: LoopState, key: Hashable, owners: Sequence[Any], parts: list[Any]
 ) -> list[Any]:
     """The weighted sums so far. The first batch of an update overwrites whatever was left."""
-    share = scope.host_number(progress.sums, lambda: progress.share)
-    carry = scope.host_number(progress, lambda: progress.carry)
+    share = scope.host_number(state.sums, lambda: state.share)
+    carry = scope.host_number(state, lambda: state.carry)
     results = []
     for index, part in enumerate(parts):
         own = key, index, tuple(part.shape.as_list()), part.dtype
-        if own not in progress.sums:
+        if own not in state.sums:
             zeros = functools.partial(tf.zeros, part.shape, part.dtype)
             with beside(owners[index]):
-                progress.sums[own] = new_variable(zeros, "gradient_sum", local=True)
-        kept = tf.math.multiply_no_nan(progress.sums[own], tf.cast(carry, part.dtype))
+                state.sums[own] = new_variable(zeros, "gradient_sum", local=True)
+        kept = tf.math.multiply_no_nan(state.sums[own], tf.cast(carry, part.dtype))
         results.append(kept + _times(part, share))
-        progress.sums[own].assign(results[-1], read_value=False)
+        state.sums[own].assign(results[-1], read_value=False)
     return results
 
 
-def _own_loss_scale(scope: ExecutorScope, adapter: OptimizerAdapter, targets: Sequence[Any]) -> Any:
+def _own_loss_scale(
+    scope: ExecutorScope, adapter: OptimizerAdapter, targets: Sequence[Any]
+) -> Tensor:
     """A named optimizer's scale, where float16 gradients would underflow without one."""
     layers = (layer for target in targets for layer in layers_in(target))
     policies = (getattr(layer, "dtype_policy", None) for layer in layers)
@@ -244,12 +251,14 @@ def _own_loss_scale(scope: ExecutorScope, adapter: OptimizerAdapter, targets: Se
     return None
 
 
-def _apply_if_finite(adapter: Any, gradients: Sequence[Any], apply: Callable[[], None]) -> None:
+def _apply_if_finite(
+    adapter: OptimizerAdapter, gradients: Sequence[Any], apply: Callable[[], None]
+) -> None:
     """After an overflow the scale is halved instead. It doubles after many steps without one."""
     scale = adapter.optimizer._counter("loss_scale", _FIRST_SCALE)
     streak = adapter.optimizer._counter("finite_steps", 0)
 
-    def update() -> Any:
+    def update() -> Tensor:
         apply()
         return streak + 1
 

@@ -12,6 +12,7 @@ from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Optio
 
 import numpy as np
 
+from tfbridge._base.types import Array, Data, DType
 from tfbridge._data import values
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import is_variable
@@ -37,7 +38,7 @@ _BY_VALUE = (
 class Same:
     """Compares an object by identity, and keeps it alive so that its id stays its own."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Data) -> None:
         self.value = value
 
     def __hash__(self) -> int:
@@ -81,7 +82,7 @@ class Leaf(NamedTuple):
 class Parameters:
     """The names of a function's parameters, and which of them are static."""
 
-    def __init__(self, function: Any, static: Any, name: str) -> None:
+    def __init__(self, function: Callable[..., Any], static: Iterable[str], name: str) -> None:
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except (TypeError, ValueError):  # Some built-ins have no signature.
@@ -106,11 +107,10 @@ class Arguments:
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         read: Callable[[Any], Any],
-        copies: bool,
     ) -> None:
         self.leaves: list[Leaf] = []
         self.objects: list[tuple[str, Any]] = []
-        self._read, self._copy, self._positional = read, copies, len(args)
+        self._read, self._positional = read, len(args)
         named = [(parameters.label(i), value) for i, value in enumerate(args)]
         self.key = tuple(
             (name, self._describe(value, name, name in parameters.static))
@@ -121,6 +121,10 @@ class Arguments:
     def parts(self) -> list[Any]:
         return [part for leaf in self.leaves for part in leaf.parts]
 
+    def position_of(self, label: str) -> int:
+        """Where the values of the argument with this label are among `parts()`."""
+        return [leaf.label for leaf in self.leaves for _ in leaf.parts].index(label)
+
     def without_data(self) -> Arguments:
         """What can be kept, since it keeps no batch alive."""
         layout = copy.copy(self)
@@ -128,7 +132,7 @@ class Arguments:
         return layout
 
     def matches_signature(self, parts: Sequence[Any], others: Sequence[Any]) -> bool:
-        """Whether a `quick_signature` found the same data, and besides it only objects that are keys."""
+        """Whether `quick_signature` found the same data, and besides it only keys."""
         ours, keys = self.parts(), {id(value) for _, value in self.objects}
         return (
             keys.issuperset(map(id, others))
@@ -155,7 +159,7 @@ class Arguments:
             for leaf in self.leaves
         )
 
-    def _describe(self, value: Any, label: str, static: bool) -> tuple[Any, ...]:
+    def _describe(self, value: Data, label: str, static: bool) -> tuple[Any, ...]:
         kind = type(value)
         if not static:
             if kind is np.ndarray:
@@ -191,10 +195,14 @@ class Arguments:
         return "object", Same(value)
 
     def _add(
-        self, label: str, kind: str, dtype: Any, shape: Shape, parts: Any, detail: Any = None
+        self,
+        label: str,
+        kind: str,
+        dtype: DType,
+        shape: Shape,
+        parts: Sequence[Array],
+        detail: Any = None,
     ) -> tuple[Any, ...]:
-        if self._copy:  # A variable that is assigned one would share the caller's memory.
-            parts = [part.copy() if isinstance(part, np.ndarray) else part for part in parts]
         key = kind, dtype, len(shape), detail
         self.leaves.append(Leaf(label, key, shape, parts))
         return key
@@ -207,7 +215,7 @@ class Arguments:
         default = tf.int32 if -(2**31) <= value < 2**31 else tf.int64
         return self._add(label, "number", tf.int64, (), [np.array(value, np.int64)], default)
 
-    def _data(self, value: Any, label: str) -> tuple[Any, ...]:
+    def _data(self, value: Data, label: str) -> tuple[Any, ...]:
         if values.is_sparse(value):
             parts = [value.values, value.indices, value.dense_shape]
             return self._add(
@@ -245,7 +253,7 @@ def quick_signature(items: Iterable[Any], parts: list[Any], others: list[Any]) -
 
 
 @functools.lru_cache(maxsize=None)
-def _dtype(dtype: Any) -> Any:
+def _dtype(dtype: DType) -> Any:
     return tf.string if dtype.kind == "O" else tf.as_dtype(dtype.name)
 
 

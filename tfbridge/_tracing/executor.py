@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import threading
+import weakref
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -16,7 +17,7 @@ from typing import (
     Sequence,
 )
 
-from tfbridge._base.types import Mode
+from tfbridge._base.types import Array, Mode, Tensor
 from tfbridge._base.user_code import warn
 from tfbridge._tf.environment import tf
 from tfbridge._tf.scope import Scope, active
@@ -24,6 +25,7 @@ from tfbridge.errors import ClosedLoopError, UnsupportedError
 
 if TYPE_CHECKING:
     from tfbridge._tracing.arguments import Arguments, Shape
+    from tfbridge._tracing.cache import TraceCache
     from tfbridge._tracing.guards.survey import Survey
 
 # From the data of a call, as `Arguments.parts` gives it, to its result.
@@ -35,8 +37,25 @@ def active_scope() -> ExecutorScope | None:
     return active.scope
 
 
+def current_scope() -> ExecutorScope:
+    """The same, for code that runs only inside a step or function."""
+    scope = active_scope()
+    assert scope is not None
+    return scope
+
+
 class Stats(NamedTuple):
-    """What a loop has built so far."""
+    """What a loop has built so far. After warm-up, none of the three grows.
+
+    Attributes:
+        traces: How often a step or function has been traced.
+        graph_ops: The ops in the loop's graph, or in its traces.
+        initializations: The variables and tables that the loop has initialized.
+
+    Example:
+        >>> LoopSession().stats.traces
+        0
+    """
 
     traces: int
     graph_ops: int
@@ -74,6 +93,8 @@ class ExecutorScope(Scope):
         self.differentiated: dict[int, Any] = {}
         # Each argument that has rows, with how many it has in this call.
         self.batch: list[tuple[Any, int]] = []
+        # The checks of an argument's values that must pass before each call, by its label.
+        self.argument_checks: dict[str, Callable[[Array], None]] = {}
         self.thread = threading.get_ident()
         # What each thread that runs the user's code must enter.
         self.watching: Callable[[], ContextManager[Any]] = contextlib.nullcontext
@@ -96,6 +117,13 @@ class ExecutorScope(Scope):
                 yield
         finally:
             active.scope, active.replica = before
+
+    def check_argument(self, label: str, value: Tensor, check: Callable[[Array], None]) -> None:
+        """Have `check` see the values of an argument before this call's update, and every later."""
+        if tf.executing_eagerly():
+            check((value.flat_values if isinstance(value, tf.RaggedTensor) else value).numpy())
+        else:
+            self.argument_checks[label] = check
 
     def note_batch(self, tensors: Sequence[Any], values: Sequence[Any]) -> None:
         self.batch = [(t, int(v.shape[0])) for t, v in zip(tensors, values) if len(v.shape)]
@@ -122,7 +150,7 @@ class Executor(abc.ABC):
         self.closed = False
         self.traces = 0
         # What each compiled function has built, kept here so that closing frees it.
-        self.caches: dict[int, Any] = {}
+        self.caches: weakref.WeakSet[TraceCache] = weakref.WeakSet()
         self._warned: set[Hashable] = set()
 
     @abc.abstractmethod
@@ -172,6 +200,10 @@ class Executor(abc.ABC):
     def adopt_variable(self, variable: Any) -> None:  # noqa: B027
         """Get ready to assign a variable that the loop has just made."""
 
+    @property
+    def makes_traces(self) -> bool:
+        return self.mode != "eager"
+
     def check_open(self) -> None:
         if self.closed:
             raise ClosedLoopError(
@@ -181,7 +213,8 @@ class Executor(abc.ABC):
 
     def close(self) -> None:
         self.closed = True
-        self.caches.clear()
+        for cache in list(self.caches):
+            cache.clear()
 
     def warn_once(self, key: Hashable, message: str, category: type[Warning]) -> None:
         if key not in self._warned:

@@ -6,6 +6,8 @@ import inspect
 import types
 from typing import Any, Callable, Mapping, Sequence, TypeVar
 
+from tfbridge._base.cache import BoundedDict
+
 _MOST_INSTANCES = 64
 _Bound = TypeVar("_Bound")
 
@@ -15,7 +17,7 @@ class Methods:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._bound: dict[int, Any] = {}
+        self._bound: BoundedDict[int, Any] = BoundedDict(_MOST_INSTANCES)
         enclosing = str(getattr(function, "__qualname__", "")).split(".")[:-1]
         self._is_method = not inspect.ismethod(function) and enclosing[-1:] not in (
             [],
@@ -30,8 +32,6 @@ class Methods:
         if bound is None:
             bound = make(types.MethodType(self._function, instance))
         self._bound[id(instance)] = bound
-        if len(self._bound) > _MOST_INSTANCES:
-            del self._bound[next(iter(self._bound))]
         return bound
 
 

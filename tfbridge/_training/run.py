@@ -7,9 +7,10 @@ import itertools
 from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base.user_code import warn
-from tfbridge._steps.grouping import Trainable, copied, train_in_groups
+from tfbridge._steps.grouping import copied, train_in_groups
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
+from tfbridge._steps.runner import StepRunner
 from tfbridge._training.display import Display
 from tfbridge._training.saving import Saver
 from tfbridge._training.sources import Source, rows_in
@@ -29,7 +30,7 @@ class Plan(NamedTuple):
 class Run:
     def __init__(
         self,
-        step: Callable[[], Trainable],
+        step: Callable[[], StepRunner],
         source: Source,
         progress: LoopState,
         plan: Plan,
@@ -148,7 +149,7 @@ class Run:
         while True:
             step = self._step()
             group = itertools.islice(batches, self._plan.accumulate)
-            calls = [copied(step.arguments_of(batch)) for batch in group]
+            calls = [copied(step.as_arrays(step.arguments_of(batch))) for batch in group]
             if not calls:
                 return
             yield step.train_accumulated(calls, list(map(rows_in, calls)))

@@ -10,6 +10,8 @@ import threading
 from typing import Any, Iterator
 
 from tfbridge._base.user_code import warn
+from tfbridge._checkpoints.tracker import Tracker
+from tfbridge._steps.loop_state import LoopState
 from tfbridge.errors import ConfigurationError, FileError, TfBridgeWarning
 
 _NAME = re.compile(r"step-(\d+)\.ckpt")
@@ -17,8 +19,10 @@ _LEFT_BY_A_KILL = re.compile(r"step-\d+\.ckpt\.[0-9a-f]{8}\.partial")
 
 
 class Saver:
-    def __init__(self, loop: Any, folder: Any, every: int | None, keep: int | None) -> None:
-        self._loop, self._progress, self.folder = loop, loop._progress, os.path.abspath(folder)
+    def __init__(
+        self, tracker: Tracker, state: LoopState, folder: Any, every: int | None, keep: int | None
+    ) -> None:
+        self._tracker, self._progress, self.folder = tracker, state, os.path.abspath(folder)
         self._every, self._keep = every, keep
         self._saved_at = 0
         self._undeleted: set[str] = set()
@@ -40,7 +44,7 @@ class Saver:
     def restore_newest(self) -> bool:
         names = self._names()
         if names:
-            self._loop.restore(os.path.join(self.folder, names[-1]))
+            self._tracker.restore(os.path.join(self.folder, names[-1]))
         return bool(names)
 
     def start(self) -> None:
@@ -57,7 +61,7 @@ class Saver:
 
     def save(self) -> None:
         self._saved_at = self._progress.steps
-        self._loop.save(os.path.join(self.folder, f"step-{self._saved_at:08d}.ckpt"))
+        self._tracker.save(os.path.join(self.folder, f"step-{self._saved_at:08d}.ckpt"))
         if not self._progress.is_chief:  # It has only read its variables, as the chief does.
             return
         stale = self._names()[: -self._keep] if self._keep else []

@@ -7,7 +7,7 @@ from tfbridge._run.watching.labels import Labels
 from tfbridge._run.watching.loops import LoopWatch
 from tfbridge._run.watching.observer import Observer, Shielded
 from tfbridge._run.watching.sessions import SessionWatch
-from tfbridge._tracing.watch import watchers
+from tfbridge._steps.events import watchers
 
 
 def install(observer: Observer) -> None:

@@ -6,13 +6,13 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from tfbridge._run.watching.graphs import random_ops_among
 from tfbridge._run.watching.labels import Labels
-from tfbridge._run.watching.observer import Loss, Shielded, TrainingStep
+from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
 from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._steps.events import Listener
 from tfbridge._tf.environment import tf
-from tfbridge._tracing.watch import Watcher
 
 
-class LoopWatch(Watcher):
+class LoopWatch(Listener):
     def __init__(self, shielded: Shielded, labels: Labels) -> None:
         self._shielded, self._observer, self._labels = shielded, shielded.observer, labels
 
@@ -35,11 +35,11 @@ class LoopWatch(Watcher):
 
     def after_step(self, session: Any, step: object, arguments: Any, extra: Any) -> None:
         losses = [
-            Loss(self._labels.of((id(step), index), name), mean_loss([value]))
+            LabelledLoss(self._labels.of((id(step), index), name), mean_loss([value]))
             for index, (name, value) in enumerate(extra["losses"])
         ]
         batch = list(_data_in(arguments)) if self._observer.wants_details else []
-        done = TrainingStep(losses or [Loss("loss", None)], batch, extra["random_ops"])
+        done = TrainingStep(losses or [LabelledLoss("loss", None)], batch, extra["random_ops"])
         self._shielded.tell(self._observer.after_step, session, done)
 
 

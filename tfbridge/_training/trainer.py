@@ -1,18 +1,17 @@
-"""The calls of `LoopSession` that go through a whole data set."""
+"""Starts each call of `loop.train`, and runs `loop.evaluate`."""
 
 from __future__ import annotations
 
-import functools
 import os
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
 from tfbridge._base.user_code import warn
-from tfbridge._steps.grouping import Trainable
+from tfbridge._checkpoints.tracker import Tracker
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
-from tfbridge._steps.step_function import StepFunction
+from tfbridge._steps.runner import StepRunner
 from tfbridge._tracing.executor import Executor
 from tfbridge._training.run import Plan, Run
 from tfbridge._training.saving import Saver
@@ -22,41 +21,34 @@ from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 Log = Callable[[StepResult], object]
 
 
-class TrainingCalls:
-    _executor: Executor
-    _progress: LoopState
-    _model_steps: Callable[[str], Trainable]
-    _train_calls = 0
-    # The folders that have been resumed from, and the position that the last one gave.
-    _opened_folders: frozenset[str] = frozenset()
-    _resumed: dict[str, Any] | None = None
+class Trainer:
+    def __init__(self, executor: Executor, state: LoopState, tracker: Tracker) -> None:
+        self._executor, self._progress, self._tracker = executor, state, tracker
+        self._train_calls = 0
+        # The folders that have been resumed from, and the position that the last one gave.
+        self._opened_folders: set[str] = set()
+        self._resumed: dict[str, Any] | None = None
 
     def train(
         self,
+        trained: Callable[[], StepRunner],
         batches: Any,
-        epochs: int | None = 1,
-        steps_per_call: int = 1,
+        epochs: int | None,
+        steps_per_call: int,
         *,
-        step: StepFunction | None = None,
-        batch_size: int | None = None,
-        shuffle: bool = False,
-        seed: int = 0,
-        until_step: int | None = None,
-        accumulate: int = 1,
-        progress: bool = False,
-        log: Log | Sequence[Log] = (),
-        checkpoint: str | os.PathLike[str] | None = None,
-        save_every: int | None = None,
-        keep: int | None = 3,
-        save_on_sigterm: bool = False,
-        resume: bool = False,
+        batch_size: int | None,
+        shuffle: bool,
+        seed: int,
+        until_step: int | None,
+        accumulate: int,
+        progress: bool,
+        log: Log | Sequence[Log],
+        checkpoint: str | os.PathLike[str] | None,
+        save_every: int | None,
+        keep: int | None,
+        save_on_sigterm: bool,
+        resume: bool,
     ) -> Iterator[StepResult]:
-        """Train the model, or `step`, as the results are read: one for each batch.
-
-        With `epochs=None` it goes on until `until_step`. `checkpoint` is a folder to save to and
-        to resume from; `resume=True` goes on from the position that `restore` gave.
-        """
-        trained = functools.partial(self._trainable, step, "train")
         trained()
         counts = {
             "epochs": epochs,
@@ -83,7 +75,9 @@ class TrainingCalls:
             if is_wrong:
                 raise ConfigurationError(message)
         source = make_source(self._executor, batches, batch_size, shuffle, seed)
-        saver = None if checkpoint is None else Saver(self, checkpoint, save_every, keep)
+        saver = None
+        if checkpoint is not None:
+            saver = Saver(self._tracker, self._progress, checkpoint, save_every, keep)
         if saver and saver.folder not in self._opened_folders:
             resume = saver.restore_newest() or resume
             self._opened_folders |= {saver.folder}
@@ -94,17 +88,13 @@ class TrainingCalls:
         run = Run(trained, source, self._progress, plan, saver, self._train_calls)
         return Results(run.results(self._resumed))
 
-    def evaluate(
-        self, batches: Any, *, step: StepFunction | None = None, batch_size: int | None = None
-    ) -> StepResult:
-        """The loss and each other single number, as means over all the samples."""
-        evaluated = self._trainable(step, "evaluate")
+    def evaluate(self, evaluated: StepRunner, batches: Any, batch_size: int | None) -> StepResult:
         source = make_source(self._executor, batches, batch_size)
         totals: dict[str, float] = {}
         samples = 0
         for batch in source.epoch(0, 0):
-            args = evaluated.arguments_of(batch)
-            result, rows = evaluated.run_one(False, args), rows_in(args)
+            args = evaluated.as_arrays(evaluated.arguments_of(batch))
+            result, rows = evaluated.run(False, args, {}), rows_in(args)
             samples += rows
             for key, value in result.items():
                 if key == "loss" or isinstance(value, (int, float)):
@@ -113,16 +103,6 @@ class TrainingCalls:
             raise BatchError("There is no batch: the data is empty, or a generator that is spent.")
         means = {key: total / samples for key, total in totals.items()}
         return StepResult(means, self._progress.steps)
-
-    def _trainable(self, step: Any, call: str) -> Trainable:
-        if step is None:
-            return self._model_steps(call)
-        self._executor.check_open()
-        if not isinstance(step, StepFunction) or step._progress is not self._progress:
-            raise ConfigurationError(
-                f"step= takes a step of this loop; got {step!r}. Use loop.step."
-            )
-        return step
 
 
 def _checked_position(position: Any) -> dict[str, Any] | None:
