@@ -174,6 +174,7 @@ def test_the_users_modules_get_1_15_and_libraries_the_real_thing(tmp_path):
         "def f():\n    import no_such_module\ntry:\n    f()\nexcept ImportError:\n    1 / 0",
         "print 'Python 2'",
         "import atexit, threading; atexit.register(print, 2); threading.Timer(0.1, print, [1]).start()",  # noqa: E501
+        "from concurrent import futures; pool = futures.ThreadPoolExecutor(1, 'w'); pool.submit(print, 1)",  # noqa: E501
         "import pickle\nclass A: pass\nprint(type(pickle.loads(pickle.dumps(A()))))",
         "\ufeffprint('caf\u00e9')\r\n",
     ],
@@ -234,3 +235,36 @@ def test_bad_input_loses_nothing(tmp_path):
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert (script.read_text(), log.read_text()) == ("pass", "kept")
     assert "no training step was seen" in run("--loss", script).stderr
+
+
+def test_the_patches_of_a_recording_can_be_undone(tmp_path):
+    program = """
+        import builtins, importlib, multiprocessing.spawn, random, sys, time, warnings
+        import numpy as np, tensorflow as tf
+        from tfbridge._run.launch import Launch, run_observed
+        from tfbridge._tf import patches, private
+        from tfbridge._verify.recorder import Recorder
+        from tfbridge._verify.seeds import seed_host
+        from tfbridge._verify.trace import Recording
+
+        def hooked():
+            return [
+                builtins.__import__, importlib.import_module, warnings.showwarning,
+                multiprocessing.spawn.get_preparation_data, random.randint, np.random.randint,
+                vars(time).get("__getattr__"), private.BaseSession.run,
+                private.gradients_util._GradientsHelper, private.random_seed.get_seed,
+                private.ResourceVariable._init_from_args,
+                tf.compat.v1.train.Optimizer.apply_gradients,
+                [type(finder).__module__ for finder in sys.meta_path].count("tfbridge._v1.overlay"),
+            ]
+
+        before = hooked()
+        seed_host(0)
+        run_observed(Launch(sys.argv[1]), Recorder(Recording([], 0), 1, None, {}), int)
+        assert not [old for old, new in zip(before, hooked()) if old == new]
+        patches.undo_all()
+        assert hooked() == before
+    """
+    script = write(tmp_path, "script.py", "import tensorflow")
+    done = run_python("-c", textwrap.dedent(program), script)
+    assert done.returncode == 0, done.stderr

@@ -1,6 +1,8 @@
 """Traces as files, and the pairing of variables. tests/crossing compares across live versions."""
 
 import json
+import os
+import venv
 import zipfile
 from pathlib import Path
 
@@ -91,3 +93,12 @@ def test_an_ambiguous_pairing_needs_a_map():
     assert paired(*sides, {"a": "z"}) == {"a": "z", "b": "y", "c": "x"}
     with pytest.raises(PairingError, match="another shape"):
         paired(*sides, {"a": "x"})
+
+
+def test_an_interpreter_without_tfbridge_is_named(tmp_path, capsys, monkeypatch):
+    venv.create(tmp_path / "bare", symlinks=os.name != "nt")
+    python = tmp_path / "bare" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    assert main(["verify", "--against", str(python), str(PORT)]) == 2
+    assert "has no tfbridge" in capsys.readouterr().err

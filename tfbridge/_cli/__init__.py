@@ -7,6 +7,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Sequence
 
+from tfbridge._cli.parser import build_parser
 from tfbridge.errors import TfBridgeError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
-        return int(options.tool(options))
+        return _TOOLS[options.command](options)
     except TfBridgeError as error:
         print(f"tfbridge {options.command}: {error}", file=sys.stderr)
         return 2
@@ -28,103 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="tfbridge", description="One training loop for TensorFlow 1.15 and TensorFlow 2."
-    )
-    parser.add_argument("--version", action="version", version=_own_version())
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def command(tool: object, name: str, summary: str) -> argparse.ArgumentParser:
-        # An abbreviation that works today would break when a flag is added.
-        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.set_defaults(tool=tool, refuse=added.error)
-        return added
-
-    check = command(_check, "check", "list blockers, loop faults and version differences")
-    check.add_argument("--format", choices=["text", "json"], default="text")
-    for flag, summary in (("--select", "report only these"), ("--ignore", "leave these out")):
-        about = f"{summary}: codes or their starts, such as TB102,TB2"
-        check.add_argument(flag, action="append", default=[], metavar="CODES", help=about)
-    _add_paths(check)
-
-    run = command(_run, "run", "run a 1.x script unchanged")
-    run.add_argument("--loss", action="store_true", help="print each training step's loss")
-    run.add_argument("--log", metavar="F.csv", help="write each training step's loss as CSV")
-    run.add_argument("--steps", type=_count, metavar="N", help="stop after N training steps")
-    _add_script(run)
-
-    record = command(_record, "record", "record how a script trains")
-    record.add_argument("-o", "--output", required=True, metavar="TRACE", help="the file to write")
-    _add_recording(record)
-    _add_script(record)
-
-    verify = command(_verify, "verify", "compare how a script trains with a recording")
-    verify.add_argument("--against", metavar="PYTHON", help="record with this interpreter first")
-    verify.add_argument("--original", metavar="SCRIPT", help="with --against: the script to record")
-    _add_recording(verify)
-    verify.add_argument("--rtol", type=float, default=1e-4, help="the largest gap (default: 1e-4)")
-    verify.add_argument(
-        "--map",
-        action="append",
-        default=[],
-        type=_pair,
-        metavar="RECORDED=NAME",
-        help="pair these two variables",
-    )
-    verify.add_argument("--json", action="store_true", help="print the verdict as JSON")
-    verify.add_argument("--plot", metavar="FILE", help="draw both curves and their gap")
-    _add_script(verify, "[TRACE] SCRIPT [ARGS]")
-
-    migrate = command(_migrate, "migrate", "rewrite 1.x code to run under python on any version")
-    migrate.add_argument("--write", action="store_true", help="change the files; print no diff")
-    _add_paths(migrate)
-
-    command(_env, "env", "show versions, the Keras flavour, the modes and known bad pairings")
-    return parser
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
-    return int(text)
-
-
-def _pair(text: str) -> tuple[str, str]:
-    recorded, _, name = text.partition("=")
-    if not (recorded and name):
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form RECORDED=NAME")
-    return recorded, name
-
-
-def _add_paths(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a script, notebook or folder")
-
-
-def _add_recording(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--steps", type=_count, metavar="N", help="steps to record (default: 50)")
-    parser.add_argument(
-        "--seed", type=int, metavar="N", help="for all that the script does not seed"
-    )
-
-
-def _add_script(parser: argparse.ArgumentParser, words: str = "SCRIPT [ARGS]") -> None:
-    parser.add_argument(
-        "--namespace",
-        choices=["auto", "v1", "native"],
-        default="auto",
-        help="what `import tensorflow` means; auto is v1 unless the script is on LoopSession",
-    )
-    for flag, summary in (
-        ("--legacy", "an installed package that is written for 1.x too"),
-        ("--native", "a package of your own that is written for TensorFlow 2"),
-    ):
-        parser.add_argument(flag, action="append", default=[], metavar="PACKAGE", help=summary)
-    parser.add_argument(
-        "--tensorflow-logs", action="store_true", help="keep device and deprecation messages"
-    )
-    parser.add_argument(
-        "words", nargs=argparse.REMAINDER, metavar=words, help="what follows SCRIPT is the script's"
-    )
+    return build_parser(_own_version())
 
 
 def _launch(options: argparse.Namespace, skip: int = 0) -> Launch:
@@ -206,3 +111,13 @@ def _env(options: argparse.Namespace) -> int:
     from tfbridge._cli.env import report_environment
 
     return report_environment(_own_version())
+
+
+_TOOLS = {
+    "check": _check,
+    "run": _run,
+    "record": _record,
+    "verify": _verify,
+    "migrate": _migrate,
+    "env": _env,
+}

@@ -12,7 +12,15 @@ from types import ModuleType
 from typing import Any, Callable, Iterable, Mapping
 
 from tfbridge._base.user_code import is_project_file
+from tfbridge._run.lifetimes import RUNNING
+from tfbridge._tf.patches import Patch
 from tfbridge._v1.numpy_names import NUMPY_ALIASES
+
+_ALIASES = Patch(
+    "The `__getattr__` of `numpy`, `collections` and `time`; `np.array`, `asarray`, `reshape`",
+    RUNNING,
+    "To give 1.x code the names and arguments that have been removed since",
+)
 
 
 def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
@@ -43,8 +51,8 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
 
 def _offer(
     module: ModuleType,
-    names: Mapping[str, Any],
-    is_legacy: Callable[[Any, Any], bool],
+    names: Mapping[str, object],
+    is_legacy: Callable[[str | None, str | None], bool],
     hiding: Iterable[str] = (),
 ) -> None:
     """Only to the user's code: libraries tell versions apart by the names that are missing.
@@ -53,8 +61,9 @@ def _offer(
     """
     original = vars(module).get("__getattr__")
     current = {name: vars(module).pop(name) for name in hiding}
+    _ALIASES.on_undo(lambda: vars(module).update(current))
 
-    def look_up(name: str) -> Any:
+    def look_up(name: str) -> object:
         if name in names:
             caller = sys._getframe(1).f_globals
             if is_legacy(caller.get("__name__"), caller.get("__file__")):
@@ -65,4 +74,4 @@ def _offer(
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
         return original(name)
 
-    vars(module)["__getattr__"] = look_up
+    _ALIASES.set(module, "__getattr__", look_up)

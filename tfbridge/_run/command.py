@@ -6,8 +6,9 @@ import contextlib
 import csv
 import os
 import sys
-from typing import IO, Any
+from typing import IO
 
+from tfbridge._base.types import Session
 from tfbridge._base.user_code import warn
 from tfbridge._run.launch import Launch, run_observed
 from tfbridge._run.script import read_script
@@ -27,12 +28,12 @@ class _Reporter(Observer):
             self._rows.writerow(["step", "optimizer", "loss"])
             log.flush()
 
-    def before_step(self, session: Any) -> None:
+    def before_step(self, session: Session) -> None:
         # Not straight after the last step: the script should still see that step's results.
         if self._most_steps is not None and self.steps >= self._most_steps:
             self.stop()
 
-    def after_step(self, session: Any, step: TrainingStep) -> None:
+    def after_step(self, session: Session, step: TrainingStep) -> None:
         self.steps += 1
         if not self.wants_losses:
             return

@@ -7,15 +7,28 @@ import functools
 import importlib
 import importlib.util
 import sys
+from types import FrameType, ModuleType
 from typing import Any, Callable, Mapping, Sequence
 
 from tfbridge._base.user_code import is_project_file
-from tfbridge._tf.environment import is_tf1
+from tfbridge._run.lifetimes import RUNNING
+from tfbridge._tf.capabilities import has_native_v1_api
+from tfbridge._tf.patches import Patch
 from tfbridge._v1 import overlay
 from tfbridge._v1.catalog import join
 from tfbridge.errors import MissingModuleError, MissingNameError
 
 _ROOTS = {"tensorflow": "", "keras": overlay.STANDALONE_KERAS}
+_IMPORTS = Patch(
+    "`__import__` and `importlib.import_module`",
+    RUNNING,
+    "To give the user's modules the 1.15 namespace, and libraries the real one",
+)
+_SUBMODULES = Patch(
+    "The attributes of 1.15's `tensorflow.examples` packages",
+    RUNNING,
+    "1.15 loads them twice, and one copy lacks its submodules",
+)
 
 
 class ImportHook:
@@ -26,7 +39,7 @@ class ImportHook:
         redirect: bool,
         legacy: Sequence[str],
         native: Sequence[str],
-        load_tensorflow: Callable[[], Any],
+        load_tensorflow: Callable[[], object],
         on_tensorflow: Callable[[], None],
     ) -> None:
         """`on_tensorflow` is called once, when TensorFlow has been imported by anyone."""
@@ -36,18 +49,18 @@ class ImportHook:
         self._import, self._import_module = builtins.__import__, importlib.import_module
 
     def install(self) -> None:
-        builtins.__import__ = self._statement
-        importlib.import_module = self._function
+        _IMPORTS.set(builtins, "__import__", self._statement)
+        _IMPORTS.set(importlib, "import_module", self._function)
         self._notice_tensorflow()
 
     def _statement(
         self,
         name: str,
-        globals: Any = None,
-        locals: Any = None,
-        fromlist: Any = (),
+        globals: Mapping[str, object] | None = None,
+        locals: Mapping[str, object] | None = None,
+        fromlist: Sequence[str] | None = (),
         level: int = 0,
-    ) -> Any:
+    ) -> ModuleType:
         top = name.partition(".")[0]
         if level or top not in _ROOTS:
             return self._import(name, globals, locals, fromlist, level)
@@ -60,7 +73,7 @@ class ImportHook:
             _link(module, name)
         return module
 
-    def _function(self, name: str, package: str | None = None) -> Any:
+    def _function(self, name: str, package: str | None = None) -> ModuleType:
         if name.partition(".")[0] not in _ROOTS:
             return self._import_module(name, package)
         module = self._redirected(name, sys._getframe(1).f_globals, ())
@@ -82,7 +95,9 @@ class ImportHook:
             return True
         return is_project_file(importer.get("__file__") or "<frozen>")
 
-    def _redirected(self, name: str, importer: Mapping[str, Any], wanted: Sequence[str]) -> Any:
+    def _redirected(
+        self, name: str, importer: Mapping[str, Any], wanted: Sequence[str]
+    ) -> ModuleType | None:
         """The module that this importer means by `name`, or None if it means the real one."""
         if not self._is_legacy(importer):
             return None
@@ -103,18 +118,18 @@ class ImportHook:
         return module
 
 
-def _link(module: Any, name: str) -> None:
+def _link(module: ModuleType, name: str) -> None:
     """1.15 loads some packages twice, and `import a.b.c as c` then looks in the wrong copy."""
     path = name.split(".")
     for end in range(2, len(path) + 1):
         if not hasattr(module, path[end - 1]):
-            setattr(module, path[end - 1], sys.modules[".".join(path[:end])])
+            _SUBMODULES.set(module, path[end - 1], sys.modules[".".join(path[:end])])
         module = getattr(module, path[end - 1])
 
 
 def _is_being_imported() -> bool:
     """Whether TensorFlow's own `__init__` is running. 1.15 replaces its module on the way."""
-    frame: Any = sys._getframe()
+    frame: FrameType | None = sys._getframe()
     while frame is not None:
         is_root = frame.f_globals.get("__name__") in ("tensorflow", "tensorflow_core")
         if is_root and frame.f_code.co_name == "<module>":
@@ -126,12 +141,12 @@ def _is_being_imported() -> bool:
 @functools.lru_cache(maxsize=None)
 def _stays_real(top: str) -> bool:
     if top == "tensorflow":
-        return is_tf1()
+        return has_native_v1_api()
     spec = importlib.util.find_spec(top)
-    return spec is not None and (is_tf1() or is_project_file(spec.origin or "<frozen>"))
+    return spec is not None and (has_native_v1_api() or is_project_file(spec.origin or "<frozen>"))
 
 
-def _load_member(module: Any, path: str, member: str) -> None:
+def _load_member(module: ModuleType, path: str, member: str) -> None:
     """Left to itself, `from ... import` would replace our advice with "cannot import name"."""
     if member != "*":
         try:

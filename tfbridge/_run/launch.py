@@ -9,12 +9,19 @@ from typing import Callable, NamedTuple, Sequence
 from tfbridge._run import script, watching
 from tfbridge._run.aliases import restore_aliases
 from tfbridge._run.imports import ImportHook
+from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.observer import Observer
 from tfbridge._run.workers import call_in_new_workers
 from tfbridge._tf.environment import load_tensorflow
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.quiet_logs import quiet_logs
 from tfbridge._v1.dialect import needs_v1
 
+_FILTER = Patch(
+    "A warning filter",
+    RUNNING,
+    "Keras 2 warns of deprecation at each line that makes a 1.x layer or cell",
+)
 _MOST_STOPS_SWALLOWED = 100
 
 
@@ -63,10 +70,15 @@ def run_observed(launch: Launch, observer: Observer, conclude: Callable[[int], i
     status = script.execute(launch.script, source, launch.arguments)
     if status == script.INTERRUPTED:
         script.end_now(status)
+    script.close_pools()
     while not script.wait_for_threads(1.0):
         if stops:  # A thread that prepares batches may wait for ever for the next to be taken.
             script.end_now(conclude(status))
     return conclude(status)
+
+
+def _remove_filter(added: object) -> None:
+    vars(warnings)["filters"][:] = [entry for entry in warnings.filters if entry is not added]
 
 
 def _prepare(launch: Launch, redirect: bool, watch: Callable[[], None] = lambda: None) -> None:
@@ -74,8 +86,9 @@ def _prepare(launch: Launch, redirect: bool, watch: Callable[[], None] = lambda:
     if redirect:
         restore_aliases(tuple(launch.legacy))
     if not launch.tensorflow_logs:
-        # Keras 2 gives this as a UserWarning, at each line that makes a 1.x layer or cell.
         warnings.filterwarnings("ignore", r"`(tf|layer)\.[\w.]+` is deprecated", UserWarning)
+        added = warnings.filters[0]
+        _FILTER.on_undo(lambda: _remove_filter(added))
     # TensorFlow is imported only when the script asks, after any variable that it sets.
     load = functools.lru_cache()(load_tensorflow if launch.tensorflow_logs else quiet_logs)
     ImportHook(redirect, launch.legacy, launch.native, load, watch).install()

@@ -13,11 +13,19 @@ import time
 from types import ModuleType, TracebackType
 from typing import Sequence
 
+from tfbridge._run.lifetimes import RUNNING
+from tfbridge._tf.patches import Patch
 from tfbridge.errors import ScriptError
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_TOOLS = tuple(os.path.join(_PACKAGE, part, "") for part in ("_run", "_verify"))
+# Tracebacks leave out the frames of these packages.
+_TOOLS = ("tfbridge._run.", "tfbridge._verify.")
 INTERRUPTED = -signal.SIGINT
+MAIN = Patch(
+    "`__main__`, `sys.argv` and `sys.path[0]`",
+    RUNNING,
+    "To run the script as `python` would. It is not undone, because the script's threads and exit"
+    " handlers still need them.",
+)
 
 
 class Stop(SystemExit):
@@ -67,7 +75,7 @@ def _hide_own_frames(error: BaseException | None, seen: set[int]) -> None:
     seen.add(id(error))
     entries, entry = [], error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(_TOOLS):
+        if not f"{entry.tb_frame.f_globals.get('__package__')}.".startswith(_TOOLS):
             entries.append(entry)
         entry = entry.tb_next
     shown = None
@@ -78,15 +86,28 @@ def _hide_own_frames(error: BaseException | None, seen: set[int]) -> None:
     _hide_own_frames(error.__context__, seen)
 
 
+def close_pools() -> None:
+    """Tell thread and process pools to end, as `python` does before it waits for threads.
+
+    Before Python 3.9 there is no such list, and the threads of pools are daemons.
+    """
+    handlers = getattr(threading, "_threading_atexits", [])
+
+    def call_handlers() -> None:
+        while handlers:
+            handlers.pop()()
+
+    if handlers:  # They wait for their workers, which after `--steps` may never finish.
+        threading.Thread(target=call_handlers, daemon=False).start()
+
+
 def wait_for_threads(seconds: float) -> bool:
     """Wait for the threads that would keep `python` from ending. False if some still run."""
     deadline = time.monotonic() + seconds
-    # A pool's idle workers end only when the interpreter tells them to.
     threads = [
         thread
         for thread in threading.enumerate()
         if not thread.daemon and thread is not threading.current_thread()
-        if not any(pool in repr(thread) for pool in ("Executor", "QueueManager"))
     ]
     for thread in threads:
         thread.join(max(deadline - time.monotonic(), 0))

@@ -6,7 +6,16 @@ Such a worker is a new interpreter that imports the script again, and inherits n
 from __future__ import annotations
 
 from multiprocessing import spawn
-from typing import Any, Callable
+from typing import Callable
+
+from tfbridge._run.lifetimes import RUNNING
+from tfbridge._tf.patches import Patch
+
+_WORKERS = Patch(
+    "`multiprocessing.spawn.get_preparation_data`",
+    RUNNING,
+    "A worker that is not forked imports the script again, and needs the same namespace",
+)
 
 
 def call_in_new_workers(function: Callable[..., None], *arguments: object) -> None:
@@ -14,11 +23,11 @@ def call_in_new_workers(function: Callable[..., None], *arguments: object) -> No
     usual = spawn.get_preparation_data
 
     class Call:
-        def __reduce__(self) -> tuple[Any, ...]:
+        def __reduce__(self) -> tuple[object, ...]:
             return function, arguments
 
-    def with_the_call(name: str) -> dict[str, Any]:
+    def with_the_call(name: str) -> dict[str, object]:
         # This is the first thing that a worker receives, and it ignores keys that it does not know.
         return {**usual(name), "tfbridge": Call()}
 
-    spawn.get_preparation_data = with_the_call
+    _WORKERS.set(spawn, "get_preparation_data", with_the_call)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, Tuple
+from typing import NamedTuple, Tuple
+
+import libcst as cst
 
 CODES = {
     "TB101": "A 1.x name that tfbridge supplies",
@@ -33,7 +35,7 @@ Position = Tuple[int, int]
 
 
 class Diagnostic(NamedTuple):
-    node: Any
+    node: cst.CSTNode
     code: str
     message: str
 
@@ -65,7 +67,7 @@ class Finding(NamedTuple):
     def __str__(self) -> str:
         return f"{self.location}: {self.code} {self.message}"
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return {**self.location._asdict(), "code": self.code, "message": self.message}
 
 

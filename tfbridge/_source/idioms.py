@@ -8,7 +8,7 @@ from typing import Any, Callable, TypeVar
 
 import libcst as cst
 
-from tfbridge._source.tree import Tree, dotted, method
+from tfbridge._source.tree import Tree, dotted, method, receiver
 
 _Answer = TypeVar("_Answer")
 
@@ -28,7 +28,7 @@ def remembered(question: Callable[..., _Answer]) -> Callable[..., _Answer]:
     """Asks once for each tree and arguments."""
 
     @functools.wraps(question)
-    def ask(tree: Tree, *arguments: Any) -> _Answer:
+    def ask(tree: Tree, *arguments: object) -> _Answer:
         key = question, arguments
         if key not in tree.memory:
             tree.memory[key] = question(tree, *arguments)
@@ -37,21 +37,21 @@ def remembered(question: Callable[..., _Answer]) -> Callable[..., _Answer]:
     return ask
 
 
-def makers(tree: Tree, node: Any) -> list[Any]:
+def makers(tree: Tree, node: cst.CSTNode) -> list[cst.Call]:
     """The calls whose result this expression may be."""
     values = tree.values(node)[:_MOST_VALUES] or [node]
-    return [value for value in values if type(value) is cst.Call]
+    return [value for value in values if isinstance(value, cst.Call)]
 
 
-def opens_session(tree: Tree, call: Any) -> bool:
+def opens_session(tree: Tree, call: cst.Call) -> bool:
     return tree.tf_name(call) in SESSIONS
 
 
-def is_loop(tree: Tree, node: Any) -> bool:
+def is_loop(tree: Tree, node: cst.CSTNode) -> bool:
     return any(tree.full_name(call.func) == LOOP for call in makers(tree, node))
 
 
-def is_session(tree: Tree, node: Any) -> bool:
+def is_session(tree: Tree, node: cst.CSTNode) -> bool:
     if is_loop(tree, node) or any(opens_session(tree, call) for call in makers(tree, node)):
         return True
     is_kerases = any(tree.tf_name(call).endswith("_session") for call in makers(tree, node))
@@ -67,29 +67,29 @@ def is_graph_code(tree: Tree) -> bool:
 
 
 @remembered
-def is_run(tree: Tree, call: Any) -> bool:
+def is_run(tree: Tree, call: cst.Call) -> bool:
     """`session.run(...)`, `op.run()` or `tensor.eval()`."""
     name = method(call)
     if name not in ("run", "eval") or tree.full_name(call.func):
         return False
-    if name == "run" and is_session(tree, call.func.value):
+    if name == "run" and is_session(tree, receiver(call)):
         return True
     is_fed = any(arg.keyword and arg.keyword.value in ("feed_dict", "session") for arg in call.args)
-    is_op = any(tree.tf_name(m) or is_update(tree, m) for m in makers(tree, call.func.value))
+    is_op = any(tree.tf_name(m) or is_update(tree, m) for m in makers(tree, receiver(call)))
     return is_fed or (is_graph_code(tree) and (is_op or name == "eval"))
 
 
-def fetched(tree: Tree, run: Any) -> Any:
-    is_sessions = method(run) == "run" and run.args and is_session(tree, run.func.value)
-    return run.args[0].value if is_sessions else run.func.value
+def fetched(tree: Tree, run: cst.Call) -> cst.BaseExpression:
+    is_sessions = method(run) == "run" and run.args and is_session(tree, receiver(run))
+    return run.args[0].value if is_sessions else receiver(run)
 
 
-def is_global_initializer(tree: Tree, call: Any) -> bool:
+def is_global_initializer(tree: Tree, call: cst.Call) -> bool:
     return tree.tf_name(call) in _GLOBAL_INITIALIZERS
 
 
 @remembered
-def initializes(tree: Tree, call: Any) -> bool:
+def initializes(tree: Tree, call: cst.Call) -> bool:
     """Whether it runs the initializer of all variables, alone or among other fetches."""
     if not is_run(tree, call):
         return False
@@ -100,40 +100,40 @@ def initializes(tree: Tree, call: Any) -> bool:
 
 
 @remembered
-def _holds_initializer(tree: Tree, node: Any) -> bool:
+def _holds_initializer(tree: Tree, node: cst.CSTNode) -> bool:
     return any(is_global_initializer(tree, call) for call in tree.within(node))
 
 
-def is_update(tree: Tree, call: Any) -> bool:
+def is_update(tree: Tree, call: cst.Call) -> bool:
     """An optimizer's update, and not SciPy's `minimize` or a step's."""
     if method(call) not in ("minimize", "apply_gradients") or tree.full_name(call.func):
         return False
-    owner = call.func.value
+    owner = receiver(call)
     is_external = any("Interface" in tree.tf_name(maker) for maker in makers(tree, owner))
     takes_session = any(is_session(tree, arg.value) for arg in call.args)
     return not (is_external or takes_session or dotted(owner) == "step")
 
 
-def is_variable(tree: Tree, node: Any) -> bool:
+def is_variable(tree: Tree, node: cst.CSTNode) -> bool:
     made = makers(tree, node)
     return bool(made) and all(tree.tf_name(call) in ("Variable", "get_variable") for call in made)
 
 
-def compiles(tree: Tree, node: Any) -> bool:
+def compiles(tree: Tree, node: cst.CSTNode) -> bool:
     """`tf.function`, bare or called."""
     return tree.tf_name(node) in ("function", "contrib.eager.function", "contrib.eager.defun")
 
 
 @remembered
-def compiled_functions(tree: Tree) -> dict[Any, bool]:
+def compiled_functions(tree: Tree) -> dict[cst.CSTNode, bool]:
     """Each function that AutoGraph converts, and whether its Python numbers become tensors."""
-    found = {}
+    found: dict[cst.CSTNode, bool] = {}
     wrappings = [(d.decorator, tree.parent[d]) for d in tree.all(cst.Decorator)]
     wrappings += [(call, tree.value(call.args[0].value)) for call in tree.calls if call.args]
     for wrapper, function in wrappings:
-        maker: Any = wrapper.func if type(wrapper) is cst.Call else wrapper
+        maker: Any = wrapper.func if isinstance(wrapper, cst.Call) else wrapper
         is_ours = dotted(maker).endswith((".step", ".function")) and is_loop(tree, maker.value)
-        if type(function) is cst.FunctionDef and (is_ours or compiles(tree, wrapper)):
+        if isinstance(function, cst.FunctionDef) and (is_ours or compiles(tree, wrapper)):
             given = {dotted(arg.keyword) for arg in getattr(wrapper, "args", ())}
             found[function] = "input_signature" in given or (is_ours and "static" not in given)
     return found

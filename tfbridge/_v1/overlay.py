@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from tfbridge._tf.environment import is_tf1, load_tensorflow
+from tfbridge._tf.patches import Patch
 from tfbridge._v1.catalog import (
     ALIASES,
     HIDDEN_MODULES,
@@ -25,6 +26,23 @@ from tfbridge.errors import MissingModuleError, MissingNameError
 ROOT = "tfbridge.v1"
 # 1.x-era `import keras`. It is no part of `tf`, and so is supplied on 1.15 too.
 STANDALONE_KERAS = "standalone_keras"
+_WITH_V1 = "From the import of `tfbridge.v1`, or of TensorFlow by a 1.x script under `run`"
+_FINDER = Patch(
+    "A finder in `sys.meta_path`",
+    _WITH_V1,
+    "To make `import tfbridge.v1.contrib.rnn` and its kin work",
+)
+V1_BEHAVIOUR = Patch(
+    "TensorFlow 2's switch to 1.x behaviour, `disable_v2_behavior`",
+    _WITH_V1,
+    "1.x code needs graph mode, reference variables and control flow v1. It cannot be undone, "
+    "because TensorFlow turns eager execution on only before a graph is used.",
+)
+_ASSIGNMENTS = Patch(
+    "An attribute of a private TensorFlow module that a 1.x script assigns to",
+    _WITH_V1,
+    "The script expects TensorFlow to see the value",
+)
 
 
 def _is_supplied_here(path: str) -> bool:
@@ -72,7 +90,7 @@ class Overlay(ModuleType):
         # Scripts configure TensorFlow's private modules by assignment, and expect it to be seen.
         path = vars(self)["_tfbridge_path"]
         if path.startswith("python.") and not isinstance(value, ModuleType) and name[:2] != "__":
-            setattr(upstream(path), name, value)
+            _ASSIGNMENTS.set(upstream(path), name, value)
         vars(self)[name] = value
 
 
@@ -194,5 +212,6 @@ def activate() -> ModuleType:
             tensorflow.compat.v1.disable_v2_behavior()
         finally:
             logger.setLevel(level)
-    sys.meta_path.insert(0, _Finder())
+    _FINDER.insert(sys.meta_path, 0, _Finder())
+    _FINDER.on_undo(activate.cache_clear)
     return _overlay("")

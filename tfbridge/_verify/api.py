@@ -9,18 +9,27 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from tfbridge._base.pairing import listing
+from tfbridge._base.types import PathLike
 from tfbridge._run.launch import Launch
 from tfbridge._run.script import read_script
 from tfbridge._verify import plot as plotting
-from tfbridge._verify.trace import Trace, load_trace
+from tfbridge._verify.trace import Recording, load_trace
 from tfbridge._verify.verdict import Verdict, judge
 from tfbridge.errors import ComparisonError, ConfigurationError, FileError, ScriptError
 
 STEPS, RTOL = 50, 1e-4
 _LINES_SHOWN = 15
+# A program that ends with the status `_ABSENT` in an interpreter that has no tfbridge.
+_ABSENT = 3
+_PROBE = f"""
+try:
+    import tfbridge
+except ImportError as error:
+    raise SystemExit({_ABSENT} if getattr(error, "name", "tfbridge") == "tfbridge" else 1)
+"""
 _DEFAULT_VARIABLES = {
     "PYTHONHASHSEED": "0",  # The order of a set of strings would change from run to run.
     "TF_ENABLE_ONEDNN_OPTS": "0",  # 1.15 lacks these kernels, which part a right port from it.
@@ -30,34 +39,81 @@ _DEFAULT_VARIABLES = {
 
 
 def record(
-    trace: Any,
-    script: Any,
-    args: Sequence[Any] = (),
+    trace: PathLike,
+    script: PathLike,
+    args: Sequence[object] = (),
     *,
     steps: int = STEPS,
     seed: int = 0,
     **how: Any,
 ) -> None:
-    """Record how `script` trains. `how` is `namespace`, `legacy` and `native`, as for `run`."""
+    """Record how a script trains: its initial weights, and each step's loss, batch and weights.
+
+    The script runs in a process of its own, on this interpreter's TensorFlow.
+
+    Args:
+        trace: The file to write. An earlier trace is replaced, and any other file is refused.
+        script: The path of the training script.
+        args: The script's command-line arguments, as a list of words.
+        steps: How many training steps to record. The script is stopped after them.
+        seed: The seed for all the randomness that the script does not seed itself.
+        **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
+            lists installed packages that are written for 1.x, and `native` your own that are
+            written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
+
+    Raises:
+        ScriptError: The script failed, or made no training step.
+
+    Example:
+        from tfbridge.testing import record
+
+        record("train.trace", "train.py", ["--batch-size", "32"], steps=20)
+    """
     record_launch(os.fspath(trace), _launch(script, args, how), steps, seed, quiet=True)
 
 
 def verify(
-    trace: Any,
-    script: Any,
-    args: Sequence[Any] = (),
+    trace: PathLike,
+    script: PathLike,
+    args: Sequence[object] = (),
     *,
     rtol: float = RTOL,
     names: Mapping[str, str] | None = None,
-    plot: Any = None,
+    plot: PathLike | None = None,
     **how: Any,
 ) -> Verdict:
-    """Compare how `script` trains with a recording. It raises if the two cannot be compared."""
+    """Compare how a script trains with a recording, from the recorded weights and seeds.
+
+    Args:
+        trace: A file that `record` or `tfbridge record` wrote, on any supported version.
+        script: The path of the script to run: the recorded one, or its port.
+        args: The script's command-line arguments, as a list of words.
+        rtol: The largest relative gap, in a loss or a variable, that counts as the same.
+        names: The script's name for each recorded variable that cannot be paired by its name,
+            order or shape.
+        plot: A .png, .svg or .pdf file for both loss curves and their gap. It needs matplotlib.
+        **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
+            lists installed packages that are written for 1.x, and `native` your own that are
+            written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
+
+    Returns:
+        A `Verdict`, which is true if the two runs trained the same.
+
+    Raises:
+        ScriptError: The script failed, or made no training step.
+        ComparisonError: The runs cannot be compared, as when their variables do not pair.
+
+    Example:
+        from tfbridge.testing import verify
+
+        def test_the_port_trains_as_the_original():
+            assert verify("train.trace", "port.py", ["--batch-size", "32"])
+    """
     picture = None if plot is None else os.fspath(plot)
     return verify_launch(os.fspath(trace), _launch(script, args, how), rtol, names or {}, picture)
 
 
-def _launch(script: Any, args: Sequence[Any], how: Mapping[str, Any]) -> Launch:
+def _launch(script: PathLike, args: Sequence[object], how: Mapping[str, Any]) -> Launch:
     if isinstance(args, str):
         raise ConfigurationError(f"args must be a list of words; got the string {args!r}.")
     if how.get("namespace", "auto") not in ("auto", "v1", "native"):
@@ -94,7 +150,7 @@ def verify_launch(
     figure = plot and plotting.new_figure(plot)
     _check_names(names, recorded, "recording")
 
-    def follow(is_nudged: bool) -> Trace:
+    def follow(is_nudged: bool) -> Recording:
         with tempfile.TemporaryDirectory() as folder:
             output = os.path.join(folder, "trace")
             _run_child(launch, output, True, 0, 0, os.path.abspath(path), names, is_nudged)
@@ -112,7 +168,7 @@ def verify_launch(
     return verdict
 
 
-def _check_names(names: Any, trace: Trace, side: str) -> None:
+def _check_names(names: Iterable[str], trace: Recording, side: str) -> None:
     known = [variable.name for variable in trace.variables]
     for unknown in set(names).difference(known):
         raise ComparisonError(f"--map names {unknown!r}, but the {side} has {listing(known, 40)}.")
@@ -128,27 +184,27 @@ def record_elsewhere(python: str, output: str, launch: Launch, steps: int, seed:
         raise ScriptError(
             f"Cannot start {python}: {error.strerror}. Give the path of a Python interpreter."
         ) from None
-    if "No module named tfbridge" in done.stdout:
+    if done.returncode and _process([python, "-c", _PROBE], quiet=True).returncode == _ABSENT:
         raise ScriptError(f"{python} has no tfbridge. In a clone, run: {python} scripts/install")
     if done.returncode or not os.path.exists(output):
         raise ScriptError(f"Recording with {python} failed.{_tail(done.stdout)}")
 
 
-def _run_child(launch: Launch, output: str, quiet: bool, *settings: Any) -> None:
+def _run_child(launch: Launch, output: str, quiet: bool, *settings: object) -> None:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report")
         job = json.dumps([launch, os.path.abspath(output), str(report), *settings])
         done = _process([sys.executable, "-m", "tfbridge._verify.child", job], quiet)
         died = f"{launch.script} ended its process (status {done.returncode}), so nothing was kept."
-        problem = report.read_text("utf-8") if report.exists() else died
+        outcome = json.loads(report.read_text("utf-8")) if report.exists() else (died, True)
+    problem, is_the_scripts = outcome
+    if is_the_scripts:
+        raise ScriptError(problem + _tail(done.stdout))
     if problem:
-        has_crashed = problem.startswith(launch.script)
-        raise (
-            ScriptError(problem + _tail(done.stdout)) if has_crashed else ComparisonError(problem)
-        )
+        raise ComparisonError(problem)
 
 
-def _process(command: Sequence[str], quiet: bool) -> Any:
+def _process(command: Sequence[str], quiet: bool) -> subprocess.CompletedProcess[str]:
     variables = {**_DEFAULT_VARIABLES, **os.environ}
     # Importing TF2 sets this, and a 1.15 that inherits it turns eager execution on.
     if command[0] != sys.executable:

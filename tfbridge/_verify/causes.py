@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple, Sequence
 
 from tfbridge._verify.compare import Point, losses_of
-from tfbridge._verify.trace import RecordedStep, Trace
+from tfbridge._verify.trace import RecordedStep, Recording
 
 BATCHES = "different batches"
 RANDOMNESS = "different randomness"
@@ -25,7 +25,7 @@ class Break(NamedTuple):
     detail: str
 
 
-def explain(recorded: Trace, found: Trace, points: Sequence[Point], rtol: float) -> Break:
+def explain(recorded: Recording, found: Recording, points: Sequence[Point], rtol: float) -> Break:
     """`points` ends with the first whose gap is over `rtol`."""
     *earlier, point = points
     if _batches_differ(points, rtol):
@@ -67,7 +67,7 @@ def _sudden_break(earlier: Sequence[Point], point: Point, rtol: float) -> Break 
     if point.loss_gaps[0] > max(rtol, _JUMP * before):
         (_, old), (_, new) = losses_of(point.recorded)[0], losses_of(point.found)[0]
         detail = "From the same weights and batch, the loss is another."
-        if math.isclose(old, -new, rel_tol=rtol):
+        if old is not None and new is not None and math.isclose(old, -new, rel_tol=rtol):
             detail += " Its sign is flipped, as cosine_similarity's is between 1.15 and TF2."
         return Break(point, FORWARD, detail)
     detail = (

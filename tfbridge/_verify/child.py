@@ -10,14 +10,15 @@ from typing import Any, Mapping, NamedTuple
 from tfbridge._run.launch import Launch, run_observed
 from tfbridge._verify.recorder import Recorder
 from tfbridge._verify.seeds import seed_host
-from tfbridge._verify.trace import Trace, load_trace
+from tfbridge._verify.trace import Recording, load_trace
 from tfbridge.errors import TfBridgeError
 
 
 class Job(NamedTuple):
     launch: Any
     output: str
-    # Written last, and empty if all went well. Without it, the script took the process down.
+    # Written last: the problem, if any, and whether it is the script's own. Without this file,
+    # the script took the process down.
     report: str
     steps: int
     seed: int
@@ -32,7 +33,7 @@ def main(job: Job) -> int:
     if followed and job.is_nudged:
         followed.nudge()
     seed = followed.seed if followed else job.seed
-    trace = Trace([os.path.basename(launch.script), *launch.arguments], seed)
+    trace = Recording([os.path.basename(launch.script), *launch.arguments], seed)
     recorder = Recorder(trace, job.steps, followed, job.names)
 
     def conclude(status: int) -> int:
@@ -49,13 +50,14 @@ def main(job: Job) -> int:
             problem = (
                 f"{launch.script} had no variables before its first step. Build the model first."
             )
+        is_the_scripts = bool(problem) and recorder.failure is None
         try:
             if not problem:
                 trace.save(job.output)
         except TfBridgeError as error:
             problem = str(error)
         with open(job.report, "w", encoding="utf-8") as file:
-            file.write(problem)
+            json.dump([problem, is_the_scripts], file)
         return 0
 
     seed_host(seed)

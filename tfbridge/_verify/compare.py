@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from typing import Any, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
-from tfbridge._verify.trace import RecordedStep, Trace
+from tfbridge._base.types import Array
+from tfbridge._run.watching.observer import LabelledLoss
+from tfbridge._verify.trace import RecordedStep, Recording
 
 # A variable's gap is relative to its norm, or to this many times the way that it has moved, if
 # that is less: small updates can be wrong long before the values show it.
@@ -33,14 +35,14 @@ class Point(NamedTuple):
         return max(*self.loss_gaps, *self.variable_gaps)
 
 
-def _ratio(distance: Any, scale: Any) -> Any:
+def _ratio(distance: Array, scale: Array) -> Array:
     """Infinite where either side is not a number."""
     with np.errstate(all="ignore"):
         ratio = np.where(distance == 0, 0.0, np.divide(distance, scale))
     return np.where(np.isnan(ratio), np.inf, ratio)
 
 
-def _common_ends(recorded: Trace, found: Trace) -> list[tuple[int, int]]:
+def _common_ends(recorded: Recording, found: Recording) -> list[tuple[int, int]]:
     """After how many steps of each side the number of updates is the same."""
     ends = [
         {n: i + 1 for i, n in enumerate(itertools.accumulate(len(s.losses) for s in side.steps))}
@@ -49,11 +51,11 @@ def _common_ends(recorded: Trace, found: Trace) -> list[tuple[int, int]]:
     return [(0, 0), *((step, ends[1][n]) for n, step in ends[0].items() if n in ends[1])]
 
 
-def losses_of(steps: Sequence[RecordedStep]) -> list[Any]:
+def losses_of(steps: Sequence[RecordedStep]) -> list[LabelledLoss]:
     return [loss for step in steps for loss in step.losses]
 
 
-def _loss_gaps(recorded: Trace, found: Trace) -> list[float]:
+def _loss_gaps(recorded: Recording, found: Recording) -> list[float]:
     """Relative to the loss, or to its median where it passes near zero."""
     sizes: dict[str, list[float]] = {}
     for label, value in losses_of(recorded.steps):
@@ -68,10 +70,10 @@ def _loss_gaps(recorded: Trace, found: Trace) -> list[float]:
     ]
 
 
-def _variable_gaps(old: Any, new: Any, last_distance: float | None) -> tuple[Any, Any]:
+def _variable_gaps(old: Array, new: Array, last_distance: float | None) -> tuple[Array, Array]:
     """The gaps of the values and of the updates, from two histories of summaries."""
 
-    def lengths(rows: Any) -> Any:
+    def lengths(rows: Array) -> Array:
         return np.sqrt(np.square(rows[:, 1:]).sum(1))
 
     norm = np.maximum.accumulate(np.fmax(old[:, 0], new[:, 0]))
@@ -86,7 +88,7 @@ def _variable_gaps(old: Any, new: Any, last_distance: float | None) -> tuple[Any
     return _ratio(distances, scale)[1:], updates
 
 
-def measure(recorded: Trace, found: Trace) -> list[Point]:
+def measure(recorded: Recording, found: Recording) -> list[Point]:
     """The lists of each point are in the order of `found.variables`."""
     ends = _common_ends(recorded, found)
     old_rows, new_rows = map(list, zip(*ends))
@@ -115,13 +117,13 @@ def measure(recorded: Trace, found: Trace) -> list[Point]:
 
 
 def without_noise(
-    points: Sequence[Point], found: Trace, twin: Trace, rtol: float
+    points: Sequence[Point], found: Recording, twin: Recording, rtol: float
 ) -> tuple[list[Point], list[int], int | None]:
     """Excuse each variable's gap as far as rounding alone opens one.
 
     It also gives those that were excused, and the step at which rounding alone parts the losses.
 
-    `twin` is `found` run again from weights one last digit away. Adam makes whole steps out of a
+    `twin` is `found` run again from weights one ULP away. Adam makes whole steps out of a
     gradient that is only rounding, such as that of a bias before BatchNorm.
     """
     if [v.partner for v in twin.variables] != [v.partner for v in found.variables]:

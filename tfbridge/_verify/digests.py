@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Iterable, Iterator, NamedTuple
 
 import numpy as np
+
+from tfbridge._base.types import Array, Data
 
 BUCKETS = 16
 _BATCH_BUCKETS = 4
 
 
 @functools.lru_cache(maxsize=256)
-def _signs(size: int) -> Any:
+def _signs(size: int) -> Array:
     # NumPy guarantees this generator's output in every version.
     return np.random.RandomState(0).randint(0, 2, size, dtype=np.int8) * 2 - 1
 
 
-def summarize(array: Any, buckets: int = BUCKETS) -> Any:
+def summarize(array: Array, buckets: int = BUCKETS) -> Array:
     """The norm, then a count sketch: the distance of two sketches estimates that of the arrays."""
     flat = np.asarray(array).astype(np.float64).ravel()
     with np.errstate(all="ignore"):
@@ -43,11 +45,11 @@ class Digest(NamedTuple):
         return bool(distance <= 10 * rtol * self.summary[0])
 
 
-def digest_batch(values: Iterable[Any]) -> list[Digest]:
+def digest_batch(values: Iterable[Data]) -> list[Digest]:
     return [_digest(array) for value in values for array in _arrays(value)]
 
 
-def _arrays(value: Any) -> Iterator[Any]:
+def _arrays(value: Data) -> Iterator[Array]:
     if hasattr(value, "tocsr"):
         value = value.tocsr().data
     elif hasattr(value, "dense_shape") or hasattr(value, "flat_values"):
@@ -65,11 +67,11 @@ def _arrays(value: Any) -> Iterator[Any]:
             yield from _arrays(part)
 
 
-def _is_text(array: Any) -> bool:
+def _is_text(array: Array) -> bool:
     return all(isinstance(item, (str, bytes)) for item in array.flat)
 
 
-def _digest(array: Any) -> Digest:
+def _digest(array: Array) -> Digest:
     if array.dtype.kind not in "biuf":
         items = (item if isinstance(item, bytes) else str(item).encode() for item in array.flat)
         return Digest(array.size, hashlib.sha256(b"\0".join(items)).hexdigest()[:16], [])

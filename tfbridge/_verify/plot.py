@@ -8,7 +8,7 @@ import os
 from typing import Any, Sequence
 
 from tfbridge._base.archive import replacing
-from tfbridge._tf.environment import command_to_add
+from tfbridge._base.installation import command_to_add
 from tfbridge._verify.compare import Point, losses_of
 from tfbridge._verify.verdict import Verdict
 from tfbridge.errors import ComparisonError
@@ -35,23 +35,25 @@ def _format(path: str) -> str:
 
 def draw(figure: Any, path: str, verdict: Verdict, points: Sequence[Point]) -> None:
     curves, gaps = figure.subplots(2, sharex=True)
-    series: dict[str, list[Any]] = {}
+    series: dict[str, list[tuple[int, float, float]]] = {}
     for point in points:
         for (label, old), (_, new) in zip(losses_of(point.recorded), losses_of(point.found)):
             if old is not None and new is not None:
                 series.setdefault(label, []).append((point.step, old, new))
     for index, (label, rows) in enumerate(series.items()):
-        steps, old, new = zip(*rows)
+        steps, olds, news = zip(*rows)
         name, color = label.replace("$", r"\$").lstrip("_"), f"C{index}"
         recorded = f"{name}, recorded on {verdict.recorded_on}"
-        curves.plot(steps, old, color=color, alpha=0.35, linewidth=4, label=recorded)
-        curves.plot(steps, new, color=color, linewidth=1, label=f"{name}, on {verdict.verified_on}")
+        curves.plot(steps, olds, color=color, alpha=0.35, linewidth=4, label=recorded)
+        curves.plot(
+            steps, news, color=color, linewidth=1, label=f"{name}, on {verdict.verified_on}"
+        )
     where = [point.step for point in points]
-    for label, style, rows in (
+    for label, style, per_step in (
         ("loss", "C0", [point.loss_gaps for point in points]),
         ("worst variable", "C2", [point.variable_gaps for point in points]),
     ):
-        shown = [min(max(*row, _SMALLEST_GAP), _LARGEST_GAP) for row in rows]
+        shown = [min(max(*row, _SMALLEST_GAP), _LARGEST_GAP) for row in per_step]
         gaps.semilogy(where, shown, style, label=label)
     gaps.axhline(verdict.rtol, color="gray", linestyle="--", label="tolerance")
     for axes, label in ((curves, "loss"), (gaps, "relative gap")):

@@ -10,23 +10,31 @@ from typing import Any, Mapping
 import numpy as np
 
 from tfbridge._base.pairing import Entry, distinct, listing, pair, unpaired
+from tfbridge._base.types import Array, Session, Variable
+from tfbridge._run.lifetimes import RECORDING
 from tfbridge._run.watching.observer import Observer, TrainingStep
 from tfbridge._tf.environment import tensorflow_version
+from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import name_of
 from tfbridge._verify import weights
 from tfbridge._verify.digests import digest_batch, summarize
 from tfbridge._verify.seeds import OpSeeds
-from tfbridge._verify.trace import RecordedStep, RecordedVariable, Trace
+from tfbridge._verify.trace import RecordedStep, RecordedVariable, Recording
 from tfbridge.errors import PairingError, VersionDifferenceWarning
 
 _OPTION = "--map RECORDED=NAME"
+_WARNINGS = Patch(
+    "`warnings.showwarning`",
+    RECORDING,
+    "To keep the version differences that a script meets in its trace",
+)
 
 
 class Recorder(Observer):
     wants_losses = wants_details = True
 
     def __init__(
-        self, trace: Trace, steps: int, followed: Trace | None, names: Mapping[str, str]
+        self, trace: Recording, steps: int, followed: Recording | None, names: Mapping[str, str]
     ) -> None:
         self.trace = trace
         self.is_done = False
@@ -50,14 +58,16 @@ class Recorder(Observer):
         }
         show = warnings.showwarning
 
-        def note_and_show(message: Any, category: Any, *rest: Any, **named: Any) -> None:
+        def note_and_show(
+            message: Warning | str, category: type[Warning], *rest: Any, **named: Any
+        ) -> None:
             if issubclass(category, VersionDifferenceWarning):
                 self.trace.differences.append(str(message))
             show(message, category, *rest, **named)
 
-        warnings.showwarning = note_and_show
+        _WARNINGS.set(warnings, "showwarning", note_and_show)
 
-    def before_use(self, session: Any) -> None:
+    def before_use(self, session: Session) -> None:
         """A prediction before the first step may become a target, so it needs those weights."""
         if self._followed is None or self.trace.steps or not self._weights.has_more(self._started):
             return
@@ -69,7 +79,7 @@ class Recorder(Observer):
         self._start(session, found, {k: p for k, p in partners.items() if k not in self._started})
         self._started.update(partners)
 
-    def before_step(self, session: Any) -> None:
+    def before_step(self, session: Session) -> None:
         if self.is_done or self.failure:
             self.stop()
         if not self._weights.has_more(self._seen):
@@ -89,7 +99,7 @@ class Recorder(Observer):
             self._seen[key].partner = partners.get(key)
             self.trace.variables.append(self._seen[key])
 
-    def after_step(self, session: Any, step: TrainingStep) -> None:
+    def after_step(self, session: Session, step: TrainingStep) -> None:
         if self.is_done:  # Another thread made the last step.
             self.stop()
         now = self._weights.read(session)
@@ -109,11 +119,11 @@ class Recorder(Observer):
         if self.is_done:
             self.stop()
 
-    def _names_of(self, found: Mapping[int, Any]) -> list[str]:
+    def _names_of(self, found: Mapping[int, tuple[Variable, Array]]) -> list[str]:
         earlier = [variable.name.partition("#")[0] for variable in self.trace.variables]
         return distinct([*earlier, *(name_of(v) for v, _ in found.values())])[len(earlier) :]
 
-    def _pair(self, found: Mapping[int, Any], whole: bool) -> dict[int, int]:
+    def _pair(self, found: Mapping[int, tuple[Variable, Array]], whole: bool) -> dict[int, int]:
         """The index in the followed trace of each one's counterpart."""
         assert self._followed is not None
         taken = {variable.partner for variable in self.trace.variables}
@@ -133,7 +143,12 @@ class Recorder(Observer):
             )
         return {new[after]: old[before] for before, after in pairs.items()}
 
-    def _start(self, session: Any, found: Mapping[int, Any], partners: Mapping[int, int]) -> None:
+    def _start(
+        self,
+        session: Session,
+        found: Mapping[int, tuple[Variable, Array]],
+        partners: Mapping[int, int],
+    ) -> None:
         assert self._followed is not None
         recorded = self._followed.variables
         weights.write(session, [(found[k][0], recorded[p].initial) for k, p in partners.items()])

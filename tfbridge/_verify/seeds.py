@@ -4,28 +4,45 @@ from __future__ import annotations
 
 import collections
 import functools
-import importlib
 import itertools
 import random
 import re
 import sys
 import weakref
-from typing import Any, Callable, Iterator
+from types import FrameType
+from typing import Any, Callable, Hashable, Iterator, MutableMapping
 
 import numpy as np
 
 from tfbridge._base.user_code import is_project_file
+from tfbridge._run.lifetimes import RECORDING
+from tfbridge._tf import private
+from tfbridge._tf.patches import Patch
 from tfbridge._tracing.executor import active_scope
-from tfbridge._verify.stack import library_calls
-from tfbridge._verify.trace import OpSeed, Trace
+from tfbridge._verify.stack import library_calls, module_of
+from tfbridge._verify.trace import OpSeed, Recording
 
-_MAKES_A_VARIABLE = re.compile(r":_init_from_args|:add_weight|init_ops|initializers")
+_VARIABLE_CONSTRUCTORS = ("_init_from_args", "add_weight")
+# Some initializers are plain closures, and are known only by the module that defines them.
+_INITIALIZER_MODULES = {"init_ops", "init_ops_v2", "initializers", "_initializers"}
 _DRAWS_OP_SEEDS = re.compile(r"(tensorflow\w*\.python\.|tf_)?keras\.(?!.*preprocessing)|tfbridge\.")
 _IN_A_STEP = " in a step"
+_HOST_SEEDS = Patch(
+    "`random.randint`, `np.random.randint` and NumPy's source of entropy",
+    RECORDING,
+    "To make a run repeatable, whichever generator Keras draws its seeds from",
+)
+_OP_SEEDS = Patch(
+    "TensorFlow's `get_seed`",
+    RECORDING,
+    "To record the seeds of random ops, and replay them",
+)
 
 
 def seed_host(seed: int) -> None:
     """Seed Python and NumPy, along with each generator that would take the system's entropy."""
+    _HOST_SEEDS.on_undo(functools.partial(random.setstate, random.getstate()))
+    _HOST_SEEDS.on_undo(functools.partial(np.random.set_state, np.random.get_state()))
     random.seed(seed)
     np.random.seed(seed)
     asked = itertools.count(seed + 1)
@@ -34,18 +51,18 @@ def seed_host(seed: int) -> None:
         # Each version of a library asks a different number of times.
         return next(asked) if is_project_file(sys._getframe(1).f_code.co_filename) else seed
 
-    sources: Any = sys.modules.get(getattr(np.random, "SeedSequence", int).__module__)
+    sources = sys.modules.get(getattr(np.random, "SeedSequence", int).__module__)
     if hasattr(sources, "randbits"):
-        sources.randbits = entropy
+        _HOST_SEEDS.set(sources, "randbits", entropy)
     # One Keras draws its op seeds from NumPy and another from Python, shifting what follows.
-    random.randint = _apart_for_keras(random.randint, random.Random(seed).randint)
-    np.random.randint = _apart_for_keras(np.random.randint, np.random.RandomState(seed).randint)
+    for module, apart in ((random, random.Random(seed)), (np.random, np.random.RandomState(seed))):
+        _HOST_SEEDS.set(module, "randint", _apart_for_keras(module.randint, apart.randint))
 
 
-def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> Any:
+def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(shared)
     def randint(*args: Any, **kwargs: Any) -> Any:
-        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        caller = module_of(sys._getframe(1))
         return (apart if _DRAWS_OP_SEEDS.match(caller) else shared)(*args, **kwargs)
 
     return randint
@@ -54,31 +71,32 @@ def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> A
 class OpSeeds:
     """Ops are matched by kind and order. Initializers are a kind apart, as their number varies."""
 
-    def __init__(self, trace: Trace, followed: Trace | None) -> None:
+    def __init__(self, trace: Recording, followed: Recording | None) -> None:
         self._trace = trace
         self._recorded = _queues(followed) if followed else {}
         # A step is traced more than once, and must get the same seeds each time.
-        self._in_steps: dict[Any, tuple[int, int]] = {}
-        self._counts: Any = weakref.WeakKeyDictionary()
+        self._in_steps: dict[Hashable, tuple[int, int]] = {}
+        self._counts: MutableMapping[object, collections.Counter[Hashable]] = (
+            weakref.WeakKeyDictionary()
+        )
 
     def install(self) -> None:
-        module: Any = importlib.import_module("tensorflow.python.framework.random_seed")
-        original = module.get_seed
+        original = private.random_seed.get_seed
 
         def get_seed(op_seed: Any) -> Any:
             own, caller = original(op_seed), sys._getframe(1)
-            makes_an_op = re.search(r"\.(ops|data)\.", str(caller.f_globals.get("__name__")))
+            makes_an_op = re.search(r"\.(ops|data)\.", module_of(caller))
             if not makes_an_op or not all(n is None or np.isscalar(n) for n in own):
                 return own
             name = caller.f_code.co_name
             return self._choose("dataset" if name == "get_seed" else name, own)
 
-        module.get_seed = get_seed
+        _OP_SEEDS.set(private.random_seed, "get_seed", get_seed)
 
     def _choose(self, kind: str, own: Any) -> tuple[int, int]:
         calls, line = library_calls()
         scope = active_scope()
-        if _MAKES_A_VARIABLE.search(calls):
+        if any(map(_initializes_a_variable, calls)):
             return self._next(f"{kind} in an initializer", own)
         if scope is None:
             return self._next(kind, own)
@@ -97,7 +115,12 @@ class OpSeeds:
         return made[-1].seed, made[-1].seed2
 
 
-def _queues(trace: Trace) -> dict[str, Iterator[OpSeed]]:
+def _initializes_a_variable(frame: FrameType) -> bool:
+    is_initializer = not _INITIALIZER_MODULES.isdisjoint(module_of(frame).split("."))
+    return is_initializer or frame.f_code.co_name in _VARIABLE_CONSTRUCTORS
+
+
+def _queues(trace: Recording) -> dict[str, Iterator[OpSeed]]:
     by_kind = collections.defaultdict(list)
     for entry in trace.op_seeds:
         by_kind[entry.kind].append(entry)

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from typing import Any
+from types import FrameType
 
 from tfbridge._base.user_code import is_user_file
 
 
-def library_calls() -> tuple[str, Any]:
-    """The calls since the user's last line, as "folder/file:function" words, and that line."""
-    frame: Any = sys._getframe(1)
+def library_calls() -> tuple[list[FrameType], tuple[str, int] | None]:
+    """The frames of the calls since the user's last line, and that line."""
+    frame: FrameType | None = sys._getframe(1).f_back
     calls = []
     while frame is not None and not is_user_file(frame.f_code.co_filename):
-        place = "/".join(frame.f_code.co_filename.split(os.sep)[-2:])
-        calls.append(f"{place}:{frame.f_code.co_name}")
+        calls.append(frame)
         frame = frame.f_back
-    return " ".join(calls), frame and (frame.f_code.co_filename, frame.f_lineno)
+    return calls, (frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
 from tfbridge._base.archive import Archive, Format, write_archive
-from tfbridge._run.watching.observer import Loss
+from tfbridge._base.types import Array
+from tfbridge._run.watching.observer import LabelledLoss
 from tfbridge._verify.digests import BUCKETS, Digest, summarize
 
 FORMAT = Format("trace", 1, "Make one with `tfbridge record -o TRACE SCRIPT`.")
@@ -22,7 +23,7 @@ class OpSeed(NamedTuple):
 
 
 class RecordedStep(NamedTuple):
-    losses: list[Loss]
+    losses: list[LabelledLoss]
     batch: list[Digest]
     random_ops: list[str]
 
@@ -31,21 +32,21 @@ class RecordedStep(NamedTuple):
 class RecordedVariable:
     name: str
     since: int  # How many updates had been made when it was first seen.
-    initial: Any
-    final: Any
+    initial: Array
+    final: Array
     # One row after each step, from its first on.
-    summaries: list[Any] = dataclasses.field(default_factory=list)
+    summaries: list[Array] = dataclasses.field(default_factory=list)
     # In a run that follows a trace: the index of its counterpart there.
     partner: int | None = None
 
-    def history(self, steps: int) -> Any:
+    def history(self, steps: int) -> Array:
         """Its summary before the first step, and after each."""
         start = [summarize(self.initial)] * (steps + 1 - len(self.summaries))
         return np.array([*start, *self.summaries])
 
 
 @dataclasses.dataclass
-class Trace:
+class Recording:
     script: list[str]
     seed: int
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -59,7 +60,7 @@ class Trace:
         return sum(len(step.losses) for step in self.steps)
 
     def nudge(self) -> None:
-        """Move each initial weight to a neighbouring float."""
+        """Move each initial weight by one ULP."""
         random = np.random.RandomState(0)
         for variable in self.variables:
             start = variable.initial
@@ -87,7 +88,7 @@ class Trace:
         }
         write_archive(path, FORMAT, manifest, self._arrays())
 
-    def _arrays(self) -> Iterator[tuple[str, Any]]:
+    def _arrays(self) -> Iterator[tuple[str, Array]]:
         for index, variable in enumerate(self.variables):
             yield f"initial/{index}", variable.initial
             yield f"final/{index}", variable.final
@@ -99,13 +100,13 @@ def for_json(number: float | None) -> float | str | None:
     return number if number is None or math.isfinite(number) else str(number)
 
 
-def load_trace(path: str) -> Trace:
+def load_trace(path: str) -> Recording:
     with Archive(path, FORMAT) as archive, archive.checked():
         manifest = archive.manifest
         steps = [_step(entry) for entry in manifest["steps"]]
         if not steps or not all(step.losses for step in steps):
             raise ValueError("it has no steps")
-        return Trace(
+        return Recording(
             script=list(map(str, manifest["script"])),
             seed=int(manifest["seed"]),
             environment={str(key): str(value) for key, value in manifest["environment"].items()},
@@ -119,15 +120,17 @@ def load_trace(path: str) -> Trace:
         )
 
 
-def _step(entry: Any) -> RecordedStep:
+def _step(entry: Mapping[str, Any]) -> RecordedStep:
     return RecordedStep(
-        [Loss(str(label), None if v is None else float(v)) for label, v in entry["losses"]],
+        [LabelledLoss(str(label), None if v is None else float(v)) for label, v in entry["losses"]],
         [Digest(int(n), str(sha), list(map(float, summary))) for n, sha, summary in entry["batch"]],
         list(map(str, entry["random_ops"])),
     )
 
 
-def _variable(archive: Archive, index: int, entry: Any, steps: int) -> RecordedVariable:
+def _variable(
+    archive: Archive, index: int, entry: Mapping[str, Any], steps: int
+) -> RecordedVariable:
     initial, final, summaries = arrays = [
         archive.read(f"{part}/{index}") for part in ("initial", "final", "summaries")
     ]

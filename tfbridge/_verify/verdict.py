@@ -9,13 +9,36 @@ from typing import Any, Sequence
 from tfbridge._base.pairing import listing
 from tfbridge._verify.causes import explain
 from tfbridge._verify.compare import Point, losses_of, measure, without_noise
-from tfbridge._verify.trace import Trace, for_json
+from tfbridge._verify.trace import RecordedStep, Recording, for_json
 from tfbridge.errors import ComparisonError, PairingError
 
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
-    """It is true if the two runs trained the same, and prints as a few lines."""
+    """What `verify` found. It is true if the two runs trained the same, and prints as a few lines.
+
+    Attributes:
+        same: Whether the script made every recorded step, with every gap within `rtol`.
+        steps: How many recorded steps were compared.
+        rtol: The tolerance that was used.
+        largest_gap: The largest relative gap in any loss or variable.
+        largest_gap_step: The step at which that gap was, counted from 1.
+        largest_gap_in: The recorded name of the variable with that gap, or "the loss".
+        recorded_on: The version of TensorFlow that made the recording.
+        verified_on: The version of TensorFlow that ran the script.
+        pairs: The script's name for each recorded variable.
+        set_by_rounding: The variables whose gap is over `rtol` but is excused, because a change
+            of one ULP in the initial weights opens a gap like it.
+        first_step: The first step that differs. This and the next three are None if `same`.
+        variable: The variable that differs most there, or None if only the loss differs.
+        cause: The likely cause in a few words, such as "different batches" or "the update".
+        detail: The evidence for that cause, and what to check.
+
+    Example:
+        verdict = verify("train.trace", "port.py")
+        if not verdict:
+            print(verdict.first_step, verdict.cause, verdict.detail)
+    """
 
     same: bool
     steps: int
@@ -57,12 +80,13 @@ class Verdict:
         return str(self)  # So that a failed `assert` explains itself.
 
     def as_json(self) -> dict[str, Any]:
+        """The fields as `tfbridge verify --json` prints them."""
         fields = dataclasses.asdict(self)
         return {"version": 1, **fields, "largest_gap": for_json(self.largest_gap)}
 
 
 def judge(
-    recorded: Trace, found: Trace, rtol: float, twin: Trace | None = None
+    recorded: Recording, found: Recording, rtol: float, twin: Recording | None = None
 ) -> tuple[Verdict, Sequence[Point]]:
     points = measure(recorded, found)
     if not points:
@@ -94,7 +118,7 @@ def judge(
         if parted is not None:
             detail += (
                 f" Here rounding alone also parts the losses, at step {parted}: two runs of this "
-                "script do so from weights one last digit apart."
+                "script do so from weights one ULP apart."
             )
         step, variable = _first_step(point, rtol), _worst_variable(point, names, rtol / 10)
     elif found.count_updates() < recorded.count_updates():
@@ -120,7 +144,7 @@ def _first_step(point: Point, rtol: float) -> int:
     return point.step
 
 
-def _refuse_unpaired(recorded: Trace, found: Trace) -> None:
+def _refuse_unpaired(recorded: Recording, found: Recording) -> None:
     partners = {variable.partner for variable in found.variables}
     left = [
         f"{variable.name} {list(variable.initial.shape)}"
@@ -134,8 +158,8 @@ def _refuse_unpaired(recorded: Trace, found: Trace) -> None:
         )
 
 
-def _refuse_two_nans(point: Point, recorded: Trace, found: Trace) -> None:
-    def is_broken(trace: Trace, last: Any) -> bool:
+def _refuse_two_nans(point: Point, recorded: Recording, found: Recording) -> None:
+    def is_broken(trace: Recording, last: RecordedStep) -> bool:
         row = 1 + next(index for index, step in enumerate(trace.steps) if step is last)
         numbers = [value or 0.0 for _, value in losses_of(trace.steps[:row])]
         numbers += [variable.history(len(trace.steps))[row, 0] for variable in trace.variables]

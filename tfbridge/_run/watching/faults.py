@@ -6,8 +6,9 @@ import collections
 import traceback
 import warnings
 import weakref
-from typing import Any, Sequence
+from typing import Hashable, MutableMapping, Sequence
 
+from tfbridge._base.types import Graph, Operation, Session
 from tfbridge._base.user_code import last_user_line
 from tfbridge._run.watching.graphs import variable_behind
 from tfbridge.errors import TfBridgeWarning
@@ -21,20 +22,21 @@ class FaultWatch:
     def __init__(self) -> None:
         self._steps = 0
         self._warned: set[str] = set()
-        self._growth: Any = weakref.WeakKeyDictionary()
-        self._graphs: Any = weakref.WeakKeyDictionary()  # The names trained in each, ever.
-        self._sessions: Any = weakref.WeakKeyDictionary()
-        self._fresh_starts: collections.Counter[Any] = collections.Counter()
+        self._growth: MutableMapping[Graph, dict[Hashable, list[int]]] = weakref.WeakKeyDictionary()
+        # The names of the variables that were ever trained in each.
+        self._graphs: MutableMapping[Graph, set[str]] = weakref.WeakKeyDictionary()
+        self._sessions: MutableMapping[Session, set[str]] = weakref.WeakKeyDictionary()
+        self._fresh_starts: collections.Counter[Hashable] = collections.Counter()
         self._last: tuple[int, int] | None = None
 
-    def note_step(self, session: Any, trained: frozenset[Any]) -> None:
+    def note_step(self, session: Session, trained: frozenset[Operation]) -> None:
         self._steps += 1
         if self._last != (id(session), id(trained)):
             self._last = id(session), id(trained)
             for owner, table in ((session, self._sessions), (session.graph, self._graphs)):
                 table.setdefault(owner, set()).update(op.name for op in trained)
 
-    def note_growth(self, new_ops: Sequence[Any]) -> None:
+    def note_growth(self, new_ops: Sequence[Operation]) -> None:
         """These ops were made since the last run."""
         if not new_ops or "growth" in self._warned:
             return
@@ -55,7 +57,7 @@ class FaultWatch:
                 "loop, and feed what changes through a placeholder.",
             )
 
-    def note_initialization(self, session: Any, variables: frozenset[Any]) -> None:
+    def note_initialization(self, session: Session, variables: frozenset[Operation]) -> None:
         names = {op.name for op in variables}
         lost = names & self._graphs.get(session.graph, set())
         if not lost or "initialization" in self._warned:

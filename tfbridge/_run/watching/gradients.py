@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import threading
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
+from tfbridge._base.types import AnyOptimizer, Gradient, Tensor, Variable
+from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.graphs import GraphNotes
 from tfbridge._run.watching.labels import Labels, name_in_script
-from tfbridge._run.watching.observer import Loss, Shielded, TrainingStep
+from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
 from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 from tfbridge._tracing.executor import active_scope
+
+_GRADIENTS = Patch(
+    "The functions behind `tf.gradients` and `GradientTape.gradient`",
+    RUNNING,
+    "To learn which loss an update comes from",
+)
+_OPTIMIZERS = Patch(
+    "Each optimizer's `apply_gradients`, and their base's `__init_subclass__`",
+    RUNNING,
+    "To find the training steps of eager code",
+)
 
 
 class GradientWatch:
@@ -20,16 +34,16 @@ class GradientWatch:
         self._shielded, self._observer, self._labels = shielded, shielded.observer, labels
         self._local = threading.local()
         # The latest eager loss that each variable has a gradient of, by the id of its handle.
-        self._latest: dict[int, tuple[Sequence[Any], str]] = {}
+        self._latest: dict[int, tuple[Sequence[Tensor], str]] = {}
 
     def install(self) -> None:
-        symbolic: Any = importlib.import_module("tensorflow.python.ops.gradients_util")
-        taped: Any = importlib.import_module("tensorflow.python.eager.imperative_grad")
-        symbolic._GradientsHelper = self._noting(symbolic._GradientsHelper, 0)
-        taped.imperative_grad = self._noting(taped.imperative_grad, 1)
+        symbolic, taped = private.gradients_util, private.imperative_grad
+        _GRADIENTS.set(symbolic, "_GradientsHelper", self._noting(symbolic._GradientsHelper, 0))
+        _GRADIENTS.set(taped, "imperative_grad", self._noting(taped.imperative_grad, 1))
         # Keras's optimizers are imported later, or never, and share this base with tf.train's.
         base = tf.compat.v1.train.Optimizer.__mro__[-2]
-        base.__init_subclass__ = classmethod(lambda kind, **_: self._hook_optimizers(kind))
+        hook: object = classmethod(lambda kind, **_: self._hook_optimizers(kind))
+        _OPTIMIZERS.set(base, "__init_subclass__", hook)
         self._hook_optimizers(base)
 
     def _noting(self, original: Callable[..., Any], first: int) -> Callable[..., Any]:
@@ -44,7 +58,9 @@ class GradientWatch:
 
         return differentiate
 
-    def _note(self, losses: list[Any], sources: list[Any], gradients: Sequence[Any]) -> None:
+    def _note(
+        self, losses: list[Tensor], sources: list[Variable], gradients: Sequence[Gradient]
+    ) -> None:
         if not losses or not all(isinstance(loss, tf.Tensor) for loss in losses):
             return
         if hasattr(losses[0], "numpy"):
@@ -54,13 +70,16 @@ class GradientWatch:
             notes = GraphNotes.of(losses[0].graph)
             notes.note_gradients(losses, sources, gradients, name_in_script(losses[0]))
 
-    def _hook_optimizers(self, kind: Any) -> None:
+    def _hook_optimizers(self, kind: type) -> None:
         original = vars(kind).get("apply_gradients")
         if callable(original) and not hasattr(original, "tfbridge_watches"):
 
             @functools.wraps(original)
             def apply_gradients(
-                optimizer: Any, grads_and_vars: Any, *more: Any, **named: Any
+                optimizer: AnyOptimizer,
+                grads_and_vars: Iterable[tuple[Gradient, Variable]],
+                *more: Any,
+                **named: Any,
             ) -> Any:
                 if not tf.executing_eagerly() or active_scope() or vars(self._local).get("inside"):
                     return original(optimizer, grads_and_vars, *more, **named)
@@ -70,11 +89,17 @@ class GradientWatch:
                 )
 
             apply_gradients.tfbridge_watches = True  # type: ignore[attr-defined]
-            kind.apply_gradients = apply_gradients
-        for subclass in type.__subclasses__(kind):
+            _OPTIMIZERS.set(kind, "apply_gradients", apply_gradients)
+        subclasses: list[type] = type.__subclasses__(kind)
+        for subclass in subclasses:
             self._hook_optimizers(subclass)
 
-    def _step(self, optimizer: Any, pairs: Sequence[Any], apply: Callable[[], Any]) -> Any:
+    def _step(
+        self,
+        optimizer: AnyOptimizer,
+        pairs: Sequence[tuple[Gradient, Variable]],
+        apply: Callable[[], object],
+    ) -> object:
         self._shielded.tell(self._observer.before_step, None)
         noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
         losses, name = next(filter(None, noted), ((), "loss"))
@@ -84,6 +109,6 @@ class GradientWatch:
             result = apply()
         finally:
             self._local.inside = False
-        step = TrainingStep([Loss(self._labels.of(id(optimizer), name), value)])
+        step = TrainingStep([LabelledLoss(self._labels.of(id(optimizer), name), value)])
         self._shielded.tell(self._observer.after_step, None, step)
         return result

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import traceback
-from typing import Any, Collection, Iterable, NamedTuple, Sequence
+from typing import Collection, Hashable, Iterable, NamedTuple, Sequence
 
+from tfbridge._base.cache import BoundedDict
+from tfbridge._base.types import Gradient, Graph, Operation, Tensor, Variable
+from tfbridge._graph.walk import predecessors, walk_up
+from tfbridge._run.lifetimes import RUNNING
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 
 _VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _VIEWS = ("Identity", "ReadVariableOp", "Enter", "RefEnter", "Switch", "RefSwitch")
@@ -15,29 +20,36 @@ _WRITERS = (*_OPTIMIZERS, "Assign", "Scatter", "ResourceScatter")
 _READERS = (*_VARIABLES, "ReadVariableOp", "ResourceGather", "VariableShape", "Assert")
 _NO_USE = ("IsVariableInitialized", "VarIsInitializedOp", "Assign", "AssignVariableOp")
 _BATCH_SOURCES = ("IteratorGetNext", "QueueDequeue", "Unstage")
+_MOST_PLANS = 256
+_GRAPHS = Patch(
+    "A graph's notes, and control inputs from each loss to its updates",
+    RUNNING,
+    "So that a loss is from before its update. It cannot be undone, because TensorFlow does not "
+    "let an op change once a session has run it.",
+)
 
 
-class Objective:
+class GradientCall:
     """One call of `tf.gradients` by variables."""
 
-    def __init__(self, losses: Sequence[Any], variables: set[Any], name: str) -> None:
+    def __init__(self, losses: Sequence[Tensor], variables: set[Operation], name: str) -> None:
         self.losses, self.variables, self.name = [_bare(loss) for loss in losses], variables, name
 
 
-class Plan(NamedTuple):
+class RunEffects(NamedTuple):
     """What one combination of fetches and feeds does."""
 
     is_step: bool
     # Each objective whose gradient is computed, with its losses if fetching them is harmless.
-    objectives: Sequence[tuple[Objective, Sequence[Any]]]
-    trained: frozenset[Any]
-    initialized: frozenset[Any]
+    objectives: Sequence[tuple[GradientCall, Sequence[Tensor]]]
+    trained: frozenset[Operation]
+    initialized: frozenset[Operation]
     uses_variables: bool
-    batch: Sequence[Any]
+    batch: Sequence[Tensor]
     random_ops: Sequence[str]
 
 
-def variable_behind(tensor: Any) -> Any:
+def variable_behind(tensor: Tensor) -> Operation:
     """The variable op that a variable, or a tensor that only reads one, stands for."""
     op = getattr(getattr(tensor, "handle", tensor), "op", None)
     while op is not None and op.type in _VIEWS:
@@ -45,7 +57,7 @@ def variable_behind(tensor: Any) -> Any:
     return op if op is not None and op.type in _VARIABLES else None
 
 
-def _bare(loss: Any) -> Any:
+def _bare(loss: Tensor) -> Tensor:
     """Without the identities that only carry control dependencies."""
     while loss.op.type == "Identity" and not loss.op.inputs[0].dtype._is_ref_dtype:
         loss = loss.op.inputs[0]
@@ -53,28 +65,18 @@ def _bare(loss: Any) -> Any:
 
 
 def _upstream(
-    roots: Iterable[Any],
-    fed: Collection[int] = (),
-    ends: Collection[Any] = (),
+    roots: Iterable[Operation],
+    fed: Collection[str] = (),
+    ends: Collection[Operation] = (),
     control: bool = True,
-) -> set[Any]:
+) -> set[Operation]:
     """The ops that `roots` need. The search includes `ends`, and goes no further from them."""
-    seen = set(roots)
-    pending = [op for op in seen if op not in ends]
-    while pending:
-        op = pending.pop()
-        inputs = [tensor.op for tensor in op.inputs if id(tensor) not in fed]
-        if control:  # A control dependency on a placeholder is met by feeding it.
-            inputs += [c for c in op.control_inputs if not (c.outputs and id(c.outputs[0]) in fed)]
-        for source in inputs:
-            if source not in seen:
-                seen.add(source)
-                if source not in ends:
-                    pending.append(source)
-    return seen
+    return set(walk_up(roots, lambda op: () if op in ends else predecessors(op, fed, control)))
 
 
-def _is_harmless(losses: Sequence[Any], running: set[Any], fed: Collection[int] = ()) -> bool:
+def _is_harmless(
+    losses: Sequence[Tensor], running: set[Operation], fed: Collection[str] = ()
+) -> bool:
     """Whether computing `losses` beside these ops needs no other feed, and changes no state."""
     if not all(loss.graph.is_fetchable(loss.op) for loss in losses):
         return False
@@ -89,12 +91,12 @@ def _is_harmless(losses: Sequence[Any], running: set[Any], fed: Collection[int] 
     )
 
 
-def _in_a_loop(op: Any) -> bool:
+def _in_a_loop(op: Operation) -> bool:
     context = op._control_flow_context
     return context is not None and context.GetWhileContext() is not None and op.type != "Exit"
 
 
-def random_ops_among(ops: Iterable[Any]) -> list[str]:
+def random_ops_among(ops: Iterable[Operation]) -> list[str]:
     """Each as "type:seed:seed2", or as its type alone if its seed is a tensor."""
     found = []
     for op in ops:
@@ -110,29 +112,36 @@ def random_ops_among(ops: Iterable[Any]) -> list[str]:
 class GraphNotes:
     """What is known of one graph. It lives and dies with the graph."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.version = 0
-        self.plans: dict[Any, tuple[Plan, Any]] = {}
-        self._objectives: dict[Any, Objective] = {}  # By the op of each gradient.
-        self._writers: dict[Any, tuple[Any, set[Objective]]] = {}
-        self._initializers: dict[Any, Any] = {}
+        self.plans: BoundedDict[Hashable, tuple[RunEffects, object]] = BoundedDict(_MOST_PLANS)
+        self._objectives: dict[Operation, GradientCall] = {}  # By the op of each gradient.
+        self._writers: dict[Operation, tuple[Operation, set[GradientCall]]] = {}
+        self._initializers: dict[Operation, Operation] = {}
 
     @classmethod
-    def of(cls, graph: Any) -> GraphNotes:
+    def of(cls, graph: Graph) -> GraphNotes:
         notes = getattr(graph, "_tfbridge_notes", None)
         if notes is None:
-            notes = graph._tfbridge_notes = cls(graph)
+            notes = cls(graph)
+            _GRAPHS.mark(graph, "_tfbridge_notes", notes)
         return notes
 
-    def note_gradients(self, losses: Any, sources: Any, gradients: Any, name: str) -> None:
+    def note_gradients(
+        self,
+        losses: Sequence[Tensor],
+        sources: Sequence[Variable],
+        gradients: Sequence[Gradient],
+        name: str,
+    ) -> None:
         pairs = [(variable_behind(s), g) for s, g in zip(sources, gradients) if g is not None]
         pairs = [(variable, g) for variable, g in pairs if variable is not None]
-        objective = Objective(losses, {variable for variable, _ in pairs}, name)
+        objective = GradientCall(losses, {variable for variable, _ in pairs}, name)
         for _, gradient in pairs:
             self._objectives[getattr(gradient, "values", gradient).op] = objective
 
-    def catch_up(self, order_losses_first: bool) -> list[Any]:
+    def catch_up(self, order_losses_first: bool) -> list[Operation]:
         """Study the ops that are new, which no session has seen yet, and return them."""
         version = self.graph.version
         new = self._ops_since(self.version)
@@ -143,7 +152,7 @@ class GraphNotes:
                 self._initializers[variable.initializer] = variable_behind(variable)
         variables = set(self._initializers.values())
         variables.update(*(objective.variables for objective in set(self._objectives.values())))
-        updates: dict[Objective, list[Any]] = {}
+        updates: dict[GradientCall, list[Operation]] = {}
         for op in new:
             variable = variable_behind(op.inputs[0]) if op.type.startswith(_WRITERS) else None
             if variable is not None and variable in variables and op not in self._initializers:
@@ -156,10 +165,10 @@ class GraphNotes:
             self.version = self.graph.version
         return new
 
-    def _ops_since(self, version: int) -> list[Any]:
+    def _ops_since(self, version: int) -> list[Operation]:
         return [op for op in self.graph.get_operations() if op._id > version]
 
-    def _objectives_behind(self, writer: Any) -> set[Objective]:
+    def _objectives_behind(self, writer: Operation) -> set[GradientCall]:
         for control in (False, True):  # A sparse update reaches its gradient by control alone.
             ops = _upstream([writer], ends=self._objectives, control=control)
             found = {self._objectives[op] for op in ops if op in self._objectives}
@@ -167,9 +176,9 @@ class GraphNotes:
                 break
         return found
 
-    def plan(self, fetches: Sequence[Any], feeds: Sequence[Any]) -> Plan:
-        fed = set(map(id, feeds))
-        ops = _upstream((getattr(f, "op", f) for f in fetches if id(f) not in fed), fed)
+    def plan(self, fetches: Sequence[Tensor], feeds: Sequence[Tensor]) -> RunEffects:
+        fed = {tensor.name for tensor in feeds}
+        ops = _upstream((getattr(f, "op", f) for f in fetches if f.name not in fed), fed)
         in_order = [objective for op, objective in self._objectives.items() if op in ops]
         computed = list(dict.fromkeys(in_order))
         writers = [(op, *self._writers[op]) for op in ops if op in self._writers]
@@ -184,10 +193,10 @@ class GraphNotes:
         initialized = frozenset(
             self._initializers[op]
             for op in ops
-            if op in self._initializers and id(op.inputs[1]) not in fed
+            if op in self._initializers and op.inputs[1].name not in fed
         )
         reads = (op for op in ops if op.type not in _NO_USE and op.inputs)
-        return Plan(
+        return RunEffects(
             is_step=bool(updates or outside),
             objectives=[
                 (objective, objective.losses if _is_harmless(objective.losses, ops, fed) else ())
@@ -202,7 +211,7 @@ class GraphNotes:
                 for op in sorted(ops, key=lambda op: op._id)
                 if op.type.startswith(_BATCH_SOURCES) and _is_harmless(op.outputs, ops, fed)
                 for tensor in op.outputs
-                if tensor.dtype not in (tf.variant, tf.resource) and id(tensor) not in fed
+                if tensor.dtype not in (tf.variant, tf.resource) and tensor.name not in fed
             ],
             random_ops=random_ops_among(ops),
         )
@@ -214,11 +223,11 @@ def _scipy_is_minimizing() -> bool:
     return any(b.__name__ == "ExternalOptimizerInterface" for o in owners for b in type(o).__mro__)
 
 
-def _reads_a_variable(op: Any) -> bool:
+def _reads_a_variable(op: Operation) -> bool:
     return any(tensor.op.type in _VARIABLES for tensor in op.inputs)
 
 
-def _hold_back(writers: Sequence[Any], objective: Objective) -> None:
+def _hold_back(writers: Sequence[Operation], objective: GradientCall) -> None:
     """A loss that is fetched beside its update can read a weight that is already updated."""
     if _is_harmless(objective.losses, _upstream(writers)):
         losses = objective.losses = [_kept_whole(loss) for loss in objective.losses]
@@ -227,7 +236,7 @@ def _hold_back(writers: Sequence[Any], objective: Objective) -> None:
                 writer._add_control_inputs([loss.op for loss in losses])
 
 
-def _kept_whole(loss: Any) -> Any:
+def _kept_whole(loss: Tensor) -> Tensor:
     """Grappler may give the update a copy of the loss's op to wait for, and fetch the original.
 
     That matters only if the op reads a weight's own memory. Then a new op is fetched in its place.

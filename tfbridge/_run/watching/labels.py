@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import sys
-from typing import Any, Hashable, Iterator
+from types import FrameType
+from typing import Hashable, Iterator
 
+from tfbridge._base.types import Tensor
 from tfbridge._base.user_code import is_user_defined, last_user_line
 
 
-def _user_frames() -> Iterator[Any]:
-    frame: Any = sys._getframe()
+def _user_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
     while frame is not None:
         if last_user_line([(frame.f_code.co_filename, 0)]):
             yield frame
         frame = frame.f_back
 
 
-def name_in_script(loss: Any) -> str:
+def name_in_script(loss: Tensor) -> str:
     """The outermost of the user's variables or attributes that holds `loss` now."""
     found = "loss"
     for frame in _user_frames():

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Sequence
+
+from tfbridge._base.types import Data, Session
 
 
-class Loss(NamedTuple):
+class LabelledLoss(NamedTuple):
     """One optimizer's loss. The value is None where it cannot be had without changing the run."""
 
     label: str
@@ -16,11 +18,11 @@ class Loss(NamedTuple):
 class TrainingStep(NamedTuple):
     """One call that updated variables. All but the losses is there only for `wants_details`."""
 
-    losses: Sequence[Loss]
-    batch: Sequence[Any] = ()
+    losses: Sequence[LabelledLoss]
+    batch: Sequence[Data] = ()
     random_ops: Sequence[str] = ()
     # An optimizer outside TensorFlow feeds the weights, by name, instead of assigning them.
-    fed_weights: Mapping[str, Any] = {}
+    fed_weights: Mapping[str, Data] = {}
 
 
 class Observer:
@@ -33,13 +35,13 @@ class Observer:
     def on_tensorflow(self) -> None:
         """TensorFlow has just been imported."""
 
-    def before_use(self, session: Any) -> None:
+    def before_use(self, session: Session) -> None:
         """Variables are about to be read, by a call that does not train. For `wants_details`."""
 
-    def before_step(self, session: Any) -> None:
+    def before_step(self, session: Session) -> None:
         """A training step is about to run."""
 
-    def after_step(self, session: Any, step: TrainingStep) -> None:
+    def after_step(self, session: Session, step: TrainingStep) -> None:
         """A training step has run."""
 
 
@@ -54,7 +56,7 @@ class Shielded:
     def is_own_call(self) -> bool:
         return self._thread == threading.get_ident()
 
-    def tell(self, event: Callable[..., None], *arguments: Any) -> None:
+    def tell(self, event: Callable[..., None], *arguments: object) -> None:
         with self._lock:
             self._thread = threading.get_ident()
             try:

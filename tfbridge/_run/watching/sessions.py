@@ -3,43 +3,48 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import threading
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence
 
+from tfbridge._base import nest
+from tfbridge._base.types import Array, Data, Fetches, Graph, Proto, Session, Tensor
 from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
 from tfbridge._executors.session.cached_runs import NOT_RUN, CachedRuns
 from tfbridge._executors.session.callables import takes_callables
+from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.faults import FaultWatch
-from tfbridge._run.watching.graphs import GraphNotes, Objective, Plan, variable_behind
+from tfbridge._run.watching.graphs import GradientCall, GraphNotes, RunEffects, variable_behind
 from tfbridge._run.watching.labels import Labels
-from tfbridge._run.watching.observer import Loss, Shielded, TrainingStep
+from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import Patch
 
-_MOST_PLANS = 256
+_SESSIONS = Patch(
+    "`Session.run` and its callables",
+    RUNNING,
+    "To find the training steps, and fetch their losses in the same run",
+)
 
 
-def mean_loss(values: Sequence[Any]) -> float:
+def mean_loss(values: Sequence[Array]) -> float:
     """A gradient can be taken of several tensors, of any shape."""
     return sum(float(value.mean() if value.shape else value) for value in values)
 
 
-def _mean(values: Sequence[Any]) -> float | None:
+def _mean(values: Sequence[Array]) -> float | None:
     return None if None in values else float(sum(values) / len(values))
 
 
-def _leaves(structure: Any) -> list[Any]:
-    """Not `tf.nest.flatten`, which sorts keys: a monitored session has hooks for keys."""
-    if isinstance(structure, dict):
-        structure = list(structure.values())
-    elif hasattr(structure, "__attrs_attrs__"):
-        structure = tf.nest.flatten(structure)
-    if isinstance(structure, (list, tuple)):
-        return [leaf for item in structure for leaf in _leaves(item)]
-    return [structure]
+def _leaves(structure: Fetches) -> list[Fetches]:
+    """`Session.run` also looks inside the instances of `attrs` classes."""
+    found = []
+    for leaf in nest.leaves(structure):
+        found += _leaves(tf.nest.flatten(leaf)) if hasattr(leaf, "__attrs_attrs__") else [leaf]
+    return found
 
 
-def _elements(graph: Any, structure: Any) -> Iterator[Any]:
+def _elements(graph: Graph, structure: Fetches) -> Iterator[Tensor]:
     for leaf in _leaves(structure):
         if isinstance(leaf, tf.SparseTensor):  # On 1.15, flattening one makes its shape unfeedable.
             leaf = [leaf.indices, leaf.values, leaf.dense_shape]
@@ -57,20 +62,20 @@ class SessionWatch:
         self._faults = FaultWatch()
         self._lock, self._local = threading.RLock(), threading.local()
         # The losses of gradients that a later run will apply.
-        self._pending: dict[Objective, list[float | None]] = {}
+        self._pending: dict[GradientCall, list[float | None]] = {}
 
     def install(self) -> None:
-        base = importlib.import_module("tensorflow.python.client.session").BaseSession
+        base = private.BaseSession
         hooks: dict[str, Callable[..., Any]] = {
             "run": self._run,
             "make_callable": self._make_callable,
             "_make_callable_from_options": self._make_callable_from_options,
         }
         for name, hook in hooks.items():
-            setattr(base, name, _as_method(hook, getattr(base, name)))
-        GraphFunctions.run = _as_method(self._run, GraphFunctions.run)  # type: ignore[method-assign]
+            _SESSIONS.set(base, name, _as_method(hook, getattr(base, name)))
+        _SESSIONS.set(GraphFunctions, "run", _as_method(self._run, GraphFunctions.run))
 
-    def _plan(self, session: Any, fetches: Any, feeds: Any) -> Plan:
+    def _plan(self, session: Session, fetches: Fetches, feeds: Sequence[Tensor]) -> RunEffects:
         graph = session.graph
         notes = GraphNotes.of(graph)
         if graph.version != notes.version:
@@ -81,20 +86,18 @@ class SessionWatch:
         known = notes.plans.get(key)
         if known is None:
             with self._lock:
-                if len(notes.plans) >= _MOST_PLANS:
-                    notes.plans.clear()
                 elements = [list(_elements(graph, part)) for part in (fetches, feeds)]
                 # The objects are kept so that their ids stay their own.
                 known = notes.plans[key] = notes.plan(*elements), (fetches, feeds)
         return known[0]
 
-    def _extra_fetches(self, plan: Plan) -> list[Any]:
+    def _extra_fetches(self, plan: RunEffects) -> list[Tensor]:
         if not self._observer.wants_losses:
             return []
         losses = [loss for _, own in plan.objectives for loss in own]
         return [*losses, *plan.batch] if self._observer.wants_details and plan.is_step else losses
 
-    def _before(self, session: Any, plan: Plan) -> None:
+    def _before(self, session: Session, plan: RunEffects) -> None:
         if plan.initialized:
             self._faults.note_initialization(session, plan.initialized)
         if plan.is_step:
@@ -102,7 +105,13 @@ class SessionWatch:
         elif plan.uses_variables and self._observer.wants_details:
             self._shielded.tell(self._observer.before_use, session)
 
-    def _after(self, session: Any, plan: Plan, extra: Sequence[Any], feed: Any) -> None:
+    def _after(
+        self,
+        session: Session,
+        plan: RunEffects,
+        extra: Sequence[Array],
+        feed: Iterable[tuple[Tensor, Data]],
+    ) -> None:
         values = iter(extra)
         found = [
             (objective, mean_loss([next(values) for _ in own]) if own and extra else None)
@@ -115,8 +124,8 @@ class SessionWatch:
         pending, self._pending = self._pending, {}
         if not found:
             found = [(o, _mean(seen)) for o, seen in pending.items()]
-        losses = [Loss(self._labels.of(o, o.name), value) for o, value in found]
-        step = TrainingStep(losses or [Loss("loss", None)])
+        losses = [LabelledLoss(self._labels.of(o, o.name), value) for o, value in found]
+        step = TrainingStep(losses or [LabelledLoss("loss", None)])
         if self._observer.wants_details:
             data, weights = _split_feed(session.graph, feed)
             step = TrainingStep(step.losses, [*data, *values], plan.random_ops, weights)
@@ -126,11 +135,11 @@ class SessionWatch:
     def _run(
         self,
         original: Callable[..., Any],
-        session: Any,
-        fetches: Any,
-        feed_dict: Any = None,
-        options: Any = None,
-        run_metadata: Any = None,
+        session: Session,
+        fetches: Fetches,
+        feed_dict: Mapping[Tensor, Data] | None = None,
+        options: Proto = None,
+        run_metadata: Proto = None,
     ) -> Any:
         is_mapping = feed_dict is None or hasattr(feed_dict, "items")
         if self._shielded.is_own_call() or not is_mapping:
@@ -150,10 +159,13 @@ class SessionWatch:
             self._after(session, plan, extra, (feed_dict or {}).items())
         return result
 
-    def _run_quickly(self, session: Any, fetches: list[Any], feed_dict: Any) -> Any:
+    def _run_quickly(
+        self, session: Session, fetches: list[Fetches], feed_dict: Mapping[Tensor, Data] | None
+    ) -> Any:
         """This saves more time than the loss costs."""
         if not hasattr(session, "_tfbridge_quick"):
-            session._tfbridge_quick = CachedRuns(session) if takes_callables(session) else None
+            runs = CachedRuns(session) if takes_callables(session) else None
+            _SESSIONS.mark(session, "_tfbridge_quick", runs)
         quick = session._tfbridge_quick
         self._local.is_quick = True
         try:
@@ -164,9 +176,9 @@ class SessionWatch:
     def _make_callable(
         self,
         original: Callable[..., Any],
-        session: Any,
-        fetches: Any,
-        feed_list: Any = None,
+        session: Session,
+        fetches: Fetches,
+        feed_list: Sequence[Tensor] | None = None,
         accept_options: bool = False,
     ) -> Any:
         plan = self._plan(session, fetches, ())
@@ -176,7 +188,7 @@ class SessionWatch:
         return functools.partial(session.run, fetches)
 
     def _make_callable_from_options(
-        self, original: Callable[..., Any], session: Any, options: Any
+        self, original: Callable[..., Any], session: Session, options: Proto
     ) -> Any:
         if self._shielded.is_own_call() or getattr(self._local, "is_quick", False):
             return original(session, options)
@@ -193,7 +205,7 @@ class SessionWatch:
         positions = [list(wider.fetch).index(name) for name in extra]
         call = original(session, wider)
 
-        def observed(*values: Any, **more: Any) -> Any:
+        def observed(*values: Data, **more: Any) -> Any:
             if self._shielded.is_own_call():
                 return call(*values, **more)[:own]
             self._before(session, plan)
@@ -213,7 +225,9 @@ def _as_method(hook: Callable[..., Any], original: Callable[..., Any]) -> Callab
     return method
 
 
-def _split_feed(graph: Any, feed: Any) -> tuple[list[Any], dict[str, Any]]:
+def _split_feed(
+    graph: Graph, feed: Iterable[tuple[Tensor, Data]]
+) -> tuple[list[Data], dict[str, Data]]:
     """The data that was fed, and the values that were fed for variables."""
     data, weights = [], {}
     for key, value in feed:

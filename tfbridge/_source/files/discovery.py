@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import pathspec
 
@@ -51,12 +51,12 @@ def _holds_source(folder: str) -> bool:
     return not (is_foreign or any(map(os.path.exists, marks)))
 
 
-def _rules_in(folder: Path) -> list[tuple[Path, Any]]:
+def _rules_in(folder: Path) -> list[tuple[Path, pathspec.Pattern]]:
     try:
         lines = (folder / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
     except OSError:
         return []
-    rules: list[tuple[Path, Any]] = []
+    rules: list[tuple[Path, pathspec.Pattern]] = []
     for line in lines:
         with contextlib.suppress(ValueError):  # git passes over a malformed pattern too.
             patterns = pathspec.GitIgnoreSpec.from_lines([line]).patterns
@@ -64,7 +64,7 @@ def _rules_in(folder: Path) -> list[tuple[Path, Any]]:
     return rules
 
 
-def _rules_above(folder: Path) -> list[tuple[Path, Any]]:
+def _rules_above(folder: Path) -> list[tuple[Path, pathspec.Pattern]]:
     """Those of the repository around the folder, unless they ignore this very folder."""
     chain = [folder, *folder.parents]
     top = next((n for n, parent in enumerate(chain) if os.path.exists(parent / ".git")), 0)
@@ -72,8 +72,8 @@ def _rules_above(folder: Path) -> list[tuple[Path, Any]]:
     return [] if _is_ignored(str(folder), "/", rules) else rules
 
 
-def _is_ignored(path: str, ending: str, rules: Sequence[tuple[Path, Any]]) -> bool:
+def _is_ignored(path: str, ending: str, rules: Sequence[tuple[Path, pathspec.Pattern]]) -> bool:
     whole = Path(os.path.abspath(path))
     relative = {home: whole.relative_to(home).as_posix() + ending for home in dict(rules)}
     matches = (rule.include for home, rule in reversed(rules) if rule.match_file(relative[home]))
-    return next(matches, False)
+    return bool(next(matches, False))

@@ -1,4 +1,8 @@
-"""What has to happen before parsing: hiding IPython's syntax, and refusing what nests too deep."""
+"""What has to happen before parsing: hiding IPython's syntax, and refusing what nests too deep.
+
+`tokenize` does not serve. From Python 3.12 it raises on the text of a magic, such as a lone quote,
+and on 3.7 it alone takes twice as long as the whole check of depth.
+"""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ import libcst as cst
 from tfbridge._source import idioms
 from tfbridge._source.findings import LEFT, Diagnostic, Edit
 from tfbridge._source.project import Project
-from tfbridge._source.tree import Tree, dotted, method
+from tfbridge._source.tree import Tree, dotted, method, receiver
 
 _PACKAGES = ("tensorflow", "tfbridge.v1")
 _OTHER_OWNERS = re.compile(
@@ -54,9 +54,9 @@ def rewrite(tree: Tree, project: Project) -> tuple[list[Edit], list[Diagnostic]]
     return edits, left
 
 
-def _form(tree: Tree, call: Any) -> str:
+def _form(tree: Tree, call: cst.Call) -> str:
     kept = [arg for arg in call.args if dotted(arg.keyword) in ("graph", "config")]
-    given = ", ".join(f"{arg.keyword.value}={tree.source(arg.value)}" for arg in kept)
+    given = ", ".join(f"{dotted(arg.keyword)}={tree.source(arg.value)}" for arg in kept)
     name = dotted(_target(tree, call)) or "session"
     form = f"with LoopSession({given}) as {name}:"
     if type(tree.parent[call]) is cst.Assign and tree.tf_name(call) == "Session":
@@ -64,15 +64,15 @@ def _form(tree: Tree, call: Any) -> str:
     return f"Write `{form}`, and run the initializer only where the weights should start again."
 
 
-def _target(tree: Tree, call: Any) -> Any:
+def _target(tree: Tree, call: cst.Call) -> Any:
     holder = tree.parent[call]
-    if type(holder) is cst.WithItem:
+    if isinstance(holder, cst.WithItem):
         return holder.asname and holder.asname.name
-    is_simple = type(holder) is cst.Assign and len(holder.targets) == 1
+    is_simple = isinstance(holder, cst.Assign) and len(holder.targets) == 1
     return holder.targets[0].target if is_simple else None
 
 
-def _obstacles(tree: Tree, project: Project, call: Any, count: int) -> Iterator[str]:
+def _obstacles(tree: Tree, project: Project, call: cst.Call, count: int) -> Iterator[str]:
     path, target = tree.document.path, _target(tree, call)
     if tree.tf_name(call) != "Session":
         yield "a loop is the default session only inside its `with`"
@@ -99,7 +99,7 @@ def _obstacles(tree: Tree, project: Project, call: Any, count: int) -> Iterator[
         yield "the file looks for uninitialized variables, and a loop would leave none"
     if _seeds_follow(tree, call):
         yield "random ops are built after it, and on 1.15 their seeds depend on the number of ops"
-    if type(target) is cst.Name:
+    if isinstance(target, cst.Name):
         for use in _foreign_uses(tree, target.value, set()):
             yield f"line {tree.span(use)[0][0]} may need a real `Session`"
     elif target is not None or type(tree.parent[call]) is not cst.WithItem:
@@ -108,13 +108,13 @@ def _obstacles(tree: Tree, project: Project, call: Any, count: int) -> Iterator[
         yield "there is no one place to import `LoopSession`"
 
 
-def _runs_once(tree: Tree, node: Any, callers: tuple[Any, ...] = ()) -> bool:
+def _runs_once(tree: Tree, node: cst.CSTNode, callers: tuple[cst.CSTNode, ...] = ()) -> bool:
     scope = tree.scope[node]
     if any(type(outer) in _REPEATS for outer in tree.around(node)) or scope in callers:
         return False
     if scope is tree.module:
         return True
-    if type(scope) is not cst.FunctionDef or scope.decorators or len(callers) > 10:
+    if not isinstance(scope, cst.FunctionDef) or scope.decorators or len(callers) > 10:
         return False
     if type(tree.scope[scope]) is cst.ClassDef:
         return False
@@ -125,44 +125,44 @@ def _runs_once(tree: Tree, node: Any, callers: tuple[Any, ...] = ()) -> bool:
     if len(uses) != 1:
         return False
     holder = tree.parent[uses[0]]
-    is_called = type(holder) is cst.Call or (
-        type(holder) is cst.Arg and tree.parent[holder] in starts
+    is_called = isinstance(holder, cst.Call) or (
+        isinstance(holder, cst.Arg) and tree.parent[holder] in starts
     )
     return is_called and _runs_once(tree, uses[0], (*callers, scope))
 
 
-def _seeds_follow(tree: Tree, node: Any) -> bool:
+def _seeds_follow(tree: Tree, node: cst.CSTNode) -> bool:
     """Whether a graph seed is set, and an op that uses it may be built after this node."""
     if not tree.mentions("set_random_seed"):
         return False
     later = [call for call in tree.calls if tree.order[call] > tree.order[node]]
     helpers = {tree.value(call.func) for call in later}
-    for helper in (h for h in helpers if type(h) in (cst.FunctionDef, cst.ClassDef)):
+    for helper in (h for h in helpers if isinstance(h, (cst.FunctionDef, cst.ClassDef))):
         later += tree.within(helper)
     return any(_RANDOM.search(tree.tf_name(call)) for call in later)
 
 
-def _foreign_uses(tree: Tree, name: str, followed: set[str]) -> Iterator[Any]:
+def _foreign_uses(tree: Tree, name: str, followed: set[str]) -> Iterator[cst.Name]:
     """The uses of a session's name for which a loop is not known to serve."""
     followed.add(name)
     for use in tree.uses(name):
         holder = tree.parent[use]
-        if type(holder) is cst.Attribute and holder.attr.value in _MEMBERS:
+        if isinstance(holder, cst.Attribute) and holder.attr.value in _MEMBERS:
             continue
-        call = tree.parent[holder] if type(holder) is cst.Arg else None
-        if type(holder) is cst.WithItem or method(call) in _TAKE_A_LOOP:
+        call = tree.parent[holder] if isinstance(holder, cst.Arg) else None
+        if isinstance(holder, cst.WithItem) or method(call) in _TAKE_A_LOOP:
             continue
-        parameter = _parameter(tree, call, holder) if type(call) is cst.Call else ""
+        parameter = _parameter(tree, call, holder) if isinstance(call, cst.Call) else ""
         if not parameter:
             yield use
         elif parameter not in followed:
             yield from _foreign_uses(tree, parameter, followed)
 
 
-def _parameter(tree: Tree, call: Any, given: Any) -> str:
+def _parameter(tree: Tree, call: cst.Call, given: cst.Arg) -> str:
     """The name that an argument has in the function of this file that gets it."""
     function = tree.value(call.func)
-    if type(function) is not cst.FunctionDef or any(arg.star for arg in call.args):
+    if not isinstance(function, cst.FunctionDef) or any(arg.star for arg in call.args):
         return ""
     names = [parameter.name.value for parameter in function.params.params]
     by_position = names[list(call.args).index(given) :][:1]
@@ -170,32 +170,32 @@ def _parameter(tree: Tree, call: Any, given: Any) -> str:
     return name if name in names else ""
 
 
-def _import_line(tree: Tree, call: Any) -> Any:
+def _import_line(tree: Tree, call: cst.Call) -> Any:
     """The first import of TensorFlow that always runs before the session."""
     lines = [tree.parent[node] for _, node, name in tree.imports if name.startswith(_PACKAGES)]
-    lines = [line for line in lines if type(line) is cst.SimpleStatementLine]
+    lines = [line for line in lines if isinstance(line, cst.SimpleStatementLine)]
     before = [line for line in lines if tree.order[line] < tree.order[call]]
     fitting = [line for line in before if tree.holds(tree.parent[line], call)]
     return min(fitting, key=tree.order.__getitem__, default=None)
 
 
-def _import(tree: Tree, call: Any) -> Edit:
+def _import(tree: Tree, call: cst.Call) -> Edit:
     (first, column), (last, _) = tree.span(_import_line(tree, call))
     indent = tree.document.lines[first - 1][:column]
     return Edit((last + 1, 0), (last + 1, 0), f"{indent}from tfbridge import LoopSession\n")
 
 
-def _is_needless(tree: Tree, session: Any, runs: list[Any]) -> bool:
+def _is_needless(tree: Tree, session: cst.Call, runs: list[cst.Call]) -> bool:
     """Whether the first initializer is the first thing that the session does, and does no more."""
     run, opening = runs[0], tree.statement(session)
     line = tree.statement(run)
-    block = opening.body if type(opening) is cst.With else tree.parent[opening]
+    block = opening.body if isinstance(opening, cst.With) else tree.parent[opening]
     if tree.parent[line] is not block or type(tree.parent[run]) is not cst.Expr:
         return False
     if not _stands_alone(tree, run) or tree.mentions("py_func|py_function|numpy_function"):
         return False
     fetches = idioms.fetched(tree, run)
-    is_unfed = len(run.args) == (0 if fetches is run.func.value else 1)
+    is_unfed = len(run.args) == (0 if fetches is receiver(run) else 1)
     if not is_unfed or not _is_only_initializers(tree, tree.value(fetches)):
         return False
     between = [c for c in tree.calls if tree.order[session] < tree.order[c] < tree.order[line]]
@@ -208,7 +208,7 @@ def _is_needless(tree: Tree, session: Any, runs: list[Any]) -> bool:
     return not tree.mentions("restore|load") and any(_trains(tree, call) for call in earlier)
 
 
-def _is_inert(tree: Tree, call: Any) -> bool:
+def _is_inert(tree: Tree, call: cst.Call) -> bool:
     """Whether it cannot have used the session."""
     name = tree.full_name(call.func)
     if any(idioms.is_session(tree, arg.value) for arg in call.args):
@@ -219,15 +219,15 @@ def _is_inert(tree: Tree, call: Any) -> bool:
     return builds or (dotted(call.func) in ("print", "len", "int", "range", "str"))
 
 
-def _trains(tree: Tree, call: Any) -> bool:
+def _trains(tree: Tree, call: cst.Call) -> bool:
     names = tree.within(idioms.fetched(tree, call), cst.Name) if idioms.is_run(tree, call) else []
     return any(idioms.is_update(tree, made) for n in names for made in idioms.makers(tree, n))
 
 
-def _is_only_initializers(tree: Tree, node: Any) -> bool:
-    if type(node) in (cst.List, cst.Tuple):
+def _is_only_initializers(tree: Tree, node: cst.CSTNode) -> bool:
+    if isinstance(node, (cst.List, cst.Tuple)):
         return all(_is_only_initializers(tree, element.value) for element in node.elements)
-    if type(node) is not cst.Call:
+    if not isinstance(node, cst.Call):
         return False
     if tree.tf_name(node) == "group":
         return all(_is_only_initializers(tree, arg.value) for arg in node.args)
@@ -235,21 +235,21 @@ def _is_only_initializers(tree: Tree, node: Any) -> bool:
     return is_local or idioms.is_global_initializer(tree, node)
 
 
-def _stands_alone(tree: Tree, node: Any) -> bool:
+def _stands_alone(tree: Tree, node: cst.CSTNode) -> bool:
     """Whether its lines can go: they hold nothing else, and are not their block's only ones."""
     line = tree.statement(node)
-    if type(line) is not cst.SimpleStatementLine or len(line.body) > 1:
+    if not isinstance(line, cst.SimpleStatementLine) or len(line.body) > 1:
         return False
     (first, _), (last, _) = tree.span(line)
     has_inner_comment = any("#" in text for text in tree.document.lines[first - 1 : last - 1])
     return len(tree.parent[line].body) > 1 and not has_inner_comment
 
 
-def _without_initializer(tree: Tree, run: Any) -> Iterator[Edit]:
+def _without_initializer(tree: Tree, run: cst.Call) -> Iterator[Edit]:
     yield _deletion(tree, tree.statement(run))
     fetches = idioms.fetched(tree, run)
     made = tree.value(fetches)
-    if type(fetches) is cst.Name and len(tree.uses(fetches.value)) == 1:
+    if isinstance(fetches, cst.Name) and len(tree.uses(fetches.value)) == 1:
         block = tree.parent[tree.statement(made)]
         is_shared = block is tree.parent[tree.statement(run)] and len(block.body) == 2
         is_plain = dotted(_target(tree, made)) == fetches.value and _stands_alone(tree, made)
@@ -257,7 +257,7 @@ def _without_initializer(tree: Tree, run: Any) -> Iterator[Edit]:
             yield _deletion(tree, tree.statement(made))
 
 
-def _deletion(tree: Tree, line: Any) -> Edit:
+def _deletion(tree: Tree, line: cst.SimpleStatementLine) -> Edit:
     """A comment at the end of the line stays."""
     start, (last, _) = tree.span(line)
     comment = line.trailing_whitespace.comment

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from typing import Iterator
 
 import libcst as cst
 
 from tfbridge._source import idioms
 from tfbridge._source.findings import Diagnostic
-from tfbridge._source.tree import Tree, argument, dotted, method
+from tfbridge._source.tree import Tree, argument, dotted, method, receiver
 
 _ASSIGNMENTS = ("assign", "assign_add", "assign_sub", "scatter_update", "scatter_add")
 _BATCH_NORM = re.compile(r"layers\.batch_normalization|contrib\.(.*\.)?batch_norm")
@@ -30,7 +30,7 @@ def diagnostics(tree: Tree, is_imported: bool) -> Iterator[Diagnostic]:
 
 
 def _wiped_weights(tree: Tree) -> Iterator[Diagnostic]:
-    latest: dict[Any, Any] = {}  # The last load in each scope.
+    latest: dict[cst.CSTNode, cst.Call] = {}  # The last load in each scope.
     for call in tree.calls:
         scope, name = tree.scope[call], tree.tf_name(call)
         load = latest.get(scope)
@@ -52,7 +52,7 @@ def _wiped_weights(tree: Tree) -> Iterator[Diagnostic]:
             del latest[scope]
 
 
-def _loads_weights(tree: Tree, call: Any) -> bool:
+def _loads_weights(tree: Tree, call: cst.Call) -> bool:
     name = tree.tf_name(call)
     if re.fullmatch(r"keras\.applications\.(\w+\.)?[A-Z]\w*", name):
         return dotted(argument(call, "weights")) != "None"
@@ -61,33 +61,33 @@ def _loads_weights(tree: Tree, call: Any) -> bool:
     return method(call) in ("load_weights", "set_weights") or name == "keras.models.load_model"
 
 
-def _always_follows(tree: Tree, first: Any, second: Any) -> bool:
+def _always_follows(tree: Tree, first: cst.CSTNode, second: cst.CSTNode) -> bool:
     """Not where the second is in a branch of its own, or the first one's block is left."""
     for outer in tree.around(second):
-        is_branch = type(outer) in (cst.Else, cst.ExceptHandler, cst.If)
+        is_branch = isinstance(outer, (cst.Else, cst.ExceptHandler, cst.If))
         if is_branch and not tree.holds(outer.body, first):
             return False
     last = tree.parent[tree.statement(first)].body[-1]
-    leaves = type(last) is cst.SimpleStatementLine and type(last.body[-1]) in _LEAVES
+    leaves = isinstance(last, cst.SimpleStatementLine) and type(last.body[-1]) in _LEAVES
     return not leaves or tree.order[second] < tree.order[last]
 
 
 def _updates_never_run(tree: Tree, is_imported: bool) -> Iterator[Diagnostic]:
     for call in tree.calls:
         is_assignment = tree.tf_name(call) in _ASSIGNMENTS or (
-            method(call) in _ASSIGNMENTS and idioms.is_variable(tree, call.func.value)
+            method(call) in _ASSIGNMENTS and idioms.is_variable(tree, receiver(call))
         )
         if not (is_assignment or idioms.is_update(tree, call)) or argument(call, "name"):
             continue
         holder = tree.parent[call]
-        if type(holder) is cst.Assign and len(holder.targets) == 1:
+        if isinstance(holder, cst.Assign) and len(holder.targets) == 1:
             target = holder.targets[0].target
             is_private = type(tree.scope[call]) is cst.FunctionDef or (
                 tree.scope[call] is tree.module and not is_imported and _runs_something(tree)
             )
-            is_dropped = is_private and type(target) is cst.Name and not tree.uses(target.value)
+            is_dropped = is_private and isinstance(target, cst.Name) and not tree.uses(target.value)
         else:
-            is_dropped = type(holder) is cst.Expr
+            is_dropped = isinstance(holder, cst.Expr)
         if is_dropped and not _is_run_for_it(tree, call):
             yield Diagnostic(
                 call,
@@ -102,7 +102,7 @@ def _runs_something(tree: Tree) -> bool:
     return any(idioms.is_run(tree, call) for call in tree.calls)
 
 
-def _is_run_for_it(tree: Tree, call: Any) -> bool:
+def _is_run_for_it(tree: Tree, call: cst.Call) -> bool:
     """A compiled function runs every update in it, and so do those that it calls."""
     is_in_function = tree.scope[call] is not tree.module
     may_be_compiled = bool(idioms.compiled_functions(tree)) or tree.mentions("Layer|Model")
@@ -131,7 +131,7 @@ def _statistics_never_updated(tree: Tree) -> Iterator[Diagnostic]:
             return
 
 
-def _is_false(call: Any, keyword: str) -> bool:
+def _is_false(call: cst.Call, keyword: str) -> bool:
     return dotted(argument(call, keyword)) == "False"
 
 
@@ -139,7 +139,7 @@ def _evaluation_that_trains(tree: Tree) -> Iterator[Diagnostic]:
     flags = {}
     for call in (call for call in tree.calls if idioms.is_update(tree, call)):
         for outer in tree.around(call):
-            is_branch = type(outer) is cst.If and tree.holds(outer.body, call)
+            is_branch = isinstance(outer, cst.If) and tree.holds(outer.body, call)
             if is_branch and type(tree.value(outer.test)) is cst.Param:
                 flags[tree.scope[call]] = outer
     for call in tree.calls:
@@ -158,9 +158,9 @@ def _trainable_data(tree: Tree) -> Iterator[Diagnostic]:
     for call in tree.calls:
         is_model = tree.full_name(call.func).startswith("gpflow.models.")
         data = tree.value(argument(call, "data", 0)) if is_model else None
-        for element in data.elements if type(data) is cst.Tuple else ():
+        for element in data.elements if isinstance(data, cst.Tuple) else ():
             made = tree.value(element.value)
-            is_variable = type(made) is cst.Call and tree.tf_name(made) == "Variable"
+            is_variable = isinstance(made, cst.Call) and tree.tf_name(made) == "Variable"
             if is_variable and argument(made, "trainable", 1) is None:
                 yield Diagnostic(
                     made,

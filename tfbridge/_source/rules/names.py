@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Iterator
 
 import libcst as cst
 
@@ -14,10 +14,10 @@ from tfbridge._v1.dialect import is_shadowed
 from tfbridge._v1.usage import ABSENCE_ERRORS, LONGEST_GUARDED_BLOCK, VERSION_TESTS
 
 
-def _named(tree: Tree) -> Iterator[tuple[Any, str, Availability]]:
+def _named(tree: Tree) -> Iterator[tuple[cst.CSTNode, str, Availability]]:
     imported = [(node, name) for _, node, name in tree.imports]
     tops = [top for top in ("keras", "tensorflow") if is_shadowed(top, tree.document.path)]
-    assigned = {tree.full_name(node) for node in tree.targets if type(node) is cst.Attribute}
+    assigned = {tree.full_name(node) for node in tree.targets if isinstance(node, cst.Attribute)}
     own = tuple(f"{name}." for name in (*tops, *assigned) if name)  # Such as `tf.model = ...`.
     for node, name in (*imported, *tree.references()):
         path = path_of(name)
@@ -60,15 +60,15 @@ def diagnostics(tree: Tree, for_1x: bool) -> Iterator[Diagnostic]:
             )
 
 
-def _is_guarded(tree: Tree, node: Any) -> bool:
+def _is_guarded(tree: Tree, node: cst.CSTNode) -> bool:
     """Whether the code already allows for the name's absence."""
     for outer in tree.around(node):
-        if type(outer) is cst.Try and outer.handlers:
+        if isinstance(outer, cst.Try) and outer.handlers:
             caught = [tree.source(h.type) if h.type else "" for h in outer.handlers]
             is_short = len(outer.body.body) <= LONGEST_GUARDED_BLOCK
             if any(ABSENCE_ERRORS.search(c) for c in caught) or (is_short and not all(caught)):
                 return True
-        if type(outer) in (cst.If, cst.IfExp):
+        if isinstance(outer, (cst.If, cst.IfExp)):
             tested = [*tree.within(outer.test, cst.Name), *tree.within(outer.test, cst.Attribute)]
             if any(VERSION_TESTS.search(dotted(n)) for n in tested):
                 return True

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from typing import Iterator
 
 import libcst as cst
 
 from tfbridge._source import idioms
 from tfbridge._source.findings import Diagnostic
 from tfbridge._source.idioms import remembered
-from tfbridge._source.tree import Tree, dotted, method
+from tfbridge._source.tree import Tree, dotted, method, receiver
 
 _FRESH_GRAPH = ("Graph", "reset_default_graph", "keras.backend.clear_session")
 _OPS = re.compile(
@@ -25,12 +25,12 @@ _MODELS = re.compile(r"keras\.(models\.)?(Sequential|Model|load_model|clone_mode
 
 
 def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
-    first_ops: dict[Any, Any] = {}  # One finding for each statement.
+    first_ops: dict[cst.CSTNode, cst.Call] = {}  # One finding for each statement.
     for node in (*tree.calls, *(decorator.decorator for decorator in tree.all(cst.Decorator))):
         loops = tree.loops_around(node)
         if not loops or _starts_afresh(tree, loops[0]):
             continue
-        is_call, is_step = type(node) is cst.Call, _is_one_step(tree, loops[0])
+        is_call, is_step = isinstance(node, cst.Call), _is_one_step(tree, loops[0])
         if is_step and (idioms.compiles(tree, node) or _calls_a_compiler(tree, node)):
             yield Diagnostic(
                 node,
@@ -64,7 +64,7 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
     yield from map(_growth, first_ops.values())
 
 
-def _growth(call: Any) -> Diagnostic:
+def _growth(call: cst.Call) -> Diagnostic:
     name = dotted(call.func) or f".{method(call)}"
     fix = "Build them once before the loop, and feed what changes"
     if "assign" in name.rpartition(".")[2]:
@@ -73,14 +73,14 @@ def _growth(call: Any) -> Diagnostic:
 
 
 @remembered
-def _starts_afresh(tree: Tree, loop: Any) -> bool:
+def _starts_afresh(tree: Tree, loop: cst.For | cst.While) -> bool:
     return any(tree.tf_name(call) in _FRESH_GRAPH for call in tree.within(loop.body))
 
 
 @remembered
-def _is_one_step(tree: Tree, loop: Any) -> bool:
+def _is_one_step(tree: Tree, loop: cst.For | cst.While) -> bool:
     """False for a loop over whole experiments, such as folds, which are meant to start again."""
-    if type(loop) is cst.For and "epoch" in dotted(loop.target).lower():
+    if isinstance(loop, cst.For) and "epoch" in dotted(loop.target).lower():
         return True
     inner = [*tree.within(loop.body, cst.For), *tree.within(loop.body, cst.While)]
     calls = tree.within(loop.body)
@@ -88,53 +88,55 @@ def _is_one_step(tree: Tree, loop: Any) -> bool:
     return not (
         any(tree.within(nested.body) for nested in inner)
         or any(method(call) in ("fit", "fit_generator", "restore") for call in calls)
-        or any(_has_a_loop(tree, helper) for helper in helpers if type(helper) is cst.FunctionDef)
+        or any(
+            _has_a_loop(tree, helper) for helper in helpers if isinstance(helper, cst.FunctionDef)
+        )
     )
 
 
 @remembered
-def _has_a_loop(tree: Tree, function: Any) -> bool:
+def _has_a_loop(tree: Tree, function: cst.FunctionDef) -> bool:
     return bool(tree.within(function, cst.For) or tree.within(function, cst.While))
 
 
 @remembered
-def _runs(tree: Tree, loop: Any) -> bool:
+def _runs(tree: Tree, loop: cst.For | cst.While) -> bool:
     calls = tree.within(loop.body)
     return any(idioms.is_run(tree, call) and not idioms.initializes(tree, call) for call in calls)
 
 
-def _builds_ops(tree: Tree, call: Any) -> bool:
+def _builds_ops(tree: Tree, call: cst.Call) -> bool:
     if tree.mentions("enable_eager_execution"):
         return False
     name = tree.tf_name(call)
     if name:
         return bool(_OPS.fullmatch(name)) and not _NOT_OPS.fullmatch(name.rpartition(".")[2])
-    if method(call).startswith("assign") and not idioms.is_loop(tree, call.func.value):
-        return any(type(o) is cst.Call and idioms.is_run(tree, o) for o in tree.around(call))
+    if method(call).startswith("assign") and not idioms.is_loop(tree, receiver(call)):
+        return any(isinstance(o, cst.Call) and idioms.is_run(tree, o) for o in tree.around(call))
     return idioms.is_graph_code(tree) and idioms.is_update(tree, call)
 
 
-def _calls_a_compiler(tree: Tree, node: Any) -> bool:
-    helper = tree.value(node.func) if type(node) is cst.Call else None
-    return type(helper) is cst.FunctionDef and _always_compiles(tree, helper)
+def _calls_a_compiler(tree: Tree, node: cst.CSTNode) -> bool:
+    helper = tree.value(node.func) if isinstance(node, cst.Call) else None
+    return isinstance(helper, cst.FunctionDef) and _always_compiles(tree, helper)
 
 
 @remembered
-def _always_compiles(tree: Tree, function: Any) -> bool:
+def _always_compiles(tree: Tree, function: cst.FunctionDef) -> bool:
     decorators = [node.decorator for node in tree.within(function.body, cst.Decorator)]
     return not function.decorators and any(
-        idioms.compiles(tree, node) and not any(type(o) is cst.If for o in tree.around(node))
+        idioms.compiles(tree, node) and not any(isinstance(o, cst.If) for o in tree.around(node))
         for node in (*tree.within(function.body), *decorators)
     )
 
 
-def _is_a_passing_model(tree: Tree, call: Any, loop: Any) -> bool:
+def _is_a_passing_model(tree: Tree, call: cst.Call, loop: cst.For | cst.While) -> bool:
     """One that the next round replaces, unlike the members of an ensemble."""
     is_gpflows = tree.full_name(call.func).startswith("gpflow.models.")
     assignment = tree.parent[call]
     if not (is_gpflows or _MODELS.fullmatch(tree.tf_name(call))):
         return False
-    if type(assignment) is not cst.Assign or type(assignment.targets[0].target) is not cst.Name:
+    if not isinstance(assignment, cst.Assign) or type(assignment.targets[0].target) is not cst.Name:
         return False
     is_loaded = tree.tf_name(call).endswith("load_model")
     if is_loaded and not all(type(tree.value(a.value)) is cst.SimpleString for a in call.args):
@@ -143,7 +145,7 @@ def _is_a_passing_model(tree: Tree, call: Any, loop: Any) -> bool:
 
 
 @remembered
-def _kept(tree: Tree, loop: Any) -> set[str]:
+def _kept(tree: Tree, loop: cst.For | cst.While) -> set[str]:
     stores = [call for call in tree.within(loop.body) if method(call) in ("append", "add")]
     kept = {dotted(arg.value) for call in stores for arg in call.args}
     return kept | {dotted(node.value) for node in tree.within(loop.body, cst.Assign)}

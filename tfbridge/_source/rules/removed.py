@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections.abc
-from typing import Any, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
 import libcst as cst
 
@@ -29,7 +29,7 @@ def _successor(name: str) -> str:
     return "time.process_time" if name == "time.clock" else ""
 
 
-def _diagnostic(node: Any, old: str, new: str) -> Diagnostic:
+def _diagnostic(node: cst.CSTNode, old: str, new: str) -> Diagnostic:
     message = f"{old} has been removed. `tfbridge run` brings it back; otherwise write `{new}`."
     return Diagnostic(node, "TB104", message)
 
@@ -54,14 +54,18 @@ def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
             yield Removed(_diagnostic(given, "`newshape=`", "np.reshape(array, shape)"), edit)
 
 
-def _import_edit(tree: Tree, statement: Any) -> Edit | None:
-    if type(statement) is not cst.ImportFrom or dotted(statement.module) != "collections":
+def _import_edit(tree: Tree, statement: cst.CSTNode) -> Edit | None:
+    if not isinstance(statement, cst.ImportFrom) or dotted(statement.module) != "collections":
         return None
     is_abstract = all(dotted(alias.name) in _ABSTRACT for alias in statement.names)  # type: ignore[union-attr]
-    return tree.replace(statement.module, "collections.abc") if is_abstract else None
+    return (
+        tree.replace(statement.module, "collections.abc")
+        if is_abstract and statement.module
+        else None
+    )
 
 
-def _edit(tree: Tree, node: Any, name: str) -> Edit | None:
+def _edit(tree: Tree, node: cst.Attribute, name: str) -> Edit | None:
     new, owner = _successor(name), dotted(node.value)
     if name.startswith("numpy.") and node.attr.value in NUMPY_BY_HAND:
         return None

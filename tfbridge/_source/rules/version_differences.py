@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from typing import Iterator
 
 import libcst as cst
 
@@ -29,12 +29,12 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
         yield Diagnostic(node, "TB301", f"[{key}] {row.subject}. {row.differs} {row.remedy}")
 
 
-def _is_set(node: Any) -> bool:
-    is_zero = type(node) in (cst.Integer, cst.Float) and not node.evaluated_value
+def _is_set(node: cst.CSTNode) -> bool:
+    is_zero = isinstance(node, (cst.Integer, cst.Float)) and not node.evaluated_value
     return node is not None and not is_zero
 
 
-def _keys(tree: Tree, call: Any) -> Iterator[str]:
+def _keys(tree: Tree, call: cst.Call) -> Iterator[str]:
     name = tree.tf_name(call)
     last, optimizer = name.rpartition(".")[2], _OPTIMIZER.fullmatch(name)
     if optimizer:
@@ -60,7 +60,7 @@ def _keys(tree: Tree, call: Any) -> Iterator[str]:
         yield "logits-twice"
 
 
-def _optimizer_keys(call: Any, kind: str) -> Iterator[str]:
+def _optimizer_keys(call: cst.Call, kind: str) -> Iterator[str]:
     if argument(call, "lr") is not None:
         yield "lr-argument"
     if _is_set(argument(call, "decay")):
@@ -76,7 +76,9 @@ def _ends_in_probabilities(tree: Tree) -> bool:
     if "probabilities" not in tree.memory:
         models = [c for c in tree.calls if tree.tf_name(c).endswith((".Sequential", ".Model"))]
         layers = argument(models[0], "layers", 0) if len(models) == 1 else None
-        last = layers.elements[-1].value if type(layers) is cst.List and layers.elements else None
+        last = (
+            layers.elements[-1].value if isinstance(layers, cst.List) and layers.elements else None
+        )
         given = [text_of(arg.value) for arg in getattr(last, "args", ())]
         tree.memory["probabilities"] = bool({"softmax", "sigmoid"}.intersection(given))
     return tree.memory["probabilities"]

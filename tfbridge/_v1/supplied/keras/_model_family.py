@@ -10,11 +10,18 @@ from typing import Any, Callable
 import numpy as np
 
 from tfbridge._tf.environment import is_tf1, tf
+from tfbridge._tf.patches import OBJECT, Patch
 from tfbridge._v1.supplied.keras._stand_in import stand_in
 from tfbridge._v1.upstream import keras_source, upstream
 
 _models = upstream("keras.models")
 _losses = keras_source("losses")
+MODEL_CLASS = Patch(
+    "The class of a model that Keras loads or builds for 1.x code",
+    OBJECT,
+    "To give it 1.15's `compile` and `fit`. It is not undone, because the compiled model depends "
+    "on it.",
+)
 _LOADING = contextvars.ContextVar("loading", default=False)
 _CROSSENTROPIES = (
     "binary_crossentropy",

@@ -6,6 +6,7 @@ import functools
 from typing import Any
 
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import OBJECT, Patch
 from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
 from tfbridge._v1.upstream import keras_source, upstream
 
@@ -21,6 +22,11 @@ __all__ = [
     "_Merge",
 ]
 
+_SEEDS = Patch(
+    "The seed source of a 1.x Keras layer's random generator",
+    OBJECT,
+    "To draw the seeds of dropout and noise as 1.15 does",
+)
 _layers = upstream("keras.layers")
 _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
 
@@ -28,7 +34,7 @@ _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
 def _seed_with(layer: Any, next_seed: Any) -> None:
     """Choose the seeds of a layer's random ops. A Keras with no generators chooses as 1.15 does."""
     if hasattr(layer, "_random_generator"):
-        layer._random_generator.make_legacy_seed = next_seed
+        _SEEDS.mark(layer._random_generator, "make_legacy_seed", next_seed)
 
 
 class Dropout(_layers.Dropout):  # type: ignore[name-defined]

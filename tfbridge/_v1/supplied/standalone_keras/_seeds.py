@@ -9,7 +9,15 @@ import numpy as np
 
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._tf.environment import tf
+from tfbridge._tf.patches import OBJECT, Patch
 from tfbridge._v1.supplied.keras._numpy_seed import numpy_seed
+
+INITIALIZER_CLASS = Patch(
+    "The class of an unseeded initializer in a standalone Keras layer",
+    OBJECT,
+    "Keras 2.2 draws its seed from NumPy. It is not undone, because the layer may be built at any"
+    " time.",
+)
 
 
 def _orthogonal(shape: Any) -> Any:
