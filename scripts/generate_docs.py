@@ -114,9 +114,9 @@ def declared_patches():
             if isinstance(value, ast.Call) and last_name(value.func) == "Patch":
                 cells = [constants.get(last_name(a)) or ast.literal_eval(a) for a in value.args]
                 yield path.relative_to(package).as_posix(), cells
-            elif value is not None:
+            elif value is not None and isinstance(statement.targets[0], ast.Name):
                 with contextlib.suppress(ValueError, TypeError):  # It is no literal.
-                    constants[last_name(statement.targets[0])] = ast.literal_eval(value)
+                    constants[statement.targets[0].id] = ast.literal_eval(value)
 
 
 def last_name(node):

@@ -26,23 +26,13 @@ from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.generations import is_keras_3_variable, keras_of
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names, members
 from tfbridge._tf.variables import is_variable
-from tfbridge._tracing.guards import data_guards
+from tfbridge._tracing.guards import data_guards, keras_settings
 from tfbridge._tracing.guards.code_reads import Reads, reads_of
 from tfbridge._tracing.guards.trace_guards import MISSING, PLAIN, Guard, TraceGuards
 from tfbridge.errors import TfBridgeError
 
 # Of a container that the budget cannot cover, this many items are searched for layers.
 _ITEMS_SEARCHED = 1000
-# Keras's own code computes nothing from these. They are watched where the user's code names them.
-_KERAS_BOOKKEEPING = frozenset(
-    (
-        *("name", "built", "compiled", "loss", "optimizer", "supports_jit", "steps_per_execution"),
-        *("train_function", "test_function", "predict_function", "unrolled_steps_per_execution"),
-        *("stop_training", "stop_evaluating", "stop_predicting", "lr"),
-    )
-)
-# The endings of the attributes in which Keras keeps a layer's built-in functions.
-_LAYER_FUNCTIONS = ("activation", "regularizer", "constraint")
 # Methods that run although no code names them.
 _HIDDEN_CALLS = (
     *("call", "__call__", "__getitem__", "__iter__", "__len__", "__bool__", "__getattr__"),
@@ -64,10 +54,6 @@ class _Holder(NamedTuple):
     label: str
     value: Any
     done: set[str]
-
-
-def _is_users(function: object) -> bool:
-    return is_user_defined(function if hasattr(function, "__code__") else type(function))
 
 
 def _cell_value(cell: types.CellType) -> object:
@@ -102,14 +88,6 @@ def _definition(value: object) -> object:
 
 def _is_part_of_a_model(value: object) -> bool:
     return is_module(value) or is_variable(value) or is_optimizer(value) or callable(value)
-
-
-def _is_fitted_state(name: str, value: object) -> bool:
-    """Whether it is what `adapt` or `set_vocabulary` leaves: a constant, a table or a list."""
-    if isinstance(value, list):
-        return bool(value) and isinstance(value[0], PLAIN) and not name.startswith("_")
-    is_constant = isinstance(value, tf.Tensor) and hasattr(value, "numpy")
-    return is_constant or hasattr(type(value), "resource_handle")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -374,21 +352,14 @@ class Survey:
 
     def _keras_settings(self, label: str, state: dict[str, Any], rate_key: str | None) -> None:
         """Watch what Keras's own code reads, such as a dropout rate or an adapted mean."""
-        for name, setting in list(state.items()):
-            if name in _KERAS_BOOKKEEPING or name == rate_key:
+        for name, is_followed in keras_settings.settings_in(state):
+            if name == rate_key:
                 continue
-            is_plain = isinstance(setting, (*PLAIN, np.ndarray)) and not name.startswith("_")
-            is_code = (
-                callable(setting)
-                and not is_module(setting)
-                and (_is_users(setting) or name.endswith(_LAYER_FUNCTIONS))
-            )
-            if is_code or (is_plain and np.size(setting) <= _ITEMS_SEARCHED):
+            if is_followed:
                 self._entry(f"{label}.{name}", state, name)
-            elif is_plain or _is_fitted_state(name, setting):
-                # Keras replaces these whole, so that their contents need no guards.
+            else:
                 read = functools.partial(state.get, name, MISSING)
-                guard = Guard(f"{label}.{name}", read, setting, "entry", state, name)
+                guard = Guard(f"{label}.{name}", read, read(), "entry", state, name)
                 self._guards.setdefault((id(state), (name,)), guard)
 
     def _module(self, label: str, module: Layer) -> None:
@@ -432,7 +403,7 @@ class Survey:
             if not is_keras:
                 self._size(f"vars({label})", state)
             for name in list(state):
-                if not (is_keras and (name in _KERAS_BOOKKEEPING or name.startswith("_"))):
+                if not (is_keras and (name in keras_settings.BOOKKEEPING or name.startswith("_"))):
                     self._entry(f"{label}.{name}", state, name)
 
     def _is_read_whole(self, value: object) -> bool:
