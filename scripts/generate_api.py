@@ -148,6 +148,8 @@ def section_as_markdown(title: str, text: str) -> str:
         items = (" ".join(item.split()) for item in re.split(r"\n(?=\S)", text))
         lines = [re.sub(r"^([\w*., ]+):", r"`\1`:", item) for item in items]
         return f"**{title}**\n\n" + "\n".join(f"- {line}" for line in lines)
+    if title.startswith("Example") and ">>> " not in text:
+        text = f"```py\n{text}\n```"
     text = re.sub(r"(?m)^>>> .*(\n.+)*", lambda code: f"```pycon\n{code[0]}\n```", text)
     text = text.replace("```\n\n```pycon\n", "\n")
     if title.startswith("Example"):

@@ -58,7 +58,9 @@ def test_a_public_call_explains_each_argument_and_has_an_example(call):
     sections = dict(API.sections(call.docstring))
     explained = " ".join(re.findall(r"(?m)^(\S[^:\n]*):", sections.get("Args", "")))
     assert sorted(re.findall(r"\w+", explained)) == sorted(call.argument_names())
-    assert ">>> " in sections.get("Example", sections.get("Examples", ""))
+    example = sections.get("Example", sections.get("Examples", ""))
+    # doctest runs the examples, except those of tfbridge.testing, which start processes.
+    assert example if call.name.startswith("tfbridge.testing.") else ">>> " in example
 
 
 def test_every_name_is_documented():
