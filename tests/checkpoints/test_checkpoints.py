@@ -73,11 +73,11 @@ def test_a_new_loop_goes_on_where_the_saved_one_was(make_loop, path):
 
     first, second = start(0.1), start(0.5)
     losses(first)
-    first._progress.position = {"epoch": 1}
+    first._state.position = {"epoch": 1}
     first.save(path)
     second.restore(path)
     assert os.listdir(path.parent) == [path.name]
-    assert (second.learning_rate, second._progress.position) == (0.1, {"epoch": 1})
+    assert (second.learning_rate, second._state.position) == (0.1, {"epoch": 1})
     assert second.predict(X) == close_to(first.predict(X))
     assert losses(second) == close_to(losses(first))
     assert second.train_step(X, Y).step == 7
@@ -447,7 +447,7 @@ def test_a_model_that_only_its_step_holds_is_still_needed(path):
 
 def test_only_the_chief_writes(path):
     loop, _ = tracking(a=1.0)
-    loop._progress.is_chief = False
+    loop._state.is_chief = False
     loop.save(path)
     assert not path.exists()
 
