@@ -83,10 +83,6 @@ class FunctionExecutor(TracingExecutor):
             return self._last
 
     def _session_for(self, fetches: Fetches) -> SessionExecutor | None:
-        # A loop usually runs one graph again and again, so try that before searching the fetches.
-        last, first = self._last, fetches[0] if type(fetches) in _SEQUENCES and fetches else fetches
-        if last is not None and not self.closed and getattr(first, "graph", None) is last.graph:
-            return last
         graph = eager_values.graph_of(fetches, of_names=self.graph)
         return None if graph is None else self._executor_of(graph)
 
@@ -103,6 +99,10 @@ class FunctionExecutor(TracingExecutor):
         executor.export(path, inputs, outputs)
 
     def run(self, fetches: Fetches, feed_dict: FeedDict = None, **options: Any) -> Data:
+        # A loop usually runs one graph again and again, so try that before searching the fetches.
+        last, first = self._last, fetches[0] if type(fetches) in _SEQUENCES and fetches else fetches
+        if last and not (options or self.replicas) and getattr(first, "graph", False) is last.graph:
+            return last.run(fetches, feed_dict)
         fetches = first_copies(fetches) if self.replicas else fetches
         session = self._session_for(fetches)
         if session is not None:

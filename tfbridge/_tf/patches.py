@@ -32,7 +32,9 @@ _ABSENT = object()
 
 
 def _replace(owner: object, name: str, value: object) -> Undo:
-    own = vars(owner).get(name, _ABSENT)
+    # An inherited attribute is uncovered again, not copied. A newer `tf.Graph` has no `__dict__`.
+    has_dict = hasattr(owner, "__dict__")
+    own = vars(owner).get(name, _ABSENT) if has_dict else getattr(owner, name, _ABSENT)
     setattr(owner, name, value)
     if own is _ABSENT:
         return functools.partial(delattr, owner, name)
