@@ -96,6 +96,7 @@ def test_a_short_lived_argument_is_not_taken_for_the_one_before_it(loop):
     assert [call(shifts[i].apply, 0) for i in (0, 1) * 4] == [1, 2] * 4
 
 
+@pytest.mark.filterwarnings("ignore:.* is int32 and cannot hold")
 def test_a_repeated_run_takes_and_refuses_what_a_session_does(path, graph):
     x, count = v1.placeholder(tf.float32, [None, 2], "x"), v1.placeholder(tf.int32, ())
     total, nothing = tf.reduce_sum(x), tf.no_op()

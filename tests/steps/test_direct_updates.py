@@ -6,7 +6,17 @@ import tensorflow as tf
 
 from tfbridge.errors import ConfigurationError, NonFiniteError, StepError
 
-from support import KERAS_3, close_to, column, sgd, unit_model, warnings_seen, weight_of
+from support import (
+    KERAS_3,
+    close_to,
+    column,
+    layers,
+    model_of,
+    sgd,
+    unit_model,
+    warnings_seen,
+    weight_of,
+)
 
 OPTIMIZERS = {
     "named": lambda: sgd(momentum=0.5),
@@ -150,3 +160,36 @@ def test_an_update_by_hand_under_eval_gets_a_warning(loop):
 def test_a_named_optimizer_works_only_in_a_step():
     with pytest.raises(StepError, match=r"loop\.step"):
         sgd().apply_gradients([])
+
+
+@pytest.mark.parametrize("first", ["train", "eval"])
+def test_a_tf_function_that_updates_through_its_argument(make_loop, first):
+    class Trainer:
+        model, optimizer = unit_model(), sgd()
+
+        def update(self, x):
+            return with_a_tape(self.model, self.optimizer, x)
+
+    trainer, update = Trainer(), tf.function(lambda trainer, x: trainer.update(x))
+    fit = make_loop().step(lambda step, x: update(trainer, x))
+    for form in (fit.train, fit.eval) if first == "train" else (fit.eval, fit.train):
+        form(column(1))
+    assert weight_of(trainer.model) == close_to(0.9)
+
+
+@pytest.mark.filterwarnings("ignore:The loss or a gradient")
+def test_a_skipped_batch_leaves_statistics_and_metrics_alone(make_loop):
+    model, optimizer = model_of(layers.BatchNormalization(momentum=0.5)), sgd(0)
+    tracker, forward = tf.keras.metrics.Mean(), tf.function(lambda x: model(x, training=True))
+    loop = make_loop(nonfinite="skip")
+
+    @loop.step
+    def fit(step, x):
+        loss = tf.reduce_mean(forward(x) + x)
+        step.minimize(loss, optimizer, model)
+        tracker.update_state(loss)
+        return tracker.result()
+
+    assert [fit.train(column(1, x)).skipped for x in (3, np.nan)] == [False, True]
+    assert fit.train(column(3, 5)).loss == close_to(3)
+    assert loop.run(model.weights[2]) == close_to([0.5 * 1 + 0.5 * 4])

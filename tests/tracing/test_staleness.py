@@ -1,13 +1,17 @@
 """A Python value that a step reads takes effect when it changes."""
 
+import argparse
 import collections
 import configparser
+import contextvars
 import functools
 import importlib
 import logging
+import multiprocessing
 import os
 import re
 import sys
+import threading
 import types
 
 import numpy as np
@@ -446,3 +450,60 @@ def test_constant_data_and_long_lists_need_no_warning(loop):
     read = loop.function(lambda: table[5, 7] + rows[-1][1] + items[-1])
     for items[-1] in (1.0, 2.0):
         assert read() == 1 + items[-1]
+
+
+def test_a_value_that_a_tf_function_reads(loop):
+    settings = Settings()
+    scaled = tf.function(lambda x: settings.own * x, [tf.TensorSpec(())])
+    read = loop.function(lambda: scaled(1))
+    for settings.own in (1.0, 2.0):
+        assert read() == settings.own
+
+
+def test_values_that_no_attribute_leads_to(loop, monkeypatch):
+    module = types.ModuleType("own_settings")
+    vars(module).update(__file__=__file__, first=1, second=1)
+    monkeypatch.setitem(sys.modules, "own_settings", module)
+    key = "TFBRIDGE_TEST_KEY"
+    monkeypatch.setenv(key, "1")
+    cached = functools.lru_cache()(Settings)
+    flag, shared = threading.Event(), multiprocessing.Value("i", 1)
+    variable = contextvars.ContextVar("factor", default=1)
+
+    def imported():
+        import own_settings
+        from own_settings import second
+
+        return own_settings.first, second
+
+    @loop.function
+    def read():
+        others = [int(os.environ[key]), 1 + flag.is_set(), shared.value, variable.get()]
+        return [*imported(), cached().own, *others]
+
+    changes = [
+        lambda: setattr(module, "first", 2),
+        lambda: setattr(module, "second", 2),
+        lambda: setattr(cached(), "own", 2.0),
+        lambda: monkeypatch.setenv(key, "2"),
+        flag.set,
+        lambda: setattr(shared, "value", 2),
+        lambda: variable.set(2),
+    ]
+    assert read() == [1] * 7
+    for done, change in enumerate(changes, 1):
+        change()
+        assert read() == [2] * done + [1] * (7 - done)
+
+
+def test_configs_whose_other_attributes_change_or_raise(loop):
+    class AttributeDict(dict):
+        __getattr__ = dict.__getitem__
+
+    args, config = argparse.Namespace(beta=1.0), AttributeDict(gamma=1.0)
+    read = loop.function(lambda: args.beta * config.gamma)
+    for args.global_step in range(3):
+        assert read() == 1
+    assert loop.stats.traces == (loop.mode != "eager")
+    config["gamma"] = 2.0
+    assert read() == 2

@@ -14,9 +14,16 @@ from tfbridge.errors import TfBridgeWarning
 
 def refresh_constants(structure: Structure) -> None:
     """Some layers compute with copies of their variables. Make those copies again."""
-    for layer in filter(is_layer, structure.objects.values()):
-        if layer.built and (hasattr(layer, "adapt_mean") or _has_stored_quantiles(layer)):
+    layers = list(filter(is_layer, structure.objects.values()))
+    copying = [v for v in layers if hasattr(v, "adapt_mean") or _has_stored_quantiles(v)]
+    for layer in copying:
+        if layer.built:
             layer.finalize_state()
+    for model in layers if copying else ():
+        # Keras's own traces hold the old copies. It makes new traces where it finds none.
+        for name in ("train_function", "test_function", "predict_function"):
+            if vars(model).get(name) is not None:
+                setattr(model, name, None)
 
 
 def _has_stored_quantiles(layer: Layer) -> bool:

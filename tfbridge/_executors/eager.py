@@ -122,6 +122,7 @@ class _EagerScope(ExecutorScope):
 
 class EagerExecutor(Executor):
     mode = "eager"
+    makes_traces = False
 
     def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
         layout = arguments.without_data()

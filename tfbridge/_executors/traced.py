@@ -16,6 +16,7 @@ from tfbridge._base.types import (
     ConcreteFunction,
     Data,
     Gradient,
+    Operation,
     Tensor,
     TensorSpec,
     Variable,
@@ -165,7 +166,7 @@ class _TraceScope(ExecutorScope):
         super().__init__(executor, survey)
         self.graph = tf.compat.v1.get_default_graph()
         self.actions: list[Callable[[], None]] = []
-        self.gates: list[tuple[int, Any]] = []
+        self.gates: list[Operation] = []
         self._numbers: set[int] = set()
 
     def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -197,7 +198,7 @@ class _TraceScope(ExecutorScope):
         gate = tf.group(*needs) if tf.compat.v1.get_default_graph() is self.graph else None
         yield
         if gate is not None:
-            self.gates.append((len(self.graph.get_operations()), gate))
+            self.gates.append(gate)
 
     def host_number(self, owner: object, read: Callable[[], float]) -> Tensor:
         number = self.executor.host_number(owner)
@@ -313,7 +314,7 @@ class TracedFunction:
         if executor.count_variables() > known_variables:
             self._note_new_variables()
         # The last gate keeps the step's other results from failing after the update.
-        gates = [*scope.gates, (len(scope.graph.get_operations()), tf.group(*results))]
+        gates = [*scope.gates, tf.group(*results)]
         hold_back_writes(scope.graph, gates)
         self.actions, self.survey = scope.actions, body.survey()
         rewritten = self.survey.guards.forget_own_writes(before.guards)

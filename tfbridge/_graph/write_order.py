@@ -15,12 +15,11 @@ def _resources(op: Operation) -> list[int]:
     return [id(tensor) for tensor in op.inputs if tensor.dtype == tf.resource]
 
 
-def hold_back_writes(graph: Graph, gates: Sequence[tuple[int, Any]]) -> None:
+def hold_back_writes(graph: Graph, gates: Sequence[Operation]) -> None:
     """Make the ops that use variables wait for each gate that does not itself wait for them.
 
-    A gate is an op that has run once a loss and its gradients exist. It comes with the number of
-    ops before which it holds; those include BatchNorm's updates, which TensorFlow would otherwise
-    start during the forward pass.
+    A gate is an op that has run once a loss and its gradients exist. It holds back BatchNorm's
+    updates too, which TensorFlow would start during the forward pass, and those of metrics.
     """
     ops = graph.get_operations()
     # `tf.function` will also chain, in program order, the users of each variable and the stateful
@@ -39,8 +38,8 @@ def hold_back_writes(graph: Graph, gates: Sequence[tuple[int, Any]]) -> None:
     for parts in zip(*by_device.values()):
         for op in parts:
             chained[op].extend(parts)
-    for end, gate in gates:
+    for gate in gates:
         needed = set(walk_up([gate], lambda op: (*predecessors(op), *chained[op])))
-        for op in ops[:end]:
+        for op in ops:
             if op not in needed and _resources(op) and not op.type.startswith(_NO_WRITES):
                 op._add_control_input(gate)

@@ -81,6 +81,7 @@ class Optimizer:
 
     @property
     def learning_rate(self) -> Rate:
+        """The number, function or schedule that the next update uses. It can be set."""
         return self._rate
 
     @learning_rate.setter
@@ -88,11 +89,38 @@ class Optimizer:
         self._rate = value if callable(value) or _is_tensor(value) else checked_rate(value)
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[Gradient, Variable]]) -> None:
-        """Inside a `loop.step`, update from (gradient, variable) pairs as `step.minimize` does."""
+        """Inside a `loop.step`, update from (gradient, variable) pairs as `step.minimize` does.
+
+        Args:
+            grads_and_vars: The pairs. A variable whose gradient is None gets a warning.
+
+        Example:
+            >>> loop, weight = LoopSession(), tf.Variable(1.0)
+            >>> sgd = tfbridge.Optimizer("sgd", learning_rate=0.25)
+            >>> def shrink(step):
+            ...     sgd.apply_gradients([(tf.constant(2.0), weight)])
+            >>> _ = loop.step(shrink).train()
+            >>> float(loop.run(weight))
+            0.5
+        """
         raise _outside_a_step("apply_gradients")
 
     def minimize(self, loss: Tensor, var_list: Iterable[Variable] | None = None) -> None:
-        """Inside a `loop.step`, update the variables in `var_list` to lower the sum of `loss`."""
+        """Inside a `loop.step`, update the variables in `var_list` to lower the sum of `loss`.
+
+        Args:
+            loss: A tensor that was computed in the step, or a function that computes one.
+            var_list: The variables to train. It defaults to all that the loss depends on.
+
+        Example:
+            >>> loop, weight = LoopSession(), tf.Variable(1.0)
+            >>> sgd = tfbridge.Optimizer("sgd", learning_rate=0.25)
+            >>> def shrink(step):
+            ...     sgd.minimize(weight * weight, [weight])
+            >>> _ = loop.step(shrink).train()
+            >>> float(loop.run(weight))
+            0.5
+        """
         raise _outside_a_step("minimize")
 
     @property

@@ -9,7 +9,6 @@ import types
 from typing import Any, Callable, Iterator, Sequence
 
 from tfbridge._base.types import AnyOptimizer, Data, Tensor, Variable
-from tfbridge._base.user_code import is_user_defined
 from tfbridge._optimizers.adapters import adapt_optimizer, is_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps.update import Updater
@@ -18,7 +17,6 @@ from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import is_variable, name_of, unwrap
 from tfbridge._tracing.executor import ExecutorScope
-from tfbridge._tracing.guards.survey import Survey
 from tfbridge.errors import StepError, TfBridgeWarning
 
 _UPDATES = ("apply_gradients", "minimize", "apply")
@@ -26,8 +24,7 @@ _Method = Callable[..., Any]
 
 
 _UPDATE_CALLS = Patch(
-    "Optimizers' `apply_gradients`, `apply` and `minimize`, `GradientTape.gradient`, and calls "
-    "of a `tf.function`",
+    "Optimizers' `apply_gradients`, `apply` and `minimize`, and `GradientTape.gradient`",
     patches.STEP,
     "So that a step's own update behaves as `step.minimize` does",
 )
@@ -61,9 +58,6 @@ def intercepting_optimizers(scope: ExecutorScope, updater: Updater) -> Iterator[
         )
         stack.enter_context(_UPDATE_CALLS.intercept(made_here, "minimize", calls.minimize))
         stack.enter_context(_UPDATE_CALLS.intercept(tf.GradientTape, "gradient", calls.gradient))
-        stack.enter_context(
-            _UPDATE_CALLS.intercept(private.Function, "__call__", calls.call_function)
-        )
         if not updater.is_training:
             for name in ("assign", "assign_add", "assign_sub"):
                 stack.enter_context(
@@ -182,17 +176,3 @@ class _DirectCalls:
             )
             self._scope.warn_once("assigns under eval", message, TfBridgeWarning)
         return original(variable, *args, **kwargs)
-
-    def call_function(self, __original: _Method, __function: Any, *args: Any, **kwargs: Any) -> Any:
-        """A `tf.function` that updates runs as plain code, or it would keep its first trace."""
-        code = inspect.unwrap(__function.python_function)
-        if not (is_user_defined(code) and self._updates(code)):
-            return __original(__function, *args, **kwargs)
-        # A method's wrapper holds its instance, and converts the method's code itself.
-        return self._scope.call(__function.python_function, *args, **kwargs)
-
-    def _updates(self, code: _Method) -> bool:
-        # A method's code may reach the update through `self`, which the survey does not have.
-        is_method = "self" in inspect.signature(code).parameters
-        names = self._scope.survey.names if is_method else Survey([("", code)]).names
-        return not names.isdisjoint(_UPDATES)

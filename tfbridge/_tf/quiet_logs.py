@@ -42,6 +42,9 @@ def quiet_logs() -> None:
 
     Call it before `import tensorflow`, and after setting any variable that TensorFlow reads at
     import, such as `TF_USE_LEGACY_KERAS`. Errors still show, and no kernel is turned off.
+
+    Example:
+        >>> tfbridge.quiet_logs()
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "1")
     filters = logging.getLogger("tensorflow").filters

@@ -17,6 +17,7 @@ from tfbridge._tracing.cache import CachedTrace, Conversion, Route, TraceCache
 from tfbridge._tracing.diagnostics import explained
 from tfbridge._tracing.executor import Body, Executor, ExecutorScope, active_scope
 from tfbridge._tracing.guards.survey import Survey
+from tfbridge._tracing.inlining import inlining_functions
 from tfbridge._tracing.methods import Methods, callable_with
 from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
 
@@ -171,7 +172,8 @@ class Compiled:
 
     def _run(self, scope: ExecutorScope, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         replicas, function = self._executor.replicas, callable_with(self._function, args, kwargs)
-        with self._around(scope) if self._around else contextlib.nullcontext():
+        around = self._around(scope) if self._around else contextlib.nullcontext()
+        with inlining_functions(scope), around:
             if replicas and self._takes_batches:
                 result = replicas.run(scope, function, args, kwargs, self._trains)
             else:

@@ -143,6 +143,7 @@ class Executor(abc.ABC):
     mode: Mode
     session: Any = None
     compiles_each_shape = False
+    makes_traces = True
     replicas: Any = None
 
     def __init__(self) -> None:
@@ -199,10 +200,6 @@ class Executor(abc.ABC):
 
     def adopt_variable(self, variable: Any) -> None:  # noqa: B027
         """Get ready to assign a variable that the loop has just made."""
-
-    @property
-    def makes_traces(self) -> bool:
-        return self.mode != "eager"
 
     def check_open(self) -> None:
         if self.closed:

@@ -80,7 +80,12 @@ class Verdict:
         return str(self)  # So that a failed `assert` explains itself.
 
     def as_json(self) -> dict[str, Any]:
-        """The fields as `tfbridge verify --json` prints them."""
+        """The fields as `tfbridge verify --json` prints them.
+
+        Example:
+            >>> tfbridge.testing.verify("train.trace", "port.py").as_json()["same"]
+            True
+        """
         fields = dataclasses.asdict(self)
         return {"version": 1, **fields, "largest_gap": for_json(self.largest_gap)}
 

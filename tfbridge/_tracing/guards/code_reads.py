@@ -28,6 +28,7 @@ class Reads(NamedTuple):
     strings: frozenset[str]
     # The variables and attributes of which more than the length or shape is used.
     contents: frozenset[str]
+    imports: tuple[str, ...]
     has_optional_reads: bool
     has_computed_names: bool
 
@@ -81,6 +82,7 @@ def reads_of(code: types.CodeType) -> Reads:
     attributes: set[str] = set()
     strings: set[str] = set()
     contents: set[str] = set()
+    imports: list[str] = []
     for inner in _code_objects(code):
         instructions = list(dis.get_instructions(inner))
         for index, instruction in enumerate(instructions):
@@ -92,6 +94,7 @@ def reads_of(code: types.CodeType) -> Reads:
                 global_names[instruction.argval] = None
             if not _is_only_measured(instructions, index):
                 contents.add(instruction.argval)
+        imports += [each.argval for each in instructions if each.opname == "IMPORT_NAME"]
         strings.update(_strings_in(inner.co_consts))
     used = attributes.union(global_names)
     return Reads(
@@ -99,6 +102,7 @@ def reads_of(code: types.CodeType) -> Reads:
         frozenset(attributes | strings),
         frozenset(strings),
         frozenset(contents | strings),
+        tuple(imports),
         has_optional_reads=bool(used & (_OPTIONAL_READS | _WHOLE_READS)),
         has_computed_names=bool(used & _WHOLE_READS)
         or ("getattr" in global_names and _computes_a_name(code)),

@@ -81,8 +81,12 @@ def sample(value: Data) -> Snapshot | None:
     return Snapshot(lambda: value.flat[::stride].tobytes(), _CALL_COST + _SAMPLE_SIZE * ITEM_COST)
 
 
+def has_shape(value: object) -> bool:
+    return isinstance(value, np.ndarray) or _is_pandas(value)
+
+
 def size(value: Data) -> Callable[[], object]:
-    if hasattr(value, "shape"):
+    if has_shape(value):
         return functools.partial(getattr, value, "shape")
     return value.__len__
 

@@ -26,7 +26,7 @@ from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.generations import is_keras_3_variable, keras_of
 from tfbridge._tf.keras.layers import is_layer, is_module, keras_class_names, members
 from tfbridge._tf.variables import is_variable
-from tfbridge._tracing.guards import data_guards, keras_settings
+from tfbridge._tracing.guards import data_guards, hidden_state, keras_settings
 from tfbridge._tracing.guards.code_reads import Reads, reads_of
 from tfbridge._tracing.guards.trace_guards import MISSING, PLAIN, Guard, TraceGuards
 from tfbridge.errors import TfBridgeError
@@ -36,7 +36,7 @@ _ITEMS_SEARCHED = 1000
 # Methods that run although no code names them.
 _HIDDEN_CALLS = (
     *("call", "__call__", "__getitem__", "__iter__", "__len__", "__bool__", "__getattr__"),
-    *("__array__", "__float__", "__contains__", "__mul__", "__rmul__", "__add__", "__radd__"),
+    *("__array__", "__float__", "__mul__", "__rmul__", "__add__", "__radd__"),
 )
 # Objects of these packages change all the time, and a step gets no numbers from them.
 _SERVICES = frozenset(
@@ -188,7 +188,7 @@ class Survey:
     def _size(self, label: str, value: Data) -> None:
         if not isinstance(value, tuple):
             read = data_guards.size(value)
-            how = () if hasattr(value, "shape") else ("length", value)
+            how = () if data_guards.has_shape(value) else ("length", value)
             self._guards.setdefault((id(value), "size"), Guard(f"len({label})", read, read(), *how))
 
     def _visit(self, label: str, value: Any) -> None:
@@ -250,10 +250,17 @@ class Survey:
         if reads.has_optional_reads:
             self._optional_names |= reads.attributes
         used = reads.attributes.union(reads.global_names)
-        for name in sorted(reads.strings):
-            if "globals" in used:
+        for module in hidden_state.imported_modules(
+            reads.imports, function.__globals__.get("__package__")
+        ):
+            self._pending.append((module.__name__, module))
+        if "globals" in used:
+            for name in sorted(reads.strings):
                 self._entry(name, function.__globals__, name)
-            if used & {"environ", "getenv"}:
+        if used & {"environ", "getenv"}:
+            held = [function.__globals__.get(name) for name in reads.global_names]
+            held += map(_cell_value, function.__closure__ or ())
+            for name in sorted(reads.strings.union(v for v in held if isinstance(v, str))):
                 self._entry(f"os.environ[{name!r}]", os.environ, name)
 
     def _is_third_party(self, definition: object) -> bool:
@@ -339,6 +346,12 @@ class Survey:
                 self._holders.append(_Holder(label, value, set()))
             return
         self._object_attributes(label, value)
+        self._pending.extend((label, held) for held in hidden_state.cached_by(value))
+        read = hidden_state.reader_of(value)
+        if read is not None:
+            self._watch(label, (value, "hidden"), read)
+        if "Metric" in keras_class_names(value):  # Eager mode must know what to roll back.
+            self._pending.extend((label, variable) for variable in value.variables)
         if hasattr(kind, "python_function"):  # A `tf.function`.
             self._pending.append((label, value.python_function))
         rate_key = None
