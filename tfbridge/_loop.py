@@ -6,7 +6,6 @@ import contextlib
 import difflib
 import functools
 import inspect
-import operator
 import os
 from typing import (
     TYPE_CHECKING,
@@ -134,7 +133,7 @@ class LoopSession(_Base):
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: assignment.LearningRate | None = None
-        self._compile_marks: list[object] = []
+        self._is_compiled_anew = models.compile_check(None)
         try:
             self._state.fit_to(self._executor)
             self._use(settings)
@@ -174,7 +173,8 @@ class LoopSession(_Base):
             self._state.release()
             self._tracker.release()
             self._model = self._optimizer = self._steps = self._rate = None
-            self._given, self._compile_marks = models.CompileSettings(), []
+            self._given = models.CompileSettings()
+            self._is_compiled_anew = models.compile_check(None)
 
     @property
     def mode(self) -> Mode:
@@ -648,10 +648,10 @@ class LoopSession(_Base):
         if settings.optimizer is not None:
             self._rate = assignment.LearningRate(self._executor, settings.optimizer)
         self._optimizer = settings.optimizer
-        self._compile_marks = list(models.compile_marks(self._model))
+        self._is_compiled_anew = models.compile_check(self._model)
 
     def _follow_compile(self) -> None:
-        if not all(map(operator.is_, self._compile_marks, models.compile_marks(self._model))):
+        if self._is_compiled_anew():
             with self._executor.lock:
                 replaced = self._optimizer
                 self._use(resolve_settings(self._model, self._given))
@@ -663,7 +663,8 @@ class LoopSession(_Base):
         return {name: value for name, value in found.items() if value is not None}
 
     def _model_steps(self, call: str) -> ModelSteps:
-        self._follow_compile()
+        if self._is_compiled_anew():
+            self._follow_compile()
         if self._steps is None:
             self._executor.check_open()
             raise ConfigurationError(

@@ -18,7 +18,8 @@ from tfbridge._steps.step_checks import BroadcastCheck, TrainingFlagCheck
 from tfbridge._steps.update import Updater
 from tfbridge._tf import differences
 from tfbridge._tf.environment import tf
-from tfbridge._tracing.compiled import Compiled
+from tfbridge._tf.scope import active
+from tfbridge._tracing.compiled import Compiled, Steps
 from tfbridge._tracing.executor import Executor, ExecutorScope, active_scope
 from tfbridge.errors import BatchError, NonFiniteError, StepError, TfBridgeWarning
 
@@ -110,7 +111,7 @@ class StepRunner:
         kwargs: dict[str, Data],
         form: Compiled | None = None,
     ) -> StepResult:
-        if active_scope() is not None:
+        if active.scope is not None:
             refuse_inside_a_step(self.name, "Share code as a plain function that takes `step`.")
         with self.executor.lock:
             try:
@@ -141,7 +142,7 @@ class StepRunner:
         values: list[Any] = []
         with self.executor.lock:
             try:
-                has_run = self._train.call(args, {}, (arrays, values))
+                has_run = self._train.call(args, {}, Steps(arrays, values))
             except BatchError:  # One at a time, it is raised at its own batch.
                 has_run = False
             finally:

@@ -32,6 +32,7 @@ class Route(NamedTuple):
     """How to run a call whose signature has been seen before."""
 
     trace: CachedTrace
+    are_valid: Callable[[], bool]  # Checks the trace's guards.
     convert: Conversion | None
     # The objects whose ids are in the signature. They must stay alive, or an id could be reused.
     identified: Sequence[object] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-from typing import Any, Callable, ContextManager, Hashable, Iterable, NoReturn, Sequence
+from typing import Any, Callable, ContextManager, Hashable, Iterable, NamedTuple, NoReturn, Sequence
 
 import numpy as np
 
@@ -27,6 +27,15 @@ SHAPES_BEFORE_WARNING = 8
 # Checks a call's arguments and gives them as the function takes them. It notes in `Origins` which
 # array each one came from.
 Reader = Callable[[Sequence[Data], Origins], Sequence[Data]]
+
+
+class Steps(NamedTuple):
+    """Several calls that are to be made in one."""
+
+    # Each call's arrays. They all have one signature.
+    arrays: Sequence[Sequence[Array]]
+    # It gains an item for each call that is made: its result, or None if a later one fails.
+    results: list[Any]
 
 
 class Compiled:
@@ -78,47 +87,51 @@ class Compiled:
             return self.call(args, kwargs)
 
     def call(
-        self,
-        args: Sequence[Data],
-        kwargs: dict[str, Data],
-        stacked: tuple[Sequence[Sequence[Array]], list[Any]] | None = None,
+        self, args: Sequence[Data], kwargs: dict[str, Data], steps: Steps | None = None
     ) -> Any:
         """The road of every call. The caller is outside any step, and holds the executor's lock.
 
-        With `stacked`, it makes several calls in one, or gives False and makes none. That holds
-        each call's arrays, which have the signature of `args`, and a list which gains an item for
-        each call that is made: its result, or None if a later one fails.
+        With `steps`, it makes several calls in one, or gives False and makes none.
         """
-        route, parts = self._route(args, kwargs, len(stacked[0]) if stacked else 1)
-        trace, convert, _ = route
-        if stacked:
-            if parts is None or trace.prepared.repeat is None or not stacked[0][0]:
+        parts: Any = []
+        others: list[object] = []
+        signature = quick_signature((*args, kwargs) if kwargs else args, parts, others)
+        if kwargs or steps:
+            signature = signature, len(args), steps and len(steps.arrays)
+        route = self._cache.routes.get(signature)
+        if route is None or not route.are_valid():
+            calls = len(steps.arrays) if steps else 1
+            route, is_general = self._new_route(signature, args, kwargs, calls, parts, others)
+            if steps and not is_general:
                 return False
-            parts = list(map(np.array, zip(*stacked[0])))
-        if convert is not None:
-            parts = convert(parts or ())
-        assert parts is not None
+        trace = route.trace
+        if steps:
+            if trace.prepared.repeat is None or not parts:
+                return False
+            parts = list(map(np.array, zip(*steps.arrays)))
+        if route.convert is not None:
+            parts = route.convert(parts)
         for position, check in trace.checks:
             check(parts[position])
         try:
-            if not stacked:
+            if steps is None:
                 return trace.prepared.run(parts)
-            trace.prepared.repeat(parts, stacked[1])  # type: ignore[misc]
+            trace.prepared.repeat(parts, steps.results)  # type: ignore[misc]
             return True
         except Exception as error:
             self._explain(error, self._arguments(self._as_read(args, {}), kwargs))
 
-    def _route(
-        self, args: Sequence[Data], kwargs: dict[str, Data], calls: int, is_read: bool = False
-    ) -> tuple[Route, Sequence[Array] | None]:
-        """The route, and the arrays to convert; None if only this one call can take the route."""
-        parts: list[Array] = []
-        others: list[object] = []
-        given = quick_signature((*args, kwargs) if kwargs else args, parts, others)
-        signature = given, len(args), calls, is_read
-        route = self._cache.routes.get(signature)
-        if route is not None and route.trace.prepared.survey.guards.are_valid():
-            return route, parts
+    def _new_route(
+        self,
+        signature: Hashable,
+        args: Sequence[Data],
+        kwargs: dict[str, Data],
+        calls: int,
+        parts: Sequence[Array],
+        others: Sequence[object],
+        is_read: bool = False,
+    ) -> tuple[Route, bool]:
+        """The route, and whether it serves every call with this signature or only this one."""
         self._executor.check_open()
         if self._read is not None and not is_read:
             route, is_general = self._route_through_reader(args, calls, is_plain=not others)
@@ -126,13 +139,13 @@ class Compiled:
             arguments = self._arguments(args, kwargs)
             is_general = arguments.matches_signature(parts, others)
             convert = None if is_general else _giving(arguments.parts())
-            route = Route(self._trace_for(arguments, calls), convert, others)
             if self._read is None:  # A variable that is assigned an array shares its memory.
-                route = route._replace(convert=_copying(convert))
-        if not is_general:
-            return route, None
-        self._cache.routes[signature] = route
-        return route, parts
+                convert = _copying(convert)
+            trace = self._trace_for(arguments, calls)
+            route = Route(trace, trace.prepared.survey.guards.are_valid, convert, others)
+        if is_general:
+            self._cache.routes[signature] = route
+        return route, is_general
 
     def _route_through_reader(
         self, args: Sequence[Data], calls: int, is_plain: bool
@@ -142,9 +155,15 @@ class Compiled:
             args = nest.map_leaves(lambda v: v.view() if type(v) is np.ndarray else v, args)
             quick_signature(args, raw, [])
         origins: Origins = {}
-        route, parts = self._route(self._as_read(args, origins), {}, calls, is_read=True)
-        if parts is None:
-            return route, False
+        batch = self._as_read(args, origins)
+        parts: list[Array] = []
+        others: list[object] = []
+        signature = "as read", quick_signature(batch, parts, others), calls
+        route = self._cache.routes.get(signature)
+        if route is None or not route.are_valid():
+            route, is_general = self._new_route(signature, batch, {}, calls, parts, others, True)
+            if not is_general:
+                return route, False
         positions = {id(part): i for i, part in enumerate(raw) if part.dtype != object}
         sources = [origins.get(id(part), (part, None)) for part in parts]
         if not all(id(source) in positions for source, _ in sources):

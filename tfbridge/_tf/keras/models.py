@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, Iterator, NamedTuple, Sequence
+import operator
+from typing import Any, Callable, NamedTuple, Sequence
 
 from tfbridge._base.types import DType, Layer, Model, Tensor
 from tfbridge._tf.environment import tf
@@ -55,9 +56,13 @@ def compiled_settings(model: Model) -> CompileSettings:
     )
 
 
-def compile_marks(model: Model) -> Iterator[Any]:
-    """Objects of which `model.compile` replaces at least one. They are cheap to read."""
-    return map(getattr(model, "__dict__", {}).get, _SET_BY_COMPILE)
+def compile_check(model: Model) -> Callable[[], bool]:
+    """A quick check of whether the model has been compiled again since now."""
+    state = getattr(model, "__dict__", {})
+    # A model that has been compiled has an optimizer, and compiling replaces one of these.
+    names = [name for name in _SET_BY_COMPILE if name in state or name == "optimizer"]
+    marks = list(map(state.get, names))
+    return lambda: any(map(operator.is_not, marks, map(state.get, names)))
 
 
 def _listed(value: Any) -> list[Any]:
