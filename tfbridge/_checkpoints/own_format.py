@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from typing import Any, Iterator, Mapping
 
 import numpy as np
 
 from tfbridge._base.archive import Archive, Format, Pieces, write_archive
 from tfbridge._base.types import Array, Variable
-from tfbridge._checkpoints import chunked_read, preprocessing
+from tfbridge._checkpoints import chunked_read, positions, preprocessing
 from tfbridge._checkpoints.contents import Contents, Stored, StoredOptimizer
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.optimizer_values import read_settings
@@ -47,9 +48,10 @@ def write(path: str, executor: Executor, progress: LoopState, inventory: Invento
             "slots": {owner: list(own) for owner, own in slots.items() if own},
             **dict(zip(("name", "targets"), inventory.named.get(key, ()))),
         }
+    position, attached = positions.packed(progress.position)
     manifest = {
         "steps": progress.steps,
-        "position": progress.position,
+        "position": position,
         "variables": list(inventory.variables),
         "seeds": list(inventory.structure.seeds),
         "optimizers": optimizers,
@@ -57,7 +59,7 @@ def write(path: str, executor: Executor, progress: LoopState, inventory: Invento
     values = _values(executor, arrays, _embedding_tables(inventory))
     if progress.is_chief:
         preprocessing.warn_of_unsaved_state(inventory.structure)
-        write_archive(path, FORMAT, manifest, values)
+        write_archive(path, FORMAT, manifest, itertools.chain(values, attached.items()))
     else:  # Reading a variable that workers share can take all of them.
         for _ in values:
             pass
@@ -134,9 +136,15 @@ def _contents(archive: Archive) -> Contents:
         raise ValueError("its step or position is not valid")
     return Contents(
         steps,
-        position,
+        positions.unpacked(position, archive.read),
         {str(key): stored("variables", key) for key in manifest["variables"]},
         {str(key): stored("seeds", key) for key in manifest["seeds"]},
         {key: optimizer(key, fields) for key, fields in manifest["optimizers"].items()},
         is_format_1=manifest["version"] == 1,
     )
+
+
+def position_in(path: str) -> dict[str, Any]:
+    """A file's position without its arrays, which is quick to read."""
+    with Archive(path, FORMAT) as archive, archive.checked():
+        return dict(positions.unpacked(archive.manifest["position"], lambda _: None) or {})

@@ -60,6 +60,16 @@ class Tracker:
                 restoration = Restoration(self._executor, self._state, inventory)
                 return restoration.run(path, contents, partial)
 
+    def restore_weights(self, path: str) -> None:
+        """Set those variables that the file has, and no optimizer."""
+        with self._executor.lock, own_format.opened(path) as contents:
+            weights = contents._replace(optimizers={}, has_optimizers=False)
+            Restoration(self._executor, self._state, self._inventory()).run(path, weights, True)
+
+    def is_built(self) -> bool:
+        with self._executor.lock:
+            return not self._inventory().unbuilt()
+
     def _inventory(self) -> Inventory:
         self._executor.check_open()
         return Inventory(self._executor, self._state, {**self._tracked, **self._own_objects()})

@@ -8,11 +8,26 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Dict, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from tfbridge._base.types import Data, Session, Tensor
 from tfbridge._steps.result import StepResult
 from tfbridge._tracing.executor import ExecutorScope
+
+# JSON's values, with NumPy arrays and floats that are not finite allowed among them.
+State = Dict[str, Any]
+
+
+class Outline(NamedTuple):
+    """What a call of `loop.train` is about to do. None stands for a number that is not known."""
+
+    epochs: int | None
+    steps_per_epoch: int | None
+    validation_steps: int | None
+    # The steps that are left before `until_step`.
+    steps_left: int | None
+    # Add this to an event's `epoch` to get the number that results and the history show.
+    epoch_offset: int
 
 
 class Listener:
@@ -29,31 +44,66 @@ class Listener:
     def after_step(self, session: Session, step: object, arguments: Data, extra: Data) -> None:
         """A training step has run."""
 
-    # A call of `loop.train` tells these to its own listeners.
+    # A call of `loop.train` tells these to its own listeners. As in Keras, `epoch` counts that
+    # call's epochs from 0, and `batch` the epoch's batches.
 
-    def on_train_begin(self) -> None:
-        """The first result has been asked for."""
+    def on_train_begin(self, outline: Outline, state: State | None) -> None:
+        """The first result is asked for. If the call is resumed, `state` is what `state()` gave."""
 
-    def on_batch_end(self, epoch: int, result: StepResult) -> None:
+    def on_epoch_begin(self, epoch: int, batch: int | None) -> None:
+        """`batch` is None for a new epoch. One that had begun before goes on from that batch."""
+
+    def on_batch_begin(self, batch: int) -> None:
+        """A batch has been read, and will be trained on."""
+
+    def on_batch_end(self, batch: int, result: StepResult) -> None:
         """This result is about to be yielded."""
 
     def on_pause(self) -> None:
         """The user's code has dealt with every result so far, and the epoch goes on."""
 
-    def on_epoch_end(self, is_last: bool) -> None:
-        """The data has been gone through once more."""
+    def on_test_begin(self) -> None:
+        """The epoch's validation starts."""
 
-    def on_train_end(self) -> None:
-        """The call has trained all that it was asked to."""
+    def on_test_batch_begin(self, batch: int) -> None:
+        """A batch of the validation data has been read."""
+
+    def on_test_batch_end(self, batch: int, result: StepResult) -> None:
+        """It has been evaluated."""
+
+    def on_test_end(self, values: Mapping[str, Data]) -> None:
+        """The validation has given these values, whose keys have no `val_` yet."""
+
+    def on_epoch_end(self, epoch: int, entry: dict[str, Data]) -> None:
+        """`entry` is about to be added to `loop.history`. A listener may add keys to it."""
+
+    def after_epoch(self, is_last: bool) -> None:
+        """Every listener has heard of the epoch's end, and the history has it."""
+
+    def on_train_end(self, entry: Mapping[str, Data]) -> None:
+        """The call has trained all that it will. `entry` is its last epoch's, or empty."""
 
     def close(self) -> None:
         """The call is over, whether it ended, failed or was left."""
+
+    # It asks them these.
+
+    def wants_to_stop(self) -> bool:
+        """Asked after each batch and each epoch. The epoch under way is then ended."""
+        return False
+
+    def state(self) -> State | None:
+        """What a checkpoint must hold for this listener to go on."""
+        return None
+
+    def on_passed_over(self, state: State) -> None:
+        """An earlier run has finished this call, with this state. No other event is told."""
 
 
 watchers: list[Listener] = []
 
 
-def overriding(listeners: Iterable[Listener], event: str) -> list[Callable[..., None]]:
+def overriding(listeners: Iterable[Listener], event: str) -> list[Callable[..., Any]]:
     """The handlers of an event that do something, so that the others cost a batch nothing."""
     default = getattr(Listener, event)
     return [getattr(each, event) for each in listeners if getattr(type(each), event) is not default]

@@ -32,7 +32,8 @@ class StepResult(_Mapping):
         '1: 0.50, 0.25'
     """
 
-    __slots__ = ("_step", "_values")
+    __slots__ = ("_epoch", "_step", "_values")
+    _epoch: int
     skipped = False
 
     def __init__(self, values: Mapping[str, Any], step: int) -> None:
@@ -55,6 +56,11 @@ class StepResult(_Mapping):
     def step(self) -> int:
         """How many training steps the loop has made, this one included."""
         return self._step
+
+    @property
+    def epoch(self) -> int | None:
+        """The loop's epoch, counted from 1, if `loop.train` gave this result; else None."""
+        return getattr(self, "_epoch", None)
 
     def __getitem__(self, key: str) -> Any:
         if key not in self._values:

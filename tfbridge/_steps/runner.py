@@ -14,7 +14,8 @@ from tfbridge._steps.keras_calls import checking_keras_calls
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
-from tfbridge._steps.step_checks import BroadcastCheck, TrainingFlagCheck
+from tfbridge._steps.step_checks import BroadcastCheck, RandomOps, TrainingFlagCheck
+from tfbridge._steps.totals import Totals
 from tfbridge._steps.update import Updater
 from tfbridge._tf import differences
 from tfbridge._tf.environment import tf
@@ -33,7 +34,7 @@ def refuse_inside_a_step(call: str, instead: str) -> None:
 
 
 @contextlib.contextmanager
-def _checking(updater: Updater, scope: ExecutorScope) -> Iterator[None]:
+def _checking(updater: Updater, random_ops: RandomOps, scope: ExecutorScope) -> Iterator[None]:
     """The context of a step's own code."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(events.announcing(scope, updater.is_training))
@@ -42,6 +43,7 @@ def _checking(updater: Updater, scope: ExecutorScope) -> Iterator[None]:
         stack.enter_context(BroadcastCheck(scope).watching())
         if updater.is_training:
             stack.enter_context(TrainingFlagCheck(scope).watching())
+            stack.enter_context(random_ops.watching(scope))
         yield
 
 
@@ -77,6 +79,7 @@ class StepRunner:
     ) -> None:
         """`options` are those of `Compiled`."""
         self.executor, self.state = executor, state
+        self.random_ops = RandomOps()
 
         def form(training: bool, **how: bool) -> Compiled:
             updater = Updater(state, training, **how)
@@ -84,7 +87,7 @@ class StepRunner:
                 executor,
                 function,
                 first=[Step(updater)],
-                around=functools.partial(_checking, updater),
+                around=functools.partial(_checking, updater, self.random_ops),
                 finish=functools.partial(_finish, training),
                 takes_batches=True,
                 trains=training,
@@ -103,6 +106,10 @@ class StepRunner:
     def as_arrays(self, args: tuple[Data, ...]) -> tuple[Data, ...]:
         """The same arguments, as NumPy arrays where the step would make them that anyway."""
         return args
+
+    def new_totals(self, training: bool, state: events.State | None = None) -> Totals:
+        """What adds this step's results up, from nothing or from an earlier one's `state()`."""
+        return Totals(state)
 
     def run(
         self,

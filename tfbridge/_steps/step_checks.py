@@ -28,6 +28,10 @@ _ELEMENTWISE = _SUMS | {
     *("Maximum", "Minimum", "Equal", "NotEqual", "Xlogy"),
 }
 _ADD_AN_AXIS = frozenset({"ExpandDims", "Reshape", "StridedSlice", "Pack"})
+_DRAW_FROM_A_KERNEL = (
+    *("Random", "TruncatedNormal", "ParameterizedTruncatedNormal", "Multinomial"),
+    *("LogUniformCandidateSampler", "UniformCandidateSampler", "SampleDistortedBoundingBox"),
+)
 _MEASURES = frozenset({"Shape", "ShapeN", "Size", "Rank", "Range"})
 
 
@@ -185,3 +189,23 @@ class BroadcastCheck:
         if dimensions[0] is None:
             return bool(shared)
         return len(origins) == 2 and dimensions[0] in shared
+
+
+class RandomOps:
+    """Finds a training step's random ops whose state is in a kernel, and so in no checkpoint."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    @contextlib.contextmanager
+    def watching(self, scope: ExecutorScope) -> Iterator[None]:
+        kinds: set[str] = set()
+
+        def observe(kind: str, *_: object) -> None:
+            if kind.startswith(_DRAW_FROM_A_KERNEL):
+                kinds.add(kind)
+
+        with observing_ops(observe):
+            yield
+        # Initializers draw too. A trace has a second pass without them; eager mode, a second call.
+        self.found = [] if getattr(scope, "made_variables", False) else sorted(kinds)
