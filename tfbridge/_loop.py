@@ -37,6 +37,7 @@ from tfbridge._base.types import (
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.tracker import Tracker
+from tfbridge._data.class_weights import ClassWeights
 from tfbridge._executors.select import make_executor
 from tfbridge._steps import assignment, events
 from tfbridge._steps.loop_state import LoopState
@@ -49,7 +50,13 @@ from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.keras import models
 from tfbridge._tracing.compiled import Compiled
 from tfbridge._tracing.executor import Executor, Stats
-from tfbridge._training.trainer import Log, Trainer
+from tfbridge._training import arguments
+from tfbridge._training.display import Display
+from tfbridge._training.evaluation import Evaluation
+from tfbridge._training.listeners import Log, Logs
+from tfbridge._training.run import Schedule
+from tfbridge._training.sources import make_source
+from tfbridge._training.trainer import Parts, Trainer
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 _Function = Callable[..., Any]
@@ -129,7 +136,7 @@ class LoopSession(_Base):
             session = session._executor.graph_runner()
         self._executor = make_executor(mode, model, jit, session, graph, config, strategy)
         self._tracker = Tracker(self._executor, self._state, self._own_objects)
-        self._trainer = Trainer(self._executor, self._state, self._tracker)
+        self._trainer = Trainer(self._executor, self._state, self._tracker, self._parts)
         self._contexts = contextlib.ExitStack()
         self._steps: ModelSteps | None = None
         self._rate: assignment.LearningRate | None = None
@@ -172,6 +179,7 @@ class LoopSession(_Base):
             self._executor.close()
             self._state.release()
             self._tracker.release()
+            self._trainer.release()
             self._model = self._optimizer = self._steps = self._rate = None
             self._given = models.CompileSettings()
             self._is_compiled_anew = models.compile_check(None)
@@ -201,6 +209,15 @@ class LoopSession(_Base):
     def stats(self) -> Stats:
         """The traces, graph ops and initializations so far."""
         return self._executor.stats()
+
+    @property
+    def history(self) -> list[dict[str, Data]]:
+        """One dict for each epoch that `train` has finished. Checkpoints hold it.
+
+        Each has the `epoch`, the mean loss, the metrics over the whole epoch, and the same for the
+        validation data under keys that start with `val_`.
+        """
+        return self._trainer.journal.history
 
     @property
     def learning_rate(self) -> float:
@@ -281,6 +298,12 @@ class LoopSession(_Base):
         keep: int | None = 3,
         save_on_sigterm: bool = False,
         resume: bool = False,
+        steps_per_epoch: int | None = None,
+        validation_data: Data = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        class_weight: Mapping[int, float] | None = None,
+        callbacks: Sequence[Any] | None = None,
     ) -> Iterator[StepResult]:
         """Go through the data, and yield one result for each batch. It trains as they are read.
 
@@ -303,6 +326,14 @@ class LoopSession(_Base):
             keep: How many of the newest checkpoints to keep. None keeps all.
             save_on_sigterm: Whether SIGTERM lets the step finish and saves before it ends the run.
             resume: Go on from the place in the data that the last `restore` gave.
+            steps_per_epoch: End an epoch after this many batches. The next goes on with the data.
+            validation_data: Data to evaluate after each epoch, in any form that `batches` takes.
+                The results are in `history`, under keys that start with `val_`.
+            validation_steps: How many of its batches to evaluate.
+            validation_batch_size: The batch size for its arrays. The default is `batch_size`,
+                or 32.
+            class_weight: A factor on the training loss for each class number.
+            callbacks: Keras's callbacks, and your own subclasses of them.
 
         Example:
             >>> loop = LoopSession(tf.keras.Sequential([tf.keras.layers.Dense(1)]), "mse", "sgd")
@@ -310,27 +341,42 @@ class LoopSession(_Base):
             >>> [result.step for result in loop.train(data, epochs=2, batch_size=2)]
             [1, 2, 3, 4]
         """
-        return self._trainer.train(
-            functools.partial(self._runner, step, "train"),
-            batches,
+        executor, runner = self._executor, functools.partial(self._runner, step, "train")
+        runner()
+        source = make_source(executor, batches, batch_size, shuffle, seed)
+        schedule = Schedule(
             epochs,
+            until_step,
+            steps_per_epoch,
             steps_per_call,
-            batch_size=batch_size,
-            shuffle=shuffle,
-            seed=seed,
-            until_step=until_step,
-            accumulate=accumulate,
-            progress=progress,
-            log=log,
-            checkpoint=checkpoint,
-            save_every=save_every,
-            keep=keep,
-            save_on_sigterm=save_on_sigterm,
-            resume=resume,
+            accumulate,
+            None if class_weight is None else ClassWeights(class_weight, executor.run),
+            arguments.validation_of(
+                executor, validation_data, validation_steps, validation_batch_size, batch_size
+            ),
+            is_saved=checkpoint is not None,
         )
+        arguments.check_schedule(schedule, source)
+        saving = arguments.saving_of(checkpoint, save_every, keep, save_on_sigterm)
+        logs = arguments.logs_of(log)
+        listeners: list[events.Listener] = [Logs(logs)] if logs and self._state.is_chief else []
+        if callbacks:
+            from tfbridge._training.callbacks import KerasCallbacks
+
+            listeners.append(
+                KerasCallbacks(callbacks, executor, self._model, lambda: self.optimizer)
+            )
+        if progress and self._state.is_chief:
+            listeners.append(Display())
+        return self._trainer.train(runner, source, schedule, listeners, saving, resume)
 
     def evaluate(
-        self, batches: Data, *, step: StepFunction | None = None, batch_size: int | None = None
+        self,
+        batches: Data,
+        *,
+        step: StepFunction | None = None,
+        batch_size: int | None = None,
+        steps: int | None = None,
     ) -> StepResult:
         """Compute the loss and the metrics over a whole data set, with no update.
 
@@ -338,6 +384,10 @@ class LoopSession(_Base):
             batches: The data, in any form that `train` takes.
             step: A custom step to run in place of the model's.
             batch_size: How many rows of the arrays make a batch.
+            steps: How many batches to take, if not all.
+
+        Returns:
+            The loss as a mean over the samples, and each metric's value over the whole set.
 
         Example:
             >>> dense = tf.keras.layers.Dense(1, kernel_initializer="zeros")
@@ -345,7 +395,9 @@ class LoopSession(_Base):
             >>> loop.evaluate((np.eye(3), np.array([1.0, 2.0, 6.0])), batch_size=2).loss
             3.0
         """
-        return self._trainer.evaluate(self._runner(step, "evaluate"), batches, batch_size)
+        runner = self._runner(step, "evaluate")
+        evaluation = Evaluation(make_source(self._executor, batches, batch_size), steps)
+        return StepResult(evaluation.check("steps").run(runner), self._state.steps)
 
     @overload
     def step(self, fn: _Function, *, static: Iterable[str] = ()) -> StepFunction: ...
@@ -464,6 +516,7 @@ class LoopSession(_Base):
             >>> loop.save("run.ckpt")
         """
         refuse_inside_a_step("loop.save", "Save between steps.")
+        self._trainer.note_position()
         self._tracker.save(os.fspath(path))
 
     def restore(
@@ -487,7 +540,9 @@ class LoopSession(_Base):
             {'seen': 'seen'}
         """
         refuse_inside_a_step("loop.restore", "Restore between steps.")
-        return self._tracker.restore(os.fspath(path), partial, names)
+        report = self._tracker.restore(os.fspath(path), partial, names)
+        self._trainer.note_restore(report.path)
+        return report
 
     def export(self, path: PathLike, inputs: Fetches, outputs: Fetches) -> None:
         """Write a part of a placeholder graph, with its current values, as a SavedModel.
@@ -658,6 +713,9 @@ class LoopSession(_Base):
                 if replaced is not self._optimizer:
                     self._state.forget_updates_by([replaced])
 
+    def _parts(self) -> Parts:
+        return Parts(self._model, self.optimizer, self._rate)
+
     def _own_objects(self) -> dict[str, object]:
         found = {"model": self._model, "optimizer": self.optimizer}
         return {name: value for name, value in found.items() if value is not None}
@@ -694,8 +752,8 @@ class LoopSession(_Base):
 
 
 def _warn_of_unknown_setting(loop: LoopSession, name: str) -> None:
-    arguments = list(inspect.signature(LoopSession).parameters)
-    meant = difflib.get_close_matches("learning_rate" if name == "lr" else name, arguments, 1, 0.8)
+    settings = list(inspect.signature(LoopSession).parameters)
+    meant = difflib.get_close_matches("learning_rate" if name == "lr" else name, settings, 1, 0.8)
     if meant == ["learning_rate"]:
         advice = "Set loop.learning_rate."
     elif type(loop) is not LoopSession:  # A subclass may keep attributes of its own.

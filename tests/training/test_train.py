@@ -81,10 +81,9 @@ def test_shuffling_is_seeded_and_new_in_each_epoch(loop):
         results = loop.train((X, X), 2, step=seen, batch_size=2, shuffle=True, seed=seed)
         return [value for r in results if r.loss == 0 for value in r["x"].ravel().tolist()]
 
-    first = order(1)
-    assert sorted(first[:5]) == sorted(first[5:]) == [1, 2, 3, 4, 5]
-    assert first[:5] != first[5:]
-    assert first == order(1) != order(2)
+    # Each epoch of the loop has its own order, whichever call it is in.
+    wanted = [np.random.RandomState([1, epoch]).permutation(5) + 1 for epoch in range(4)]
+    assert order(1) + order(1) == np.concatenate(wanted).tolist()
 
 
 def test_it_stops_at_a_step_and_refuses_a_spent_generator(make_loop):

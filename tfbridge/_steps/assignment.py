@@ -85,6 +85,10 @@ class LearningRate:
             raise ConfigurationError(f"The learning rate of a {kind} cannot be found.")
         return rate
 
+    def can_be_set(self) -> bool:
+        rate = self._adapter.get_rate()
+        return is_number(rate) or is_variable(rate)
+
     def get(self) -> float:
         rate = self._current()
         if callable(rate):

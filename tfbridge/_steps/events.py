@@ -83,6 +83,9 @@ class Listener:
     def on_train_end(self, entry: Mapping[str, Data]) -> None:
         """The call has trained all that it will. `entry` is its last epoch's, or empty."""
 
+    def after_train(self) -> None:
+        """Every listener has heard of that end."""
+
     def close(self) -> None:
         """The call is over, whether it ended, failed or was left."""
 

@@ -59,3 +59,8 @@ def keras_keeps_traced_tensors() -> bool:
 def keras_needs_learning_phase() -> bool:
     """Whether `training=` fails to reach the layers that ask Keras's backend for it."""
     return is_tf1()
+
+
+def eager_datasets_reshuffle() -> bool:
+    """Whether each new iterator of an eager, seeded `Dataset.shuffle` has a new order."""
+    return not is_tf1()

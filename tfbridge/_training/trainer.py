@@ -1,119 +1,346 @@
-"""Starts each call of `loop.train`, and runs `loop.evaluate`."""
+"""Decides where a call of `loop.train` starts: afresh, where the last stopped, or resumed."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import math
 import os
-from typing import Any, Callable, Iterator, Sequence
+import time
+import weakref
+from typing import Any, Callable, Generator, Iterator, NamedTuple, Sequence
 
-import numpy as np
-
+from tfbridge._base import nest
+from tfbridge._base.types import AnyOptimizer, Model
 from tfbridge._base.user_code import warn
+from tfbridge._checkpoints.folder import CheckpointFolder, location
 from tfbridge._checkpoints.tracker import Tracker
+from tfbridge._steps.assignment import LearningRate
+from tfbridge._steps.events import Listener, overriding
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.runner import StepRunner
 from tfbridge._tracing.executor import Executor
-from tfbridge._training.run import Plan, Run
-from tfbridge._training.saving import Saver
-from tfbridge._training.sources import check_count, make_source, rows_in
-from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
+from tfbridge._training.cursor import Cursor, checksum
+from tfbridge._training.interruptions import Moment
+from tfbridge._training.journal import Call, Epoch, Journal, Place
+from tfbridge._training.listeners import Saves
+from tfbridge._training.resuming import SECONDS_OF_REPLAY, Resumption, reading_position
+from tfbridge._training.run import Run, Schedule
+from tfbridge._training.sources import Source
+from tfbridge.errors import TfBridgeWarning
 
-Log = Callable[[StepResult], object]
+# Of the calls before the latest, callbacks' state is kept only up to this size.
+_MOST_BYTES_KEPT = 1 << 20
+
+
+class Saving(NamedTuple):
+    folder: str
+    every: int | None
+    keep: int | None
+    on_sigterm: bool
+
+
+class Parts(NamedTuple):
+    """The loop's own model and optimizer, and that optimizer's rate. Each may be None."""
+
+    model: Model
+    optimizer: AnyOptimizer
+    rate: LearningRate | None
 
 
 class Trainer:
-    def __init__(self, executor: Executor, state: LoopState, tracker: Tracker) -> None:
-        self._executor, self._progress, self._tracker = executor, state, tracker
-        self._train_calls = 0
-        # The folders that have been resumed from, and the position that the last one gave.
-        self._opened_folders: set[str] = set()
-        self._resumed: dict[str, Any] | None = None
+    def __init__(
+        self, executor: Executor, state: LoopState, tracker: Tracker, parts: Callable[[], Parts]
+    ) -> None:
+        self._executor, self._state, self._tracker, self._parts = executor, state, tracker, parts
+        self.journal = Journal()
+        self._number = 0  # Of the latest call.
+        self._folders: dict[str, CheckpointFolder] = {}
+        self._resumption: Resumption | None = None
+        self._restored_path: str | None = None
+        # The latest run, and those that are under way by the id of their place.
+        self._run: Run | None = None
+        self._runs: dict[int, Run] = {}
+        self._generator: Callable[[], Generator[StepResult, None, None] | None] = lambda: None
+        # When each call that saves was made, and the optimizer and weights that the latest left.
+        self._moments: dict[int, Moment] = {}
+        self._optimizer: AnyOptimizer = None
+        self._weights: int | None = None
+
+    def release(self) -> None:
+        self._run = self._optimizer = self._resumption = self.journal.place = None
+        self._runs.clear()
+
+    def note_position(self) -> None:
+        """Bring what a checkpoint will hold up to date."""
+        if self._run is not None:
+            self._describe(self._run)
+
+    def _describe(self, run: Run) -> None:
+        run.note_listeners()
+        if not run.place.call.is_finished or run.place.call.end is None:
+            self._note_end(run.place.call)
+        self._state.position = self.journal.position(run.place)
+
+    def note_restore(self, path: str) -> None:
+        """The user has restored a checkpoint, and the history goes back with it."""
+        self._run = self.journal.place = None
+        self._restored_path, position = path, self._state.position
+        self.journal.needed.add(os.path.basename(path))
+        if position and "history" in position:
+            with reading_position(path):
+                self.journal.adopt_counts(position)
 
     def train(
         self,
-        trained: Callable[[], StepRunner],
-        batches: Any,
-        epochs: int | None,
-        steps_per_call: int,
-        *,
-        batch_size: int | None,
-        shuffle: bool,
-        seed: int,
-        until_step: int | None,
-        accumulate: int,
-        progress: bool,
-        log: Log | Sequence[Log],
-        checkpoint: str | os.PathLike[str] | None,
-        save_every: int | None,
-        keep: int | None,
-        save_on_sigterm: bool,
+        runner: Callable[[], StepRunner],
+        source: Source,
+        schedule: Schedule,
+        listeners: Sequence[Listener],
+        saving: Saving | None,
         resume: bool,
     ) -> Iterator[StepResult]:
-        trained()
-        counts = {
-            "epochs": epochs,
-            "until_step": until_step,
-            "save_every": save_every,
-            "keep": keep,
-        }
-        for name, count in counts.items():
-            check_count(name, count, least=int(name in ("save_every", "keep")), optional=True)
-        check_count("steps_per_call", steps_per_call)
-        check_count("accumulate", accumulate)
-        logs: list[Any] = list(log) if isinstance(log, (list, tuple)) else [log]
-        for is_wrong, message in (
-            (accumulate > 1 and steps_per_call > 1, "Give accumulate or steps_per_call, not both."),
-            (
-                checkpoint is None and (save_every or save_on_sigterm),
-                "save_every and save_on_sigterm need a folder. Give it as checkpoint=.",
-            ),
-            (
-                not all(map(callable, logs)),
-                f"log takes functions of a result, such as tfbridge.logs.csv(path); got {log!r}.",
-            ),
+        counts = schedule.epochs, schedule.until_step, schedule.steps_per_epoch, schedule.accumulate
+        signature = repr((runner().name, source.layout, counts, saving and location(saving.folder)))
+        place = self._interrupted_place(signature, source, saving) if saving else None
+        if place is None:
+            place = self._find_place(runner(), source, schedule, listeners, saving, resume)
+        self._number += 1
+        if saving is not None:
+            self._moments[self._number] = Moment.now()
+        if place is None:
+            return Results(iter(()))
+        place.call.signature = signature
+        self.journal.calls[self._number], self.journal.place = place.call, place
+        self._restored_path, self._optimizer, self._weights = None, self._parts().optimizer, None
+        if saving is not None:
+            self._warn_of_data(source, schedule)
+            folder = self._folders[location(saving.folder)]
+            save = functools.partial(self._save, folder, saving.keep, place)
+            # It comes first, so that a folder in use is refused before anything is written.
+            listeners = [
+                Saves(folder, save, self._state, saving.every, saving.on_sigterm),
+                *listeners,
+            ]
+        self._run = Run(runner, self._state, self.journal, place, schedule, listeners)
+        self._runs[id(place)] = self._run
+        generator = self._run.results(self._close)
+        self._generator = weakref.ref(generator)
+        return Results(generator)
+
+    def _find_place(
+        self,
+        runner: StepRunner,
+        source: Source,
+        schedule: Schedule,
+        listeners: Sequence[Listener],
+        saving: Saving | None,
+        resume: bool,
+    ) -> Place | None:
+        """None if an earlier run of the script has made this call, and gone on to a later one."""
+        number, parts = self._number + 1, (self._tracker, self._state, self.journal)
+        folder = None if saving is None else self._new_folder(saving.folder)
+        files = folder.files() if folder else []
+        if files:
+            self._resumption = Resumption(*parts, files)
+        elif resume and self._restored_path and self._resumption is None:
+            self._resumption = Resumption(*parts, [self._restored_path], is_restored=True)
+        resumption, place = self._resumption, None
+        if resumption is not None and (resumption.number or 0) > number:
+            call = self.journal.calls[number] = resumption.pass_over(
+                number, runner, source, self._set_rate
+            )
+            self._run = self.journal.place = None
+            for tell in overriding(listeners, "on_passed_over") if call.callbacks else ():
+                tell(call.callbacks)
+        elif resumption is not None:
+            resumption.restore(runner, source)
+            self.journal.place = None
+            is_taken_up = not (files or resumption.is_finished or resumption.number is None)
+            if resumption.number == number or is_taken_up:
+                place = resumption.place(number, runner, source)
+            self._resumption = None
+        if (
+            folder is not None
+        ):  # Only now: a call that has failed must resume when it is made again.
+            self._folders[folder.path] = folder
+        if self._resumption is not None:
+            return None
+        return place or self._new_place(Call(number), runner, source, schedule, saving)
+
+    def _new_folder(self, path: str) -> CheckpointFolder | None:
+        is_new = location(path) not in self._folders
+        return CheckpointFolder(path, self._state.is_chief) if is_new else None
+
+    def _new_place(
+        self,
+        call: Call,
+        runner: StepRunner,
+        source: Source,
+        schedule: Schedule,
+        saving: Saving | None,
+    ) -> Place:
+        place = Place(call, Cursor(source), Epoch(runner.new_totals(True)))
+        call.has_until_step = schedule.until_step is not None
+        call.start_rate = self._rate() if saving else None
+        last = self.journal.place
+        if last is None:
+            return place
+        if (
+            sum(getattr(v, "nbytes", 0) for v in nest.leaves(last.call.callbacks))
+            > _MOST_BYTES_KEPT
         ):
-            if is_wrong:
-                raise ConfigurationError(message)
-        source = make_source(self._executor, batches, batch_size, shuffle, seed)
-        saver = None
-        if checkpoint is not None:
-            saver = Saver(self._tracker, self._progress, checkpoint, save_every, keep)
-        if saver and saver.folder not in self._opened_folders:
-            resume = saver.restore_newest() or resume
-            self._opened_folders |= {saver.folder}
-        if resume:
-            self._resumed = _checked_position(self._progress.position)
-        plan = Plan(epochs, until_step, steps_per_call, accumulate, progress, logs, save_on_sigterm)
-        self._train_calls += 1
-        run = Run(trained, source, self._progress, plan, saver, self._train_calls)
-        return Results(run.results(self._resumed))
+            last.call.callbacks = None
+        if last.cursor.source.is_same_as(source):
+            last.cursor.catch_up()
+        if call.has_until_step and last.call.has_until_step:
+            call.first_epoch = last.call.first_epoch + last.call.epochs
+        # A call with a limit on its steps takes up the data where the last such call stopped.
+        has_limit = call.has_until_step or schedule.steps_per_epoch is not None
+        may_go_on = has_limit and last.call.is_finished and last.cursor.is_open
+        goes_on = may_go_on and not self.journal.restarts_orders and _take_up_pass(last, place)
+        if goes_on and call.has_until_step and last.epoch.has_begun:
+            place.epoch, call.inherited_epochs = last.epoch, 1
+        return place
 
-    def evaluate(self, evaluated: StepRunner, batches: Any, batch_size: int | None) -> StepResult:
-        source = make_source(self._executor, batches, batch_size)
-        totals: dict[str, float] = {}
-        samples = 0
-        for batch in source.epoch(0, 0):
-            args = evaluated.as_arrays(evaluated.arguments_of(batch))
-            result, rows = evaluated.run(False, args, {}), rows_in(args)
-            samples += rows
-            for key, value in result.items():
-                if key == "loss" or isinstance(value, (int, float)):
-                    totals[key] = totals.get(key, 0.0) + rows * float(np.mean(value))
-        if not samples:
-            raise BatchError("There is no batch: the data is empty, or a generator that is spent.")
-        means = {key: total / samples for key, total in totals.items()}
-        return StepResult(means, self._progress.steps)
-
-
-def _checked_position(position: Any) -> dict[str, Any] | None:
-    is_whole = isinstance(position, dict) and "data" in position
-    if position is not None and not (
-        is_whole and all(type(position.get(key)) is int for key in ("call", "epoch", "batch"))
-    ):
-        raise ConfigurationError(
-            f"The checkpoint's position {position!r} is not one of loop.train."
+    def _interrupted_place(self, signature: str, source: Source, saving: Saving) -> Place | None:
+        """If a cell that was interrupted is being run again, go back to where it was."""
+        run, now = self._run, Moment.now()
+        then = self._moments.get(self._number)
+        if run is None or then is None or run.place.call.is_finished or now.is_same_cell(then):
+            return None
+        if not (run.was_interrupted or now.has_failed_since(then)):
+            return None
+        same_calls = [
+            number
+            for number, moment in self._moments.items()
+            if moment.cell == then.cell and self.journal.calls[number].signature == signature
+        ]
+        if not same_calls:
+            return None
+        generator = self._generator()
+        if generator is not None:
+            generator.close()
+        is_unchanged = self._optimizer is self._parts().optimizer and (
+            self._weights in (None, self._weights_checksum())
         )
-    return position and dict(position)
+        if same_calls[0] == self._number and is_unchanged:
+            self._number -= 1
+            return self._taken_up(run, source)
+        files = self._folders[location(saving.folder)].files()
+        resumption = files and Resumption(self._tracker, self._state, self.journal, files)
+        if resumption and (resumption.number or 0) >= same_calls[0]:
+            self._resumption, self._number = resumption, same_calls[0] - 1
+            del self.journal.history[
+                len(self.journal.history) - self._entries_from(same_calls[0]) :
+            ]
+        else:
+            warn(
+                "This call of loop.train was interrupted before its first checkpoint, and the "
+                "weights or the optimizer have been replaced since. It starts over.",
+                TfBridgeWarning,
+            )
+        return None
+
+    def _entries_from(self, number: int) -> int:
+        added = sum(len(call.history) for n, call in self.journal.calls.items() if n >= number)
+        return min(added, len(self.journal.history))
+
+    def _taken_up(self, run: Run, source: Source) -> Place:
+        place, call = run.place, run.place.call
+        is_same = place.cursor.source.is_same_as(source)
+        if call.passes and not (is_same and (run.is_intact or source.is_iterator)):
+            stored, place.cursor = place.cursor.state(), Cursor(source)
+            passes = 0 if is_same else call.passes - 1
+            place.cursor.go_back_to(
+                stored, passes, call.batches, time.monotonic() + SECONDS_OF_REPLAY
+            )
+        elif not call.passes:
+            place.cursor = Cursor(source)
+        # The cell may have set the rate again, as it did before the call first began.
+        rate, left = self._rate(), (call.end or {}).get("rate")
+        earlier = self.journal.calls.get(call.number - 1)
+        before = ((earlier and earlier.end) or {}).get("rate")
+        if rate and left and call.start_rate:
+            replayed = [call.start_rate, *([left * call.start_rate / before] if before else [])]
+            if any(math.isclose(rate, value, rel_tol=1e-5) for value in replayed):
+                self._set_rate(left)
+        return place
+
+    def _close(self, run: Run) -> None:
+        place = run.place
+        self._runs.pop(id(place), None)
+        if self._executor.closed:
+            return
+        self._note_end(place.call)
+        may_be_run_again = place.call.number in self._moments and not place.call.is_finished
+        if may_be_run_again or run.was_interrupted:
+            run.note_listeners()
+            self._weights = self._weights_checksum()
+        has_more = place.call.is_finished and place.cursor.is_open
+        if not (may_be_run_again or has_more or place.cursor.has_to_catch_up):
+            place.cursor.release()
+
+    def _note_end(self, call: Call) -> None:
+        rate = self._rate() if self._moments else None
+        journal = self.journal
+        call.end = {
+            "steps": self._state.steps,
+            "epochs": journal.epochs,
+            "passes": journal.passes,
+            "rate": rate,
+        }
+
+    def _save(self, folder: CheckpointFolder, keep: int | None, place: Place) -> None:
+        def write(path: str, serial: int) -> None:
+            self._note_end(place.call)
+            self._describe(self._runs[id(place)])
+            self._state.position = {**(self._state.position or {}), "serial": serial}
+            self._tracker.save(path)
+
+        folder.save(self._state.steps, write, keep, self.journal.needed)
+
+    def _rate(self) -> float | None:
+        """The rate of the loop's own optimizer, if it is one that can be set."""
+        rate = self._parts().rate
+        return rate.get() if rate is not None and rate.can_be_set() else None
+
+    def _set_rate(self, value: float) -> None:
+        rate = self._parts().rate
+        if rate is not None and rate.can_be_set():
+            rate.set(value)
+
+    def _weights_checksum(self) -> int:
+        weights: list[Any] = []
+        with contextlib.suppress(ValueError):  # A model that is not built yet may refuse.
+            weights = list(getattr(self._parts().model, "trainable_variables", ()))[-2:]
+        return checksum(self._executor.run(weights)) if weights else 0
+
+    def _warn_of_data(self, source: Source, schedule: Schedule) -> None:
+        reason = source.why_not_repeatable()
+        if schedule.validation is not None and schedule.validation.source.is_iterator:
+            reason = "its validation data is a generator; give a function that makes it"
+        if reason is not None:
+            message = f"If this run is resumed, it will not end as an unbroken one would: {reason}."
+            self._executor.warn_once(message, message, TfBridgeWarning)
+
+
+def _take_up_pass(last: Place, place: Place) -> bool:
+    """Go on with the last call's pass, if this call has the same data or a new copy of it."""
+    old, source = last.cursor, place.cursor.source
+    if old.source.is_same_as(source):
+        place.cursor = old
+    elif old.source.layout == source.layout and (
+        old.first_checksum and checksum(source.peek(old.order)) == old.first_checksum
+    ):
+        place.cursor.go_back_to(old.state(), 0, old.batch, 0)
+        place.call.batches = old.batch
+    else:
+        return False
+    last.call.passes -= 1
+    place.call.passes += 1
+    return True
 
 
 class Results(Iterator[StepResult]):
