@@ -20,6 +20,7 @@ ROWS = [
     {"_steps"},
     {"_checkpoints"},
     {"_training", "logs"},
+    {"_serving"},
     {"_loop"},
     {"_v1", "v1"},
     {"_source"},

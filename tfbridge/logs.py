@@ -8,6 +8,7 @@ import time
 from typing import Any, Callable
 
 from tfbridge._steps.result import StepResult
+from tfbridge._tf import file_systems
 from tfbridge._tf.environment import tf
 from tfbridge._training.csv_file import CsvFile, escaped
 from tfbridge.errors import FileError
@@ -51,7 +52,7 @@ def csv(path: str | os.PathLike[str]) -> Callable[[StepResult], None]:
     """Add a row to this file for each result: its step, and each of its single values.
 
     Args:
-        path: The file. One that is there already is continued.
+        path: The file, as a path or a URL. One that is there already is continued.
 
     Example:
         >>> log = tfbridge.logs.csv("losses.csv")
@@ -59,7 +60,7 @@ def csv(path: str | os.PathLike[str]) -> Callable[[StepResult], None]:
         >>> np.loadtxt("losses.csv", delimiter=",", skiprows=1).tolist()
         [1.0, 0.5]
     """
-    names, file = _Names("step"), CsvFile(os.fspath(path))
+    names, file = _Names("step"), CsvFile(file_systems.resolved(path))
 
     def write(result: StepResult) -> None:
         if file.columns or not result.skipped:  # A skipped result has no columns to go by.
@@ -72,22 +73,22 @@ def tensorboard(folder: str | os.PathLike[str]) -> Callable[[StepResult], None]:
     """Write each result's single numbers as scalars, to a new event file in this folder.
 
     Args:
-        folder: TensorBoard's log folder. It is made if it is missing.
+        folder: TensorBoard's log folder, as a path or a URL. It is made if it is missing.
 
     Example:
         >>> log = tfbridge.logs.tensorboard("board")
         >>> log(tfbridge.StepResult({"loss": 0.5}, step=1))
     """
     writers: list[Any] = []
-    names = _Names()
+    names, place = _Names(), file_systems.resolved(folder)
 
     def write(result: StepResult) -> None:
         v1, now = tf.compat.v1, time.time()
         if not writers:
             name = f"events.out.tfevents.{int(now)}.tfbridge.{secrets.token_hex(4)}"
             try:
-                os.makedirs(folder, exist_ok=True)
-                writers.append(tf.io.TFRecordWriter(os.path.join(folder, name)))
+                file_systems.make_folder(place)
+                writers.append(tf.io.TFRecordWriter(file_systems.join(place, name)))
             except (OSError, tf.errors.OpError) as error:
                 raise FileError(f"Cannot write a log in {folder}: {error}.") from None
             writers[0].write(

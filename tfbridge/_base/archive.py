@@ -12,7 +12,7 @@ import struct
 import time
 import zipfile
 import zlib
-from typing import IO, Any, Iterable, Iterator, Mapping, NamedTuple
+from typing import IO, Any, Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple
 
 import numpy as np
 
@@ -79,10 +79,11 @@ def write_archive(
     kind: Format,
     manifest: Mapping[str, Any],
     arrays: Iterable[tuple[str, Array | Pieces]],
+    open_to_write: Callable[[str], ContextManager[IO[bytes]]] = replacing,
 ) -> None:
     """`arrays` may be a generator, so that only one is in memory at a time."""
     header = {"format": f"tfbridge {kind.name}", "version": kind.version, **manifest}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with open_to_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         text = json.dumps(header, allow_nan=False)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays:
@@ -113,32 +114,36 @@ def _parse_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return np.lib.format.read_array_header_1_0(io.BytesIO(header))
 
 
+def _open_local(path: str) -> IO[bytes]:
+    return open(path, "rb")
+
+
 class Archive:
     """An open file. Use it in a `with`."""
 
-    def __init__(self, path: str, kind: Format) -> None:
+    def __init__(
+        self, path: str, kind: Format, open_to_read: Callable[[str], IO[bytes]] = _open_local
+    ) -> None:
         self._path, self._kind = path, kind
         self._bytes_in: dict[str, float] = {}
-        try:
-            with open(path, "rb") as file:
-                start, self._size = file.read(2), os.fstat(file.fileno()).st_size
-        except OSError as error:
-            raise FileError(f"Cannot read the {kind.name} {path}: {error.strerror}.") from None
-        if start != b"PK":
-            raise self._foreign()
-        with self.checked():
-            self._zip = zipfile.ZipFile(path)
-        try:
+        with contextlib.ExitStack() as files:
+            try:
+                file = files.enter_context(open_to_read(path))
+                start, self._size = file.read(2), file.seek(0, os.SEEK_END)
+            except OSError as error:
+                raise FileError(f"Cannot read the {kind.name} {path}: {error.strerror}.") from None
+            if start != b"PK":
+                raise self._foreign()
+            with self.checked():
+                self._zip = files.enter_context(zipfile.ZipFile(file))
             self.manifest = self._read_manifest()
-        except BaseException:
-            self._zip.close()
-            raise
+            self._files = files.pop_all()
 
     def __enter__(self) -> Archive:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._zip.close()
+        self._files.close()
 
     def _foreign(self) -> FileError:
         return FileError(f"{self._path} is not a tfbridge {self._kind.name}. {self._kind.remedy}")

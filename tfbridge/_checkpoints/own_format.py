@@ -19,6 +19,7 @@ from tfbridge._optimizers.adapters import is_number
 from tfbridge._optimizers.named_optimizer import checked_rate
 from tfbridge._steps.assignment import LearningRate
 from tfbridge._steps.loop_state import LoopState
+from tfbridge._tf import file_systems
 from tfbridge._tf.keras.layers import keras_class_names
 from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
@@ -59,7 +60,8 @@ def write(path: str, executor: Executor, progress: LoopState, inventory: Invento
     values = _values(executor, arrays, _embedding_tables(inventory))
     if progress.is_chief:
         preprocessing.warn_of_unsaved_state(inventory.structure)
-        write_archive(path, FORMAT, manifest, itertools.chain(values, attached.items()))
+        entries = itertools.chain(values, attached.items())
+        write_archive(path, FORMAT, manifest, entries, file_systems.replacing)
     else:  # Reading a variable that workers share can take all of them.
         for _ in values:
             pass
@@ -104,7 +106,7 @@ def _storable(name: str, value: Array) -> Array:
 
 @contextlib.contextmanager
 def opened(path: str) -> Iterator[Contents]:
-    with Archive(path, FORMAT) as archive:
+    with Archive(path, FORMAT, file_systems.open_to_read) as archive:
         with archive.checked():
             contents = _contents(archive)
         yield contents
@@ -146,5 +148,5 @@ def _contents(archive: Archive) -> Contents:
 
 def position_in(path: str) -> dict[str, Any]:
     """A file's position without its arrays, which is quick to read."""
-    with Archive(path, FORMAT) as archive, archive.checked():
+    with Archive(path, FORMAT, file_systems.open_to_read) as archive, archive.checked():
         return dict(positions.unpacked(archive.manifest["position"], lambda _: None) or {})

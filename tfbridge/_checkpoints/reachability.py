@@ -15,6 +15,7 @@ import numpy as np
 from tfbridge._base.user_code import is_user_defined, is_user_file
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._tf.environment import tf
+from tfbridge._tracing.cache import TraceCache
 from tfbridge._tracing.executor import Executor
 from tfbridge._tracing.guards.survey import Survey
 
@@ -66,7 +67,7 @@ def _keeps_records(kind: type) -> bool:
     """Graphs, traces and optimizers remember variables that nobody uses any more."""
     # Not `issubclass`, which crashes Python 3.7 on a C type that has never been used.
     return any(
-        base in (Executor, Survey, Optimizer, tf.Graph)
+        base in (Executor, TraceCache, Survey, Optimizer, tf.Graph)
         or (
             base.__name__ in ("Optimizer", "OptimizerV2") and base.__module__.startswith(_LIBRARIES)
         )

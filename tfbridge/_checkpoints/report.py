@@ -9,7 +9,7 @@ class RestoreReport(NamedTuple):
     """What `loop.restore` set, and what it left. Print it for a line about each value.
 
     Attributes:
-        path: The path that `restore` was given.
+        path: The path that `restore` was given; for a folder that `train` wrote, the file taken.
         steps: The number of training steps in the checkpoint, from which the loop now counts on.
         paired: For each value of the loop that was set, its key and the name of the file's entry
             that it came from. The two differ for a file of TensorFlow or Keras, and with `names=`.

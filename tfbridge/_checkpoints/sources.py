@@ -8,6 +8,7 @@ from typing import Iterator
 
 from tfbridge._checkpoints import own_format
 from tfbridge._checkpoints.contents import Contents
+from tfbridge._checkpoints.folder import CheckpointFolder
 from tfbridge._checkpoints.inventory import Inventory
 from tfbridge._checkpoints.legacy import (
     h5_files,
@@ -18,7 +19,14 @@ from tfbridge._checkpoints.legacy import (
 )
 from tfbridge._checkpoints.legacy.translation import translate
 from tfbridge._checkpoints.renaming import Names
+from tfbridge._tf import file_systems
 from tfbridge.errors import FileError
+
+
+def checkpoint_at(path: str) -> str:
+    """The newest file if `train` has written to this folder, and otherwise the path itself."""
+    files = CheckpointFolder(path, is_writer=False).files()
+    return file_systems.join(path, os.path.basename(files[-1])) if files else path
 
 
 @contextlib.contextmanager
@@ -36,10 +44,10 @@ def opened(path: str, inventory: Inventory, names: Names, partial: bool) -> Iter
             contents = layer_settings.checked(contents, origin, inventory.structure)
             if origin.backend == "theano":
                 contents = theano_kernels.converted(contents, inventory.structure)
-        elif os.path.isdir(path):
+        elif file_systems.is_folder(path):
             raise FileError(
-                f"The folder {path} has no TensorFlow checkpoint. Give the path of one file that "
-                "loop.save wrote, or a Saver's prefix."
+                f"The folder {path} has no TensorFlow checkpoint, and none that loop.train wrote. "
+                "Give the path of one file that loop.save wrote, or a Saver's prefix."
             )
         else:
             contents = files.enter_context(own_format.opened(path))

@@ -10,6 +10,7 @@ from tfbridge._checkpoints.renaming import Names
 from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.restoring import Restoration
 from tfbridge._steps.loop_state import LoopState
+from tfbridge._tf import file_systems
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
 
@@ -41,6 +42,7 @@ class Tracker:
             self._tracked.update(objects)
 
     def save(self, path: str) -> None:
+        path = file_systems.resolved(path)
         with self._executor.lock:
             inventory = self._inventory()
             inventory.refuse_untracked()
@@ -54,15 +56,17 @@ class Tracker:
     def restore(
         self, path: str, partial: bool = False, names: Mapping[str, str] | None = None
     ) -> RestoreReport:
+        path = sources.checkpoint_at(path)
+        source = file_systems.resolved(path)
         with self._executor.lock:
             inventory = self._inventory()
-            with sources.opened(path, inventory, Names(names), partial) as contents:
+            with sources.opened(source, inventory, Names(names), partial) as contents:
                 restoration = Restoration(self._executor, self._state, inventory)
                 return restoration.run(path, contents, partial)
 
     def restore_weights(self, path: str) -> None:
         """Set those variables that the file has, and no optimizer."""
-        with self._executor.lock, own_format.opened(path) as contents:
+        with self._executor.lock, own_format.opened(file_systems.resolved(path)) as contents:
             weights = contents._replace(optimizers={}, has_optimizers=False)
             Restoration(self._executor, self._state, self._inventory()).run(path, weights, True)
 

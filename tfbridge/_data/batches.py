@@ -9,6 +9,7 @@ import numpy as np
 from tfbridge._base import nest
 from tfbridge._base.types import Array, Data, DType, Model
 from tfbridge._data import values
+from tfbridge._data.given_inputs import GivenInputs
 from tfbridge._tf.keras import models
 from tfbridge._tf.keras.layers import keras_class_names
 from tfbridge.errors import BatchError
@@ -19,8 +20,10 @@ Origins = Dict[int, Tuple[Array, Optional[Callable[[Array], Array]]]]
 
 
 class BatchReader:
-    def __init__(self, model: Model, read: Callable[[Data], Array]) -> None:
-        self._read = read
+    def __init__(
+        self, model: Model, read: Callable[[Data], Array], given: GivenInputs | None = None
+    ) -> None:
+        self._read, self._given = read, given
         self._inputs = models.declared_inputs(model)
         self._keys = models.input_keys(model) if self._inputs else None
         self._has_one_order = models.has_one_input_order(model)
@@ -42,6 +45,8 @@ class BatchReader:
             if values.entries_of(factor).dtype == object:
                 raise BatchError(f"{label} is text. Give one number for each sample.")
         _check_lengths([*_leaves(x, "x"), *_leaves(y, "y"), *factors])
+        if self._given is not None and not self._inputs:
+            self._given.note(x)
         return x, y, weights
 
     def _declared(self, x: Data, origins: Origins) -> Data:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import uuid
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from tfbridge._base.types import (
     Array,
@@ -22,12 +21,13 @@ from tfbridge._base.types import (
 from tfbridge._graph.graph_copy import GraphCopy, holds_a_resource
 from tfbridge._graph.graph_variables import variables_of, write_values
 from tfbridge._graph.walk import ops_needed
+from tfbridge._tf import file_systems
 from tfbridge._tf.environment import tf
 from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.variables import is_reference_variable
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
-_CALL_PYTHON = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+CALL_PYTHON = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _FIXED_TABLES = ("HashTable", "HashTableV2")
 
 
@@ -58,7 +58,7 @@ def _prepare_for_storing(node: Proto, path: str, copy: GraphCopy) -> None:
             f"The outputs need the placeholder {path}. Add it to inputs, or make it a "
             "placeholder_with_default."
         )
-    if node.op in _CALL_PYTHON:
+    if node.op in CALL_PYTHON:
         raise UnsupportedError(
             f"The outputs need {path}, which calls Python, and a SavedModel holds no Python. Give "
             "its result as an input."
@@ -130,6 +130,18 @@ class _ForSaver(_Plain):
         return self._runner.run(*arguments)
 
 
+@contextlib.contextmanager
+def new_saved_model(path: PathLike) -> Iterator[str]:
+    """A local folder to write a SavedModel in, which reaches `path` whole or not at all."""
+    target = file_systems.resolved(path)
+    if not target:
+        raise ConfigurationError("The path is empty. Export to a new or empty folder.")
+    if file_systems.exists(target) and not file_systems.is_empty_folder(target):
+        raise ConfigurationError(f"{path} is already there. Export to a new or empty folder.")
+    with file_systems.filling(target, last="saved_model.pb") as folder:
+        yield folder
+
+
 def write_saved_model(
     source: Session,
     open_runner: Callable[[Any], Any],
@@ -137,17 +149,31 @@ def write_saved_model(
     inputs: Fetches,
     outputs: Fetches,
 ) -> None:
-    """`source` holds the values. The model is built apart, so the user's graph gains no op."""
-    v1, graph, path = tf.compat.v1, source.graph, os.fspath(path)
+    with new_saved_model(path) as folder:
+        write_into(source, open_runner, folder, inputs, outputs)
+
+
+def write_into(
+    source: Session,
+    open_runner: Callable[[Any], Any],
+    folder: str,
+    inputs: Fetches,
+    outputs: Fetches,
+    also_known: Sequence[Variable] = (),
+) -> None:
+    """`source` holds the values. The model is built apart, so the user's graph gains no op.
+
+    `also_known` has variables that the graph's collections may lack.
+    """
+    v1, graph = tf.compat.v1, source.graph
     inputs, outputs = _by_name(graph, inputs, "inputs"), _by_name(graph, outputs, "outputs")
     if not outputs:
         raise ConfigurationError("outputs is empty. Give the tensors that the model computes.")
-    if tf.io.gfile.exists(path) and (not tf.io.gfile.isdir(path) or tf.io.gfile.listdir(path)):
-        raise ConfigurationError(f"{path} is already there. Export to a new or empty folder.")
     fed, results = list(inputs.values()), list(outputs.values())
     tables = _table_initializers(graph, ops_needed(results, fed))
     needed = set(ops_needed([*results, *tables], fed))
-    variables = [v for v in variables_of(graph) if _storage(v).op in needed]
+    known = {id(v): v for v in (*variables_of(graph), *also_known)}
+    variables = [v for v in known.values() if _storage(v).op in needed]
     assets = [t for t in graph.get_collection(v1.GraphKeys.ASSET_FILEPATHS) if t.op in needed]
     fed += map(_storage, variables)
     ops = ops_needed([*results, *tables], fed)
@@ -174,7 +200,7 @@ def write_saved_model(
         )
         with contextlib.closing(open_runner(model)) as runner:
             write_values(runner, [(twin, value) for (twin, _), value in zip(twins, values)])
-            builder = v1.saved_model.Builder(path)
+            builder = v1.saved_model.Builder(folder)
             builder.add_meta_graph_and_variables(
                 _ForSaver(runner),
                 [tf.saved_model.SERVING],

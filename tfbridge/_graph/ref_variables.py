@@ -82,7 +82,7 @@ def call_with_copies(
     graph: Graph, captured: Sequence[Tensor], call: Callable[[], list[Any]]
 ) -> list[Element]:
     """The ops and tensors of `call()`, followed by the ops that copy the new values back."""
-    pairs = _pairs(graph, captured)
+    pairs = stand_ins_among(graph, captured)
     # Without a real copy the two would share one buffer.
     copies = [new.assign(tf.raw_ops.DeepCopy(x=old), read_value=False) for old, new in pairs]
     with tf.control_dependencies(copies):
@@ -92,11 +92,11 @@ def call_with_copies(
 
 
 def copies_back(graph: Graph, captured: Sequence[Tensor]) -> list[Operation]:
-    pairs = _pairs(graph, captured)
+    pairs = stand_ins_among(graph, captured)
     return [old.assign(tf.raw_ops.DeepCopy(x=new.read_value())).op for old, new in pairs]
 
 
-def _pairs(graph: Graph, captured: Sequence[Tensor]) -> list[tuple[Any, Any]]:
+def stand_ins_among(graph: Graph, captured: Sequence[Tensor]) -> list[tuple[Any, Any]]:
     handles = set(map(id, captured))
     pairs = [(v, getattr(v, _STAND_IN)) for v in references_of(graph) if hasattr(v, _STAND_IN)]
     return [pair for pair in pairs if id(pair[1].handle) in handles]

@@ -7,6 +7,7 @@ from typing import Any, Hashable, Iterable, NamedTuple, Sequence
 import numpy as np
 
 from tfbridge._base.types import AnyOptimizer, NonFinite, Variable
+from tfbridge._data.given_inputs import GivenInputs
 from tfbridge._optimizers.named_optimizer import checked_setting
 from tfbridge._tf.variables import new_variable
 from tfbridge._tracing.executor import Executor
@@ -37,6 +38,9 @@ class LoopState:
         self.named_optimizers: dict[Any, Any] = {}
         self.updates: dict[Hashable, Update] = {}
         self.is_chief = True
+        # For `export`: what the model has been given, and the calls that it has added to a graph.
+        self.given_inputs = GivenInputs()
+        self.exported_calls: list[Any] = []
         # A failed step sets this to 1 if its loss or a gradient was not finite.
         self.nonfinite_flag: Variable = None
 
@@ -75,4 +79,5 @@ class LoopState:
         self.named_optimizers.clear()
         self.updates.clear()
         self.sums.clear()
+        self.exported_calls.clear()
         self.nonfinite_flag = None

@@ -30,6 +30,10 @@ NAMES = {
     "autograph_config": PrivateName("python.autograph.core.config"),
     "BaseSession": PrivateName("python.client.session:BaseSession"),
     "CallableOptions": PrivateName("core.protobuf.config_pb2:CallableOptions"),
+    "CapturableResource": PrivateName(
+        "python.trackable.resource:CapturableResource "
+        "python.training.tracking.tracking:CapturableResource"
+    ),
     "CheckpointState": PrivateName("python.training.checkpoint_state_pb2:CheckpointState"),
     "Context": PrivateName("python.eager.context:Context"),
     "context": PrivateName("python.eager.context:context"),

@@ -7,11 +7,11 @@ import collections
 import csv
 import io
 import itertools
-import os
 import re
 from typing import IO, Any, Collection, Iterable, Mapping
 
 from tfbridge._base.user_code import warn
+from tfbridge._tf import file_systems
 from tfbridge.errors import FileError, TfBridgeWarning
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
@@ -32,34 +32,37 @@ class CsvFile:
     def append(self, row: Mapping[str, Any], optional: Collection[str]) -> None:
         """A file without a column for an `optional` name gets a warning and not an error."""
         try:
-            with open(self._path, "ab") as file:
-                try:
-                    start = self._start(row) if _state(file) != self._left_as else ""
-                except csv.Error as error:
-                    raise FileError(
-                        f"The log {self._path} is no CSV ({error}). {_REMEDY}"
-                    ) from None
-                self._left_as = None  # Until the row is whole on the disk.
-                text = start + self._line(self._in_order(row, optional))
-                if not text.isascii() and file.tell():
-                    self._require_utf8()
-                file.write(text.encode("utf-8", "backslashreplace"))
-                file.flush()
-                self._left_as = _state(file)
+            state = self._state()
+            start = self._start(row, size=state[0]) if state != self._left_as else ""
+            self._left_as = None  # Until the row is whole on the disk.
+            text = start + self._line(self._in_order(row, optional))
+            if not text.isascii() and state[0]:
+                self._require_utf8()
+            file_systems.append(self._path, text.encode("utf-8", "backslashreplace"))
+            self._left_as = self._state()
+        except csv.Error as error:
+            raise FileError(f"The log {self._path} is no CSV ({error}). {_REMEDY}") from None
         except FileError:
             raise
         except OSError as error:
             hint = " Is it open in another program?" * isinstance(error, PermissionError)
             raise FileError(f"Cannot write the log {self._path}: {error.strerror}.{hint}") from None
 
-    def _open_to_read(self) -> IO[str]:
-        return open(self._path, encoding="utf-8-sig", errors="replace", newline="")
+    def _state(self) -> tuple[int, int]:
+        try:
+            return file_systems.size_and_time(self._path)
+        except FileNotFoundError:
+            return 0, 0
 
-    def _start(self, row: Mapping[str, Any]) -> str:
+    def _open_to_read(self) -> IO[str]:
+        file = file_systems.open_to_read(self._path)
+        return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline="")
+
+    def _start(self, row: Mapping[str, Any], size: int) -> str:
         """Learn the columns. Gives what must precede the row: a header, or a cut row's end."""
         self._is_known_as_utf8 = False
         self.columns, self._line_end = [], "\n"
-        if os.path.getsize(self._path):
+        if size:
             with self._open_to_read() as file:
                 rows = csv.reader(line.replace("\0", "\ufffd") for line in file)
                 self.columns = next(filter(any, rows), [])
@@ -67,15 +70,14 @@ class CsvFile:
                 ending = _LINE_END.search(re.sub(r'"[^"]*"', "", file.read(1 << 20)))
             self._line_end = ending[0] if ending else "\n"
         if self.columns:
-            return self._missing_end()
+            return self._missing_end(size)
         self.columns = list(map(escaped, row))
-        return self._missing_end() + self._line(row)
+        return self._missing_end(size) + self._line(row)
 
-    def _missing_end(self) -> str:
-        size = os.path.getsize(self._path)
+    def _missing_end(self, size: int) -> str:
         if not size:
             return ""
-        with open(self._path, "rb") as raw:
+        with file_systems.open_to_read(self._path) as raw:
             raw.seek(max(size - len(codecs.BOM_UTF8), 0))
             tail = raw.read()
         if tail == codecs.BOM_UTF8 or tail.endswith((b"\n", b"\r")):
@@ -114,16 +116,11 @@ class CsvFile:
         """Two encodings in one file cannot both be read."""
         if not self._is_known_as_utf8:
             try:
-                with open(self._path, "rb") as file:
+                with file_systems.open_to_read(self._path) as file:
                     collections.deque(codecs.iterdecode(file, "utf-8"), maxlen=0)
             except UnicodeDecodeError:
                 raise FileError(f"The log {self._path} is not UTF-8. {_REMEDY}") from None
             self._is_known_as_utf8 = True
-
-
-def _state(file: IO[bytes]) -> tuple[int, int]:
-    status = os.fstat(file.fileno())
-    return status.st_size, status.st_mtime_ns
 
 
 def escaped(value: Any) -> Any:

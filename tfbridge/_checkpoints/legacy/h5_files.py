@@ -17,6 +17,7 @@ from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.by_name import sort_out
 from tfbridge._checkpoints.legacy.found import Found, Weight
 from tfbridge._optimizers.base import SETTINGS
+from tfbridge._tf import file_systems
 from tfbridge._tf.capabilities import h5py_requirement
 from tfbridge._tf.environment import tf
 from tfbridge.errors import FileError, TfBridgeError
@@ -37,7 +38,7 @@ class Origin(NamedTuple):
 
 
 def is_h5(path: str) -> bool:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
+    with contextlib.suppress(OSError), file_systems.open_to_read(path) as file:
         return file.read(len(_MAGIC)) == _MAGIC
     return False
 
@@ -62,10 +63,11 @@ def opened(path: str) -> Iterator[tuple[Found, Origin]]:
     except ImportError as error:
         command = command_to_add(h5py_requirement())
         raise FileError(f"Reading {path} needs h5py. Run: {command}") from error
-    with _checked(path):
-        file = h5py.File(path, "r")
-    with file:
+    with contextlib.ExitStack() as files:
         with _checked(path):
+            is_url = file_systems.is_url(path)
+            source = files.enter_context(file_systems.open_to_read(path)) if is_url else path
+            file = files.enter_context(h5py.File(source, "r"))
             found = _read(path, file)
             origin = _origin(file, found)
         yield found, origin

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 import re
 from typing import Iterator, Mapping, Sequence
 
@@ -14,7 +13,7 @@ from tfbridge._base.types import Array, DType, Proto, Tensor
 from tfbridge._checkpoints.contents import Stored
 from tfbridge._checkpoints.legacy.evaluation import evaluate
 from tfbridge._checkpoints.legacy.found import Found, Weight, natural, optimizer_of, rule_in
-from tfbridge._tf import private
+from tfbridge._tf import file_systems, private
 from tfbridge._tf.environment import tf
 from tfbridge.errors import FileError
 
@@ -40,7 +39,7 @@ def read(prefix: str) -> Found:
             try:
                 value = reader.get_tensor(key)
             except (tf.errors.OpError, RuntimeError):
-                if os.path.isfile(f"{prefix}.index"):
+                if file_systems.is_file(f"{prefix}.index"):
                     raise
                 # The reader cannot join a V1 file's partitions, and a Saver's own op can.
                 value = evaluate(lambda: _restore_op(prefix, key, dtypes[key]))
