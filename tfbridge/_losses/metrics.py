@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from tfbridge._base.names import look_up
-from tfbridge._base.user_code import is_user_defined
+from tfbridge._losses import metric_state
 from tfbridge._losses.loss_functions import LOSS_ALIASES, LOSSES, cosine
 from tfbridge._losses.losses import (
     aligned,
@@ -15,10 +15,9 @@ from tfbridge._losses.losses import (
     spread,
     weights_for,
 )
+from tfbridge._losses.metric_state import KerasMetric, Part
 from tfbridge._tf.environment import tf
-from tfbridge._tf.keras.layers import keras_class_names, members
 from tfbridge._tf.scope import Scope
-from tfbridge._tf.variables import is_variable, unique, unwrap
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
 
@@ -55,6 +54,7 @@ _NATIVE = {
     "false_positives": "FalsePositives",
     "false_negatives": "FalseNegatives",
 }
+_ROOT = "root_mean_squared_error"
 METRICS = (*_PER_SAMPLE, *_NATIVE, "accuracy", "crossentropy")
 METRIC_ALIASES = {
     **LOSS_ALIASES,
@@ -65,10 +65,30 @@ METRIC_ALIASES = {
 }
 
 
+class Output(NamedTuple):
+    """One output of a model for one batch."""
+
+    y: Any
+    prediction: Any
+    weights: Any
+    # What an error calls `y`.
+    label: str
+    # The kind of this output's loss, which decides what "accuracy" means.
+    loss: str | None
+
+
+def rows_of(values: Any) -> Any:
+    first = next(value for value in tf.nest.flatten(values) if value is not None)
+    if isinstance(first, tf.RaggedTensor):
+        return first.nrows(tf.int32)
+    return tf.constant(1) if first.shape.ndims == 0 else tf.shape(first)[0]
+
+
 class Metric:
     def __init__(self, given: Any, weighted: bool) -> None:
         self.given, self.weighted = given, weighted
-        self._kind = self._native = None
+        self._kind: str | None = None
+        self._native: KerasMetric = None
         if isinstance(given, str):
             self._kind = look_up("metric", given, METRICS, METRIC_ALIASES)
             name = given
@@ -80,36 +100,80 @@ class Metric:
         else:
             name = getattr(given, "name", None) or getattr(given, "__name__", type(given).__name__)
         self.name = str(name)
+        self.has_state = self._kind in _NATIVE or metric_state.is_keras_metric(given)
 
-    def __call__(
-        self, scope: Scope, y: Any, prediction: Any, weights: Any, label: str, loss: str | None
-    ) -> Any:
-        """`loss` is the kind of this output's loss, which decides what "accuracy" means."""
-        mask, weights = mask_of(prediction), weights if self.weighted else None
-        kind = self._kind
-        if kind in ("accuracy", "crossentropy"):
-            kind = f"{_label_style(y, prediction, loss)}_{kind}"
-        if kind is not None and kind.startswith("sparse_"):
-            y = class_ids(y, prediction, label)
+    def __call__(self, scope: Scope, batch: Output) -> tuple[Any, Part | None]:
+        """Its value for this batch, and what that contributes to the value of the whole set."""
+        if not self.has_state:
+            return self.mean(scope, batch)
+        if self._native is None:
+            self._native = self.given if self._kind is None else self.new_state()
+        return _for_this_batch(scope, self._native, *self.arguments(batch))
+
+    def new_state(self) -> KerasMetric:
+        """A Keras metric that can keep the totals of this one."""
+        with tf.init_scope():
+            if self._kind in _NATIVE:
+                return getattr(tf.keras.metrics, _NATIVE[self._kind])()
+            if self.has_state:
+                return type(self.given).from_config(self.given.get_config())
+            is_root = self._kind == _ROOT
+            return tf.keras.metrics.RootMeanSquaredError() if is_root else tf.keras.metrics.Mean()
+
+    def update(self, scope: Scope, state: KerasMetric, batch: Output) -> None:
+        """Add a batch to the user's own Keras metric, or to one from `new_state`."""
+        if self.has_state:
+            args, options = self.arguments(batch)
         else:
-            y, prediction = aligned(y, prediction, label, elementwise=kind is not None)
-        if kind in _NATIVE:
-            if self._native is None:
-                with tf.init_scope():
-                    self._native = getattr(tf.keras.metrics, _NATIVE[kind])()
-            return _for_this_batch(scope, self._native, y, prediction, weights, mask)
-        if "Metric" in keras_class_names(self.given):
-            return _for_this_batch(scope, self.given, y, prediction, weights, mask)
+            value, part = self.mean(scope, batch)
+            weight = rows_of(batch.prediction) if part is None or part.data is None else part.data
+            value = tf.reshape(value, [1])
+            args = (tf.zeros_like(value), value) if self._kind == _ROOT else (value,)
+            options = {"sample_weight": tf.cast(tf.reshape(weight, [1]), value.dtype)}
+        state.update_state(*args, **options)
+
+    def _matched(self, batch: Output) -> tuple[str | None, Any, Any]:
+        """The kind of metric that the name means for this output, and its two arguments."""
+        kind, y, prediction = self._kind, batch.y, batch.prediction
+        if kind in ("accuracy", "crossentropy"):
+            kind = f"{_label_style(y, prediction, batch.loss)}_{kind}"
+        if kind is not None and kind.startswith("sparse_"):
+            return kind, class_ids(y, prediction, batch.label), prediction
+        return (kind, *aligned(y, prediction, batch.label, elementwise=kind is not None))
+
+    def arguments(self, batch: Output) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """What a Keras metric's `update_state` is given."""
+        _, y, prediction = self._matched(batch)
+        rank = max((prediction.shape.ndims or 0) - 1, 1)
+        given = batch.weights if self.weighted else None, mask_of(batch.prediction)
+        factors = [spread(tf.cast(f, prediction.dtype), rank) for f in given if f is not None]
+        if not factors:
+            return (y, prediction), {}
+        weights = factors[0] * factors[1] if factors[1:] else factors[0]
+        return (y, prediction), {"sample_weight": weights}
+
+    def mean(self, scope: Scope, batch: Output) -> tuple[Any, Part | None]:
+        mask, weights = mask_of(batch.prediction), batch.weights if self.weighted else None
+        kind, y, prediction = self._matched(batch)
         values = _PER_SAMPLE[kind](y, prediction) if kind else scope.call(self.given, y, prediction)
         values = tf.convert_to_tensor(values)
         if not values.dtype.is_floating:
             values = tf.cast(values, tf.float32)
-        if weights is None and (mask is None or values.shape.ndims == 0):
+        rank, count = values.shape.ndims, None
+        if weights is not None or (mask is not None and rank != 0):
+            shares = weights_for(values, weights, mask)
+            total, count = tf.reduce_sum(values * shares), tf.reduce_sum(shares)
+        elif rank == 0 or (rank == 1 and kind):  # It counts for as much as the batch has rows.
             mean = tf.reduce_mean(values)
         else:
-            shares = weights_for(values, weights, mask)
-            mean = scope.ratio(tf.reduce_sum(values * shares), tf.reduce_sum(shares))
-        return tf.sqrt(scope.global_mean(mean)) if kind == "root_mean_squared_error" else mean
+            total, count = tf.reduce_sum(values), tf.cast(tf.size(values), values.dtype)
+        if count is not None:
+            mean = scope.ratio(total, count)
+            if scope.replica is not None:
+                count = scope.replica.total([count * tf.sign(scope.replica.share(count))])[0]
+        if kind == _ROOT:
+            return tf.sqrt(scope.global_mean(mean)), Part(metric_state.ROOT, count)
+        return mean, None if count is None else Part(metric_state.MEAN, count)
 
 
 def _label_style(y: Any, prediction: Any, loss: str | None) -> str:
@@ -119,39 +183,20 @@ def _label_style(y: Any, prediction: Any, loss: str | None) -> str:
     return "sparse_categorical" if len(given) < len(wanted) or given[-1] == 1 else "categorical"
 
 
-def _state_of(metric: Any) -> list[Any]:
-    return [unwrap(v) for v in unique([*metric.variables, *filter(is_variable, members(metric))])]
-
-
 def _for_this_batch(
-    scope: Scope, metric: Any, y: Any, prediction: Any, weights: Any, mask: Any
-) -> Any:
+    scope: Scope, metric: KerasMetric, args: tuple[Any, ...], options: dict[str, Any]
+) -> tuple[Any, Part]:
     """A Keras metric's result for this batch alone. Its running totals are put back afterwards."""
     if scope.replica is not None:
         raise UnsupportedError(
             f"With strategy=, the metric {metric.name} would see only a part of the batch. Give "
             "one that is a mean over samples, by name or as a function."
         )
-    rank = max((prediction.shape.ndims or 0) - 1, 1)
-    factors = [spread(tf.cast(f, prediction.dtype), rank) for f in (weights, mask) if f is not None]
-    options = (
-        {"sample_weight": factors[0] * factors[-1] if factors[1:] else factors[0]}
-        if factors
-        else {}
-    )
-    if not _state_of(metric):  # Some make their variables at the first update.
-        scope.call(metric.update_state, y, prediction, **options)
-    state = _state_of(metric)
-    totals = [variable.read_value() for variable in state]
-    resets = [getattr(metric, name, None) for name in ("reset_state", "reset_states")]
-    own_resets = [reset for reset in resets if reset and is_user_defined(reset)]
-    if own_resets:
-        scope.call(own_resets[0])
-    else:  # Keras's own reset goes through NumPy in graph mode.
-        for variable in state:
-            variable.assign(tf.zeros_like(variable))
-    scope.call(metric.update_state, y, prediction, **options)
-    result = tf.nest.map_structure(tf.identity, scope.call(metric.result))
-    for variable, total in zip(state, totals):
-        variable.assign(total)
-    return result
+    with metric_state.holding(scope, metric, None):
+        scope.call(metric.update_state, *args, **options)
+        result = metric_state.as_tensors(scope.call(metric.result))
+        if metric_state.is_additive(metric):
+            return result, Part(metric_state.SUM, metric_state.read(metric), metric)
+    if not metric_state.variables_of(metric):
+        return result, Part(metric_state.UNKNOWN)
+    return result, Part(metric_state.REPLAY, (metric_state.recorded(args, options),), metric)

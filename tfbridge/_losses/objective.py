@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from tfbridge._losses.losses import BatchLoss, dimensions, widened
-from tfbridge._losses.metrics import Metric
+from tfbridge._losses.metrics import Metric, Output
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.models import CompileSettings, is_in_sorted_order
 from tfbridge._tf.scope import Scope
@@ -69,6 +69,18 @@ def per_output(given: Any, names: Sequence[str], what: str, error: type[Exceptio
     return [given] * len(names)
 
 
+class Paired(NamedTuple):
+    """One output with its labels, its loss and its metrics by their keys."""
+
+    names: Sequence[str]  # Those of all the outputs.
+    position: int
+    batch: Output
+    loss: BatchLoss | None
+    factor: Any
+    loss_key: str | None
+    metrics: dict[str, Metric]
+
+
 class Objective:
     def __init__(self, settings: CompileSettings, declared_names: Sequence[str] | None) -> None:
         self._declared_names = declared_names
@@ -80,6 +92,7 @@ class Objective:
             _converted(lambda metric: Metric(metric, weighted=True), settings.weighted_metrics),
         ]
         self.has_loss = bool(tf.nest.flatten(self._losses) != [None] and self._losses)
+        self.has_metrics = any(part is not None for part in tf.nest.flatten(self._metrics))
         # What the survey must follow; our own wrappers hide it.
         parts = tf.nest.flatten([self._losses, self._metrics])
         self.user_objects = [part.given for part in parts if part is not None]
@@ -104,18 +117,32 @@ class Objective:
                 metrics.extend(metric for metric in tf.nest.flatten(group) if metric is not None)
         return found
 
-    def evaluate(
+    def losses(
         self,
         scope: Scope,
-        predictions: Any,
-        y: Any,
-        weights: Any,
-        check_classes: Callable[[Sequence[str], int, int | None, str], None],
+        pairing: Sequence[Paired],
+        check_classes: Callable[[Sequence[str], int, int | None, str], None] | None = None,
     ) -> tuple[list[Any], dict[str, Any]]:
-        """The terms of the loss, and the other values to report.
+        """The terms of the loss, and each output's loss by its key if there are several.
 
         `check_classes(names, index, classes, label)` is told of each output with class numbers.
         """
+        terms, report = [], {}
+        for paired in pairing:
+            loss, batch = paired.loss, paired.batch
+            if loss is None:
+                continue
+            if loss.takes_class_ids and check_classes is not None:
+                classes = (dimensions(batch.prediction) or [None])[-1]
+                check_classes(paired.names, paired.position, classes, batch.label)
+            value = loss(scope, batch.y, batch.prediction, batch.weights, batch.label)
+            terms.append(value if paired.factor is None else value * _like(paired.factor, value))
+            if paired.loss_key is not None:
+                report[paired.loss_key] = value
+        return terms, report
+
+    def pair(self, predictions: Any, y: Any, weights: Any) -> list[Paired]:
+        """Each output that has labels, with what is computed from it."""
         names, outputs = self._outputs(predictions)
         several, factors = len(names) > 1, _loss_weights(self._loss_weights)
         if isinstance(predictions, Mapping):
@@ -138,31 +165,34 @@ class Objective:
             per_output(y, names, "y", BatchError),
             per_output(weights, names, "sample_weight", BatchError),
         )
-        terms, report = [], {}
+        pairing, taken = [], {"loss"}
         for index, (name, output, loss, factor, metrics, labels, weight) in enumerate(rows):
             label, prefix = (f"y[{name!r}]", f"{name}_") if several else ("y", "")
             if labels is None:
                 if loss is None:
                     continue
                 raise BatchError(f"{label} is missing, and the loss needs it. Give the labels.")
-            output = widened(output)
-            if loss is not None:
-                if loss.takes_class_ids:
-                    check_classes(names, index, (dimensions(output) or [None])[-1], label)
-                value = loss(scope, labels, output, weight, label)
-                terms.append(value if factor is None else value * _like(factor, value))
-                if several:
-                    report[f"{name}_loss"] = value
+            loss_key = f"{name}_loss" if several and loss is not None else None
+            taken.add(loss_key or "loss")
+            keyed = {}
             for metric in metrics:
                 key = prefix + metric.name
-                while key in report or key == "loss":
+                while key in taken:
                     key = (
                         f"{prefix}weighted_{metric.name}"
                         if metric.weighted and "weighted_" not in key
                         else f"{key}_"
                     )
-                report[key] = metric(scope, labels, output, weight, label, loss and loss.kind)
-        return terms, report
+                taken.add(key)
+                keyed[key] = metric
+            batch = Output(labels, widened(output), weight, label, loss and loss.kind)
+            pairing.append(Paired(names, index, batch, loss, factor, loss_key, keyed))
+        return pairing
+
+
+def total_of(terms: Sequence[Any]) -> Any:
+    dtype = tf.float64 if any(term.dtype == tf.float64 for term in terms) else tf.float32
+    return tf.add_n([tf.cast(term, dtype) for term in terms])
 
 
 def _like(factor: Any, value: Any) -> Any:

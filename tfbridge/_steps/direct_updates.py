@@ -49,7 +49,8 @@ def intercepting_optimizers(scope: ExecutorScope, updater: Updater) -> Iterator[
                 _UPDATE_CALLS.intercept(kind, "apply_gradients", calls.apply_gradients)
             )
             stack.enter_context(_UPDATE_CALLS.intercept(kind, "minimize", calls.minimize))
-            if hasattr(kind, "stateless_apply"):  # Only such an optimizer has a public `apply`.
+            # Keras 3's `apply` is public. An optimizer that has none gains it.
+            if hasattr(kind, "stateless_apply") or not hasattr(kind, "apply"):
                 stack.enter_context(_UPDATE_CALLS.intercept(kind, "apply", calls.apply))
         # A `tf.train` optimizer is often made in the very line that uses it.
         made_here = tf.compat.v1.train.Optimizer
@@ -133,6 +134,8 @@ class _DirectCalls:
         if not self._updater.is_training:
             return tf.no_op()
         signature = inspect.signature(original or Optimizer.minimize)
+        if "tape" not in signature.parameters:  # The loop finds the gradients without one.
+            kwargs.pop("tape", None)
         given = dict(signature.bind(optimizer, loss, *args, **kwargs).arguments)
         if original is not None:
             is_special = set(list(given)[2:]) - {"var_list", "global_step", "name"}

@@ -9,7 +9,7 @@ from tfbridge._base import nest
 from tfbridge._base.types import Data, Model, Tensor
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._data.batches import BatchReader, Origins, check_class_ids
-from tfbridge._losses.objective import Objective, per_output
+from tfbridge._losses.objective import Objective, per_output, total_of
 from tfbridge._optimizers.adapters import adapt_optimizer
 from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps import events
@@ -47,16 +47,19 @@ def resolve_settings(model: Model, given: models.CompileSettings) -> models.Comp
 
 
 class ModelSteps(StepRunner):
+    _finds_parts = True
+
     def __init__(
         self, executor: Executor, state: LoopState, model: Model, settings: models.CompileSettings
     ) -> None:
         self._model, self.optimizer = model, settings.optimizer
         self._objective = Objective(settings, models.output_names(model))
-        self._reader = BatchReader(model, executor.run)
+        self._reader = BatchReader(model, executor.run, state.given_inputs)
         self._takes_training = models.takes_training(model)
         reads = [("the model", model), ("the optimizer", settings.optimizer)]
         reads += [("the loss or a metric", given) for given in self._objective.user_objects]
         reads.append(("loss_weights", settings.loss_weights))
+        reads += self._own_code()
         name = "The model's step"
         super().__init__(
             executor, state, self._compute, name=name, read=self._read, also_reads=reads
@@ -70,10 +73,18 @@ class ModelSteps(StepRunner):
             also_reads=reads[:1],
         )
 
+    def _own_code(self) -> list[tuple[str, object]]:
+        """The model's methods that the step calls, other than `call`."""
+        return []
+
+    def held_optimizers(self) -> dict[str, object]:
+        """The optimizers, other than the loop's, that a checkpoint must have."""
+        return {}
+
     def _read(self, args: Sequence[Data], origins: Origins) -> tuple[Data, Data, Data]:
         x, y, weights = args
         if not self._objective.has_loss and (y is not None or weights is not None):
-            raise _missing_loss()
+            raise missing_loss()
         return self._reader.read(x, y, weights, origins)
 
     def arguments_of(self, batch: Data) -> tuple[Data, ...]:
@@ -98,23 +109,30 @@ class ModelSteps(StepRunner):
     ) -> dict[str, Tensor]:
         scope = current_scope()
         if step.training and self.optimizer is None:
-            raise _missing_optimizer()
+            raise missing_optimizer()
         self._warn_of_unused_overrides()
         forget_losses(self._model)
         predictions = self._forward(x, step.training)
         added = layer_losses(self._model)  # At once: under a strategy, replicas share the layers.
         if scope.replica is not None:
             scope.replica.check_own(added)
-        terms, report = self._objective.evaluate(
-            scope, predictions, y, sample_weight, functools.partial(self._check_classes, y)
-        )
+        pairing = self._objective.pair(predictions, y, sample_weight)
+        check_classes = functools.partial(self._check_classes, y)
+        terms, losses = self._objective.losses(scope, pairing, check_classes)
         terms += [tf.reduce_sum(term) for term in added]
         if not terms:
-            raise _missing_loss()
-        dtype = tf.float64 if any(term.dtype == tf.float64 for term in terms) else tf.float32
-        loss = tf.add_n([tf.cast(term, dtype) for term in terms])
-        step.minimize(loss, self.optimizer, self._model)
-        return {"loss": loss, **report}
+            raise missing_loss()
+        report, parts = {"loss": total_of(terms)}, {}
+        for paired in pairing:
+            if paired.loss_key is not None:
+                report[paired.loss_key] = losses[paired.loss_key]
+            for key, metric in paired.metrics.items():
+                report[key], part = metric(scope, paired.batch)
+                if part is not None:
+                    parts[key] = part
+        step._minimize(report["loss"], self.optimizer, self._model, measures=False)
+        self._metrics.find_parts = lambda _: parts
+        return report
 
     @staticmethod
     def _check_classes(
@@ -131,24 +149,24 @@ class ModelSteps(StepRunner):
     def _warn_of_unused_overrides(self) -> None:
         if "Model" not in keras_class_names(self._model):
             return
-        for name in ("train_step", "compute_loss"):
+        for name in ("train_step", "test_step", "compute_loss"):
             method = getattr(type(self._model), name, None)
             if method is not None and is_user_defined(method):
                 message = (
                     f"{type(self._model).__name__}.{name} is not used: the loop computes the loss "
-                    "and the update itself. Put that code in a loop.step."
+                    "and the update itself. Give use_train_step=True to run it."
                 )
                 self.executor.warn_once(message, message, TfBridgeWarning)
 
 
-def _missing_optimizer() -> ConfigurationError:
+def missing_optimizer() -> ConfigurationError:
     return ConfigurationError(
         "train_step needs an optimizer. Give one, as in LoopSession(model, loss='mse', "
         "optimizer='adam'), or compile the model first."
     )
 
 
-def _missing_loss() -> ConfigurationError:
+def missing_loss() -> ConfigurationError:
     return ConfigurationError(
         "This loop has no loss. Give one, as in LoopSession(model, loss='mse', optimizer='adam'), "
         "or compile the model first."

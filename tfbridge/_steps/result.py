@@ -32,8 +32,9 @@ class StepResult(_Mapping):
         '1: 0.50, 0.25'
     """
 
-    __slots__ = ("_epoch", "_step", "_values")
+    __slots__ = ("_epoch", "_parts", "_step", "_values")
     _epoch: int
+    _parts: Mapping[str, Any]  # What `Totals` needs besides the values.
     skipped = False
 
     def __init__(self, values: Mapping[str, Any], step: int) -> None:

@@ -15,7 +15,7 @@ from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import SkippedResult, StepResult
 from tfbridge._steps.step import Step
 from tfbridge._steps.step_checks import BroadcastCheck, RandomOps, TrainingFlagCheck
-from tfbridge._steps.totals import Totals
+from tfbridge._steps.totals import StepMetrics, Totals
 from tfbridge._steps.update import Updater
 from tfbridge._tf import differences
 from tfbridge._tf.environment import tf
@@ -25,6 +25,7 @@ from tfbridge._tracing.executor import Executor, ExecutorScope, active_scope
 from tfbridge.errors import BatchError, NonFiniteError, StepError, TfBridgeWarning
 
 _FOR_WATCHERS = "tfbridge: watched"
+_FOR_TOTALS = "tfbridge: parts"
 _MOST_SKIPS_IN_A_ROW = 100
 
 
@@ -34,7 +35,9 @@ def refuse_inside_a_step(call: str, instead: str) -> None:
 
 
 @contextlib.contextmanager
-def _checking(updater: Updater, random_ops: RandomOps, scope: ExecutorScope) -> Iterator[None]:
+def _checking(
+    updater: Updater, random_ops: RandomOps, metrics: StepMetrics | None, scope: ExecutorScope
+) -> Iterator[None]:
     """The context of a step's own code."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(events.announcing(scope, updater.is_training))
@@ -44,19 +47,24 @@ def _checking(updater: Updater, random_ops: RandomOps, scope: ExecutorScope) -> 
         if updater.is_training:
             stack.enter_context(TrainingFlagCheck(scope).watching())
             stack.enter_context(random_ops.watching(scope))
+        if metrics is not None:
+            stack.enter_context(metrics.watching(scope))
         yield
 
 
-def _finish(training: bool, scope: ExecutorScope, result: object) -> Mapping[str, Any]:
+def _finish(
+    training: bool, metrics: StepMetrics, scope: ExecutorScope, result: object
+) -> Mapping[str, Any]:
     differences.check_reached(scope)
-    values = _as_mapping(result)
+    values = as_mapping(result)
+    parts = metrics.take_parts(values)
     if watchers and training:
         extras = [watcher.extra_results(scope.minimized, values) for watcher in watchers]
-        return {**values, _FOR_WATCHERS: extras}
-    return values
+        values = {**values, _FOR_WATCHERS: extras}
+    return {**values, _FOR_TOTALS: parts} if parts else values
 
 
-def _as_mapping(result: object) -> Mapping[str, Any]:
+def as_mapping(result: object) -> Mapping[str, Any]:
     if result is None:
         return {}
     if isinstance(result, (list, tuple)):
@@ -74,12 +82,17 @@ def _as_mapping(result: object) -> Mapping[str, Any]:
 class StepRunner:
     """The model's step and each custom step are run by one of these."""
 
+    # Whether the step's function sets `self._metrics.find_parts` itself.
+    _finds_parts = False
+
     def __init__(
         self, executor: Executor, state: LoopState, function: Callable[..., Any], **options: Any
     ) -> None:
         """`options` are those of `Compiled`."""
         self.executor, self.state = executor, state
         self.random_ops = RandomOps()
+        self._metrics = StepMetrics(executor)
+        watched = None if self._finds_parts else self._metrics
 
         def form(training: bool, **how: bool) -> Compiled:
             updater = Updater(state, training, **how)
@@ -87,8 +100,8 @@ class StepRunner:
                 executor,
                 function,
                 first=[Step(updater)],
-                around=functools.partial(_checking, updater, self.random_ops),
-                finish=functools.partial(_finish, training),
+                around=functools.partial(_checking, updater, self.random_ops, watched),
+                finish=functools.partial(_finish, training, self._metrics),
                 takes_batches=True,
                 trains=training,
                 **options,
@@ -109,7 +122,7 @@ class StepRunner:
 
     def new_totals(self, training: bool, state: events.State | None = None) -> Totals:
         """What adds this step's results up, from nothing or from an earlier one's `state()`."""
-        return Totals(state)
+        return Totals(self._metrics, state)
 
     def run(
         self,
@@ -135,9 +148,12 @@ class StepRunner:
                     watcher.after_step(self.executor.session, self, (args, kwargs), extra)
             return result
 
-    def _counted(self, values: Mapping[str, Any], training: bool) -> StepResult:
+    def _counted(self, values: dict[str, Any], training: bool) -> StepResult:
         self.state.steps += training
-        return StepResult(values, self.state.steps)
+        result = StepResult(values, self.state.steps)
+        if values and _FOR_TOTALS in values:
+            result._parts = values.pop(_FOR_TOTALS)
+        return result
 
     def train_multi_step(
         self, args: Sequence[Data], arrays: Sequence[Sequence[Array]]

@@ -37,7 +37,7 @@ class Step:
         """True under `train`, False under `eval`."""
         return self._training
 
-    def minimize(self, loss: Tensor, optimizer: AnyOptimizer, target: Model) -> None:
+    def minimize(self, loss: Tensor, optimizer: AnyOptimizer, target: Model) -> Tensor:
         """Update `target` to lower the mean of `loss`. Under `eval` it does nothing.
 
         The update happens here: later lines see the new weights.
@@ -48,16 +48,28 @@ class Step:
                 stands for one optimizer for each target.
             target: A model, a module, a variable, or a list of them.
 
+        Returns:
+            The global norm of this batch's gradients, before any clipping. Under `eval` it is 0.
+
         Example:
             >>> loop, weight = LoopSession(), tf.Variable(1.0)
             >>> sgd = tfbridge.Optimizer("sgd", learning_rate=0.25)
-            >>> _ = loop.step(lambda step: step.minimize(weight * weight, sgd, weight)).train()
+            >>> shrink = loop.step(lambda step: {"norm": step.minimize(weight**2, sgd, weight)})
+            >>> shrink.train()["norm"]
+            2.0
             >>> float(loop.run(weight))
             0.5
         """
+        _scope("minimize")
+        norm = self._minimize(loss, optimizer, target, measures=True)
+        return tf.constant(0.0) if norm is None else norm
+
+    def _minimize(
+        self, loss: Tensor, optimizer: AnyOptimizer, target: Model, measures: bool
+    ) -> Tensor | None:
         scope = _scope("minimize")
         if not self._training:
-            return
+            return None
         targets = list(nest.leaves(target))
         adapter = adapt_optimizer(self._resolve(optimizer, targets))
         adapter.check_fit_for_minimize()
@@ -67,7 +79,7 @@ class Step:
         scope.minimized.append(loss)
         if loss.shape.ndims != 0:
             loss = tf.reduce_mean(loss)
-        self._updater.minimize(scope, adapter, update, loss)
+        return self._updater.minimize(scope, adapter, update, loss, measures)
 
     def gradients(self, y: Tensor, x: Data, unconnected: str = "raise") -> Data:
         """Compute the derivative of the sum of `y` by `x`. It nests, and works under `eval`.

@@ -40,8 +40,14 @@ class Updater:
         return bool(vars(self._thread).get("is_applying"))
 
     def minimize(
-        self, scope: ExecutorScope, adapter: OptimizerAdapter, update: Update, loss: Tensor
-    ) -> None:
+        self,
+        scope: ExecutorScope,
+        adapter: OptimizerAdapter,
+        update: Update,
+        loss: Tensor,
+        measures: bool,
+    ) -> Tensor | None:
+        """With `measures`, it gives the global norm of this batch's gradients."""
         scale = _own_loss_scale(scope, adapter, update.targets)
         objective = adapter.scale_loss(loss) if scale is None else loss * tf.cast(scale, loss.dtype)
         if scope.replica is not None:
@@ -50,7 +56,8 @@ class Updater:
         gradients, variables = _present_gradients(scope, list(pairs))
         if scale is not None:
             gradients = [_times(gradient, 1 / scale) for gradient in gradients]
-        self._update(scope, adapter, update, loss, gradients, variables, scale is not None)
+        is_scaled = scale is not None
+        return self._update(scope, adapter, update, loss, gradients, variables, is_scaled, measures)
 
     def apply_gradients(
         self, scope: ExecutorScope, adapter: OptimizerAdapter, pairs: Sequence[tuple[Any, Any]]
@@ -86,7 +93,8 @@ class Updater:
         gradients: list[Gradient],
         variables: list[Variable],
         has_own_scale: bool,
-    ) -> None:
+        measures: bool = False,
+    ) -> Tensor | None:
         state, replica = self.state, scope.replica
         state.note_update(update)
         scope.updates.append(update.variables)
@@ -105,10 +113,11 @@ class Updater:
             is_finite = _are_finite(needs[:1] if is_scaled else needs)
             needs.append(_failing_unless(is_finite, state.nonfinite_flag))
         with scope.updating([*variables, *adapter.variables()], needs):
+            norm = _global_norm(gradients, adapter) if measures else None
             if self.accumulates:
                 gradients = self._accumulate(scope, gradients, variables)
             if not self.applies:
-                return
+                return norm
             if state.clip_norm is not None:
                 limit = adapter.scale_loss(tf.constant(state.clip_norm, loss.dtype))
                 gradients = clipped(list(map(summed_rows, gradients)), {"global_clipnorm": limit})
@@ -117,6 +126,7 @@ class Updater:
                 _apply(scope, adapter, gradients, variables, has_own_scale)
             finally:
                 self._thread.is_applying = False
+        return norm
 
     def _accumulate(
         self, scope: ExecutorScope, gradients: list[Gradient], variables: list[Variable]
@@ -127,6 +137,16 @@ class Updater:
         key = (len(scope.updates), *map(id, variables))
         add = functools.partial(_accumulated, scope, self.state, key, owners)
         return _once(scope, functools.partial(_combined, gradients, variables, add))
+
+
+def _global_norm(gradients: Sequence[Gradient], adapter: OptimizerAdapter) -> Tensor:
+    """Squares are taken in float64, where those of an exploding gradient still fit."""
+    values = [_values(summed_rows(gradient)) for gradient in gradients]
+    values = [tf.abs(value) if value.dtype.is_complex else value for value in values]
+    squares = [tf.reduce_sum(tf.square(tf.cast(value, tf.float64))) for value in values]
+    scale = tf.cast(adapter.scale_loss(tf.constant(1.0)), tf.float64)
+    dtype = tf.float64 if any(value.dtype == tf.float64 for value in values) else tf.float32
+    return tf.cast(tf.sqrt(tf.add_n(squares)) / scale, dtype)
 
 
 def _once(scope: ExecutorScope, action: Callable[[], Any]) -> Tensor:

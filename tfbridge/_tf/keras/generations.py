@@ -55,6 +55,13 @@ class Keras:
     has_default_l1_l2_factors = True
     losses_follow_float64 = True
 
+    # A model's own `train_step`.
+    # Whether `compute_loss` updates the metric "loss", rather than leaving that to the step.
+    compute_loss_tracks_it = True
+    # Whether `model.metrics` has that metric even before a loss has been computed.
+    always_tracks_the_loss = False
+    lists_compiled_metrics_as_one = False
+
     # Optimizers.
     # Whether `TFOptimizer` is what `compile` makes of a `tf.train` optimizer, or a base class.
     wraps_train_optimizers = True
@@ -132,6 +139,9 @@ class Keras3(Keras):
     has_training_value_method = False
     has_default_l1_l2_factors = False
     losses_follow_float64 = False
+    compute_loss_tracks_it = False
+    always_tracks_the_loss = True
+    lists_compiled_metrics_as_one = True
     wraps_train_optimizers = False
     has_own_variables = True
     calls_rate_functions = True
