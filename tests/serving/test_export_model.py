@@ -116,17 +116,16 @@ def test_ragged_tensors_are_served_as_their_parts(make_loop, tmp_path):
 
 
 def test_exporting_every_epoch_builds_nothing_and_leaves_keras_working(make_loop, tmp_path):
-    model = unit_model()
+    model = model_of(unit_layer(), name="x")
     loop = make_loop(model, "mse", sgd(0.25))
     stats = []
     for epoch in range(3):
         loop.train_step(X[:1], 0 * X[:1])
         loop.export(tmp_path / str(epoch))
         stats.append(loop.stats)
-    assert stats[0].traces == 1
+    assert stats[0].traces == (0 if loop.mode == "eager" else 1)
     assert stats[0] == stats[2]
-    name = model.inputs[0].name.split(":")[0]
-    assert only(serve(tmp_path / "2", **{name: X})) == close_to(X / 8)
+    assert only(serve(tmp_path / "2", x=X)) == close_to(X / 8)
     model.compile("sgd", "mse")
     assert model.predict(X, verbose=0) == close_to(X / 8)
     assert model.train_on_batch(X[:1], 0 * X[:1]) == close_to(1 / 64)
