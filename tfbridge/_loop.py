@@ -39,9 +39,11 @@ from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.tracker import Tracker
 from tfbridge._data.class_weights import ClassWeights
 from tfbridge._executors.select import make_executor
+from tfbridge._serving import exporting, predicting
 from tfbridge._steps import assignment, events
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.model_steps import ModelSteps, resolve_settings
+from tfbridge._steps.own_steps.runner import OwnSteps, check_fit_for_own_steps
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.runner import StepRunner, refuse_inside_a_step
 from tfbridge._steps.step_function import StepFunction
@@ -91,6 +93,7 @@ class LoopSession(_Base):
         strategy: A `MirroredStrategy` or `MultiWorkerMirroredStrategy`, which splits each batch.
         clip_norm: Limits the global norm of each update's gradients.
         nonfinite: What a NaN or infinite loss or gradient does: "allow", "raise" or "skip".
+        use_train_step: Whether to run the model's own `train_step`, `test_step` and `compute_loss`.
 
     Example:
         >>> model = tf.keras.Sequential([tf.keras.Input((2,)), tf.keras.layers.Dense(1)])
@@ -123,9 +126,13 @@ class LoopSession(_Base):
         strategy: Any = None,
         clip_norm: float | None = None,
         nonfinite: NonFinite = "allow",
+        use_train_step: bool = False,
     ) -> None:
         load_tensorflow()
         pass_for_a_session(LoopSession)
+        if use_train_step:
+            check_fit_for_own_steps(model, strategy)
+        self._steps_class = OwnSteps if use_train_step else ModelSteps
         given = models.CompileSettings(loss, loss_weights, optimizer, metrics, weighted_metrics)
         settings = resolve_settings(model, given)
         # An optimizer that was named here keeps its state if the model is compiled again.
@@ -265,19 +272,27 @@ class LoopSession(_Base):
         """
         return self._model_steps("eval_step").run(False, (x, y, sample_weight), {})
 
-    def predict(self, x: Data) -> Data:
+    def predict(self, x: Data, batch_size: int | None = None, *, steps: int | None = None) -> Data:
         """Compute the model's output, as NumPy.
 
         Args:
-            x: The model's input for one batch.
+            x: The model's input; or batches, from a `tf.data.Dataset`, a `keras.utils.Sequence` or
+                a generator. Of a batch `(x, y)` or `(x, y, sample_weight)`, it takes `x`.
+            batch_size: How many rows of the input to compute at a time. None takes all at once.
+            steps: The most batches to take.
+
+        Returns:
+            The output, nested as the model gives it, with the batches joined in order.
 
         Example:
             >>> loop = LoopSession(tf.keras.Sequential([tf.keras.layers.Dense(3)]))
             >>> loop.predict(np.eye(2)).shape
             (2, 3)
+            >>> loop.predict(np.ones((5, 2)), batch_size=2).shape
+            (5, 3)
         """
         refuse_inside_a_step("loop.predict", "Call the model there.")
-        return self._model_steps("predict").predict(x)
+        return predicting.predict(self._model_steps("predict"), self._model, x, batch_size, steps)
 
     def train(
         self,
@@ -363,8 +378,11 @@ class LoopSession(_Base):
         if callbacks:
             from tfbridge._training.callbacks import KerasCallbacks
 
+            metrics = self._given.metrics, self._given.weighted_metrics
             listeners.append(
-                KerasCallbacks(callbacks, executor, self._model, lambda: self.optimizer)
+                KerasCallbacks(
+                    callbacks, executor, self._model, lambda: self.optimizer, metrics, steps_per_call
+                )
             )
         if progress and self._state.is_chief:
             listeners.append(Display())
@@ -507,6 +525,8 @@ class LoopSession(_Base):
     def save(self, path: PathLike) -> None:
         """Write all that is tracked, the step and the place in the data, as one file.
 
+        The loop's own model and optimizer are always tracked. Name anything else with `track`.
+
         Args:
             path: The file. One that is there already is replaced only once the new one is whole.
 
@@ -544,22 +564,31 @@ class LoopSession(_Base):
         self._trainer.note_restore(report.path)
         return report
 
-    def export(self, path: PathLike, inputs: Fetches, outputs: Fetches) -> None:
-        """Write a part of a placeholder graph, with its current values, as a SavedModel.
+    def export(self, path: PathLike, inputs: Data = None, outputs: Fetches = None) -> None:
+        """Write the model in inference mode, or a part of a placeholder graph, as a SavedModel.
+
+        It has the current weights and a `serving_default` signature, and loads without tfbridge.
 
         Args:
-            path: A folder that is new or empty.
-            inputs: Dense tensors or their names: one, a list, or a dict that names them.
-            outputs: The tensors to compute, in the same forms.
+            path: A folder that is new or empty, as a path or a URL.
+            inputs: For the model, an example batch or `TensorSpec`s. It defaults to what the model
+                declares, or the loop has given it. For a graph, dense tensors or their names: one,
+                a list, or a dict that names them.
+            outputs: For a graph, the tensors to compute, in the same forms.
 
         Example:
+            >>> loop = LoopSession(tf.keras.Sequential([tf.keras.layers.Dense(3)]))
+            >>> loop.export("served", tf.TensorSpec([None, 2]))
             >>> with tf.Graph().as_default(), LoopSession() as loop:
             ...     x = tf.compat.v1.placeholder(tf.float32, [None])
             ...     loop.export("doubler", {"x": x}, {"y": 2 * x})
         """
         refuse_inside_a_step("loop.export", "Export outside it.")
         self._executor.check_open()
-        self._executor.export(path, inputs, outputs)
+        if outputs is None:
+            exporting.export_model(self._executor, self._state, self._model, path, inputs)
+        else:
+            self._executor.export(path, inputs, outputs)
 
     # With the members from here to `partial_run`, 1.x code can be handed a loop as its session.
 
@@ -699,7 +728,7 @@ class LoopSession(_Base):
 
     def _use(self, settings: models.CompileSettings) -> None:
         if self._model is not None:
-            self._steps = ModelSteps(self._executor, self._state, self._model, settings)
+            self._steps = self._steps_class(self._executor, self._state, self._model, settings)
         if settings.optimizer is not None:
             self._rate = assignment.LearningRate(self._executor, settings.optimizer)
         self._optimizer = settings.optimizer
@@ -718,6 +747,7 @@ class LoopSession(_Base):
 
     def _own_objects(self) -> dict[str, object]:
         found = {"model": self._model, "optimizer": self.optimizer}
+        found.update(self._steps.held_optimizers() if self._steps else {})
         return {name: value for name, value in found.items() if value is not None}
 
     def _model_steps(self, call: str) -> ModelSteps:

@@ -30,6 +30,8 @@ TREATED_AS_1X = {
     "a loop and a removed name": LOOP + "tf.log",
     "a loop and tfbridge.v1": LOOP + "from tfbridge import v1",
     "a 1.x module": HEAD + "import old",
+    "either mode": HEAD + FIT + "print(t.numpy() if tf.executing_eagerly() else t)",
+    "a tape in Keras's graph": HEAD + "tape = tf.GradientTape()\ntf.keras.backend.function([], [])",
     "Keras and an unused TF2 module": HEAD + FIT + "import new",
 }
 FOR_TF2 = {

@@ -217,3 +217,23 @@ def test_an_overridden_train_step_is_not_passed_over_in_silence(make_loop):
 def test_jit_gives_the_same_losses():
     with tfbridge.LoopSession(unit_model(), "mse", sgd(), jit=True) as loop:
         assert [loop.train_step(ONE, ZERO).loss for _ in range(2)] == close_to([1, 0.64])
+
+
+def test_a_variable_does_not_share_memory_with_the_batch(make_loop):
+    class Remember(layers.Layer):
+        def build(self, shape):
+            self.last = self.add_weight(shape=(16, 1), initializer="zeros", trainable=False)
+
+        def call(self, x):
+            self.last.assign(tf.reshape(x, (16, 1)))
+            return x
+
+    layer = Remember()
+    loop = make_loop(tf.keras.Sequential([layer]), "mse")
+    # TensorFlow takes an array without a copy if it starts at a multiple of 64 bytes.
+    memory = np.ones(32, "float32")
+    batch = memory[-memory.ctypes.data % 64 // 4 :][:16].reshape(16, 1)
+    for _ in range(2):
+        loop.eval_step(batch, batch)
+    batch.fill(7)
+    assert loop.run(layer.last).max() == 1

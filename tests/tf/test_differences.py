@@ -306,9 +306,12 @@ OTHER_SPELLINGS = {
 
 
 @pytest.mark.parametrize("key", [key for key, builds in OTHER_SPELLINGS.items() if builds])
-def test_a_row_is_known_in_its_other_spellings(make_loop, key):
+def test_a_row_is_known_in_its_other_spellings(make_loop, mode, key):
     found = [keys_of_one_step(make_loop(*build())) for build in OTHER_SPELLINGS[key]]
-    assert found == [[key]] * len(found)
+    expected = [[key]] * len(found)
+    if (mode, key) == ("eager", "l1-l2-defaults"):
+        expected[1] = []  # One that is made inside the step runs no op there, and is not seen.
+    assert found == expected
 
 
 class Witness(layers.Layer):

@@ -176,3 +176,30 @@ def test_a_large_int_is_not_wrapped_to_fit(loop):
     assert add(np.ones(1, np.int64), 2**33) == [2**33 + 1]
     with pytest.raises(tfbridge.TfBridgeError, match=r"int64.*int32|int32.*int64"):
         add(np.ones(1, np.int32), 2**33)
+
+
+def test_a_tf_function_inside_takes_its_arguments_as_it_does_outside(loop):
+    scalar = tf.TensorSpec(())
+    declared = tf.function(lambda d, k=2.0: d["a"] * k.shape.ndims + k, [{"a": scalar}, scalar])
+    own_wide = tf.function(lambda x: x, [tf.TensorSpec([None, 5])])
+
+    class Holder:
+        @tf.function(input_signature=[scalar])
+        def halve(self, x):
+            return x / 2
+
+    @tf.function
+    def nested(items, function):
+        return items[0].shape.ndims, function
+
+    holder = Holder()
+
+    @loop.function
+    def call():
+        number, text = nested([np.ones(2)], function="text")
+        return [declared({"a": 1}), declared({"a": 1}, k=4), holder.halve(1), number, text]
+
+    assert call() == [2, 4, 0.5, 1, b"text"]
+    assert loop.function(lambda x: own_wide(x))(np.ones((1, 5), "float32")).shape == (1, 5)
+    with pytest.raises(ValueError, match="signature"):
+        loop.function(lambda x: own_wide(x))(np.ones((2, 3), "float32"))

@@ -101,8 +101,8 @@ class _EagerScope(ExecutorScope):
         self.save([variable])
         return variable
 
-    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return function(*args, **kwargs)
+    def call(self, __function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return __function(*args, **kwargs)
 
     def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         return self.recorder.gradients(y, [unwrap(source) for source in sources])

@@ -169,8 +169,8 @@ class _TraceScope(ExecutorScope):
         self.gates: list[Operation] = []
         self._numbers: set[int] = set()
 
-    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return _converting_invoke()(function, args, kwargs)
+    def call(self, __function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return _converting_invoke()(__function, args, kwargs)
 
     def gradients(self, y: Tensor, sources: Sequence[Tensor]) -> list[Gradient]:
         # Not a tape: on 1.15 nested tapes through a loop give wrong derivatives.

@@ -46,7 +46,7 @@ class Scope(abc.ABC):
         return tf.math.divide_no_nan(total, count)
 
     @abc.abstractmethod
-    def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def call(self, __function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Call the user's code, so that its Python control flow works on tensors."""
 
     @abc.abstractmethod

@@ -23,6 +23,8 @@ class CachedTrace(NamedTuple):
     prepared: Prepared
     # Checks of the values in an array, each with the array's position among the inputs.
     checks: Sequence[tuple[int, Callable[[Array], None]]]
+    # Whether a variable may come to share memory with an input.
+    keeps_inputs: bool
 
     def fits(self, shapes: Sequence[Shape]) -> bool:
         return all(map(_fits, shapes, self.shapes))

@@ -12,6 +12,7 @@ import numpy as np
 from tfbridge._base import nest
 from tfbridge._base.types import Array, Data
 from tfbridge._data.batches import Origins
+from tfbridge._tf.extensions import observing_ops
 from tfbridge._tracing.arguments import Arguments, Parameters, Shape, quick_signature
 from tfbridge._tracing.cache import CachedTrace, Conversion, Route, TraceCache
 from tfbridge._tracing.diagnostics import explained
@@ -19,6 +20,7 @@ from tfbridge._tracing.executor import Body, Executor, ExecutorScope, active_sco
 from tfbridge._tracing.guards.survey import Survey
 from tfbridge._tracing.inlining import inlining_functions
 from tfbridge._tracing.methods import Methods, callable_with
+from tfbridge._tracing.trace_checks import KeptInputs
 from tfbridge.errors import BatchError, ConfigurationError, RetraceWarning
 
 RETRACES_BEFORE_WARNING = 4
@@ -139,9 +141,10 @@ class Compiled:
             arguments = self._arguments(args, kwargs)
             is_general = arguments.matches_signature(parts, others)
             convert = None if is_general else _giving(arguments.parts())
-            if self._read is None:  # A variable that is assigned an array shares its memory.
-                convert = _copying(convert)
             trace = self._trace_for(arguments, calls)
+            # A variable that is assigned an array shares its memory.
+            if self._read is None or trace.keeps_inputs:
+                convert = _copying(convert)
             route = Route(trace, trace.prepared.survey.guards.are_valid, convert, others)
         if is_general:
             self._cache.routes[signature] = route
@@ -167,7 +170,8 @@ class Compiled:
         positions = {id(part): i for i, part in enumerate(raw) if part.dtype != object}
         sources = [origins.get(id(part), (part, None)) for part in parts]
         if not all(id(source) in positions for source, _ in sources):
-            return route._replace(convert=_giving(parts)), False
+            given = route.convert(parts) if route.convert else parts
+            return route._replace(convert=_giving(given)), False
         steps = [(positions[id(source)], cast) for source, cast in sources]
         if steps == [(position, None) for position in range(len(raw))]:
             return route, True
@@ -175,7 +179,7 @@ class Compiled:
         def convert(given: Sequence[Array]) -> list[Array]:
             return [given[i] if cast is None else cast(given[i]) for i, cast in steps]
 
-        return route._replace(convert=convert), True
+        return route._replace(convert=_copying(convert) if route.convert else convert), True
 
     def _as_read(self, args: Sequence[Data], origins: Origins) -> Sequence[Data]:
         return args if self._read is None else self._read(args, origins)
@@ -219,15 +223,18 @@ class Compiled:
         roots = [*self.survey_roots, *arguments.objects]
         checks: dict[str, Callable[[Array], None]] = {}
 
+        kept = KeptInputs()
+
         def run(scope: ExecutorScope, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
             scope.argument_checks = checks
-            return self._run(scope, args, kwargs)
+            with observing_ops(kept.starting_from([tensor for tensor, _ in scope.batch])):
+                return self._run(scope, args, kwargs)
 
         def attempt(shapes: Sequence[Shape]) -> CachedTrace:
             body = Body(self.__name__, run, lambda: Survey(roots))
             prepared = self._executor.prepare(body, arguments, shapes)
             by_position = [(arguments.position_of(label), check) for label, check in checks.items()]
-            return CachedTrace(arguments.key, shapes, prepared, by_position)
+            return CachedTrace(arguments.key, shapes, prepared, by_position, kept.found)
 
         *open_shapes, exact = self._cache.shapes_to_try(arguments)
         if self._executor.replicas and open_shapes:  # A replica's part has no fixed size.

@@ -10,11 +10,16 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from tfbridge._base.types import Tensor
+from tfbridge._tf.extensions import OpObserver
 from tfbridge._tracing.diagnostics import line_in_step, source_line
 from tfbridge._tracing.guards.survey import Survey
 from tfbridge.errors import StepError
 
 _BRANCHES = frozenset({"While", "StatelessWhile", "If", "StatelessIf"})
+_VIEWS = frozenset(
+    {"Identity", "Reshape", "Squeeze", "ExpandDims", "StridedSlice", "Slice", "StopGradient"}
+)
+_MAY_KEEP = frozenset({"AssignVariableOp", "If"})
 _GROWS_A_LIST = frozenset({"append", "extend", "insert", "appendleft"})
 
 
@@ -138,3 +143,21 @@ def unwatched_message(name: str, labels: list[str]) -> str:
         "loop.variable. Mark data that never changes by making it a tuple or a tf.constant, or "
         "with array.setflags(write=False)."
     )
+
+
+class KeptInputs:
+    """Finds out whether a trace assigns one of its inputs, or a view of one, to a variable."""
+
+    def __init__(self) -> None:
+        self.found = False
+
+    def starting_from(self, inputs: Sequence[Tensor]) -> OpObserver:
+        views = {id(tensor): tensor for tensor in inputs}
+
+        def observe(kind: str, operands: Any, attributes: Any, outputs: Any) -> None:
+            if any(id(tensor) in views for tensor in operands):
+                self.found |= kind in _MAY_KEEP
+                if kind in _VIEWS and isinstance(outputs, (list, tuple)):
+                    views.update((id(tensor), tensor) for tensor in outputs)
+
+        return observe

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import itertools
-import random
 import zlib
-from typing import Any, Iterator
+from typing import Iterator
 
 import numpy as np
 
 from tfbridge._base import nest
+from tfbridge._base.random_state import keeping_random_state, random_state, set_random_state
 from tfbridge._base.types import Data
 from tfbridge._base.user_code import warn
 from tfbridge._data import values
@@ -20,18 +19,6 @@ from tfbridge._training.sources import Source
 from tfbridge.errors import TfBridgeWarning
 
 _ELEMENTS_IN_A_CHECKSUM = 4096
-
-
-def random_state() -> State:
-    """The state of NumPy's and Python's global generators."""
-    return {"numpy": np.random.get_state(legacy=False), "python": random.getstate()}
-
-
-def set_random_state(state: State | None) -> None:
-    if state is not None:
-        version, words, gaussian = state["python"]
-        random.setstate((version, tuple(words), gaussian))
-        np.random.set_state(state["numpy"])
 
 
 def checksum(data: Data) -> int:
@@ -91,7 +78,7 @@ class Cursor:
         if self._way_back is None:
             return
         (passes_before, read, random_at_start, deadline), self._way_back = self._way_back, None
-        with _keeping_random_state():
+        with keeping_random_state():
             set_random_state(random_at_start)
             if self.source.is_iterator:
                 self._enter(read, is_from_the_top=read == self.batch)
@@ -160,12 +147,3 @@ class Cursor:
         self.source, self._batches, self._way_back = Source(()), iter(()), None
         self.source.layout = layout
         self._ahead.clear()
-
-
-@contextlib.contextmanager
-def _keeping_random_state() -> Iterator[Any]:
-    now = random_state()
-    try:
-        yield
-    finally:
-        set_random_state(now)

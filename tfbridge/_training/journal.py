@@ -5,10 +5,11 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from tfbridge._base.random_state import random_state
 from tfbridge._base.types import Data
 from tfbridge._steps.events import State
 from tfbridge._steps.totals import Totals
-from tfbridge._training.cursor import Cursor, random_state
+from tfbridge._training.cursor import Cursor
 
 
 @dataclasses.dataclass

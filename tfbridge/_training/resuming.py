@@ -12,13 +12,14 @@ import itertools
 import time
 from typing import Callable, Iterator
 
+from tfbridge._base.random_state import set_random_state
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints import own_format
 from tfbridge._checkpoints.tracker import Tracker
 from tfbridge._steps.events import State
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.runner import StepRunner
-from tfbridge._training.cursor import Cursor, set_random_state
+from tfbridge._training.cursor import Cursor
 from tfbridge._training.journal import Call, Epoch, Journal, Place, upgraded
 from tfbridge._training.sources import Source
 from tfbridge.errors import ConfigurationError, TfBridgeError, TfBridgeWarning

@@ -11,6 +11,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from tfbridge._base import nest
+from tfbridge._base.random_state import keeping_random_state
 from tfbridge._base.types import Array, Data
 from tfbridge._data import values
 from tfbridge._tf.environment import tf
@@ -126,6 +127,10 @@ class _Sequence(Source):
 
     def open(self, order: int, start: int) -> Iterator[Data]:
         return map(self._data.__getitem__, range(start, len(self._data)))
+
+    def peek(self, order: int) -> list[Data]:
+        with keeping_random_state():  # The pass reads this batch again.
+            return super().peek(order)
 
     def end_pass(self) -> None:
         self._data.on_epoch_end()

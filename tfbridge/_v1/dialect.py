@@ -1,7 +1,7 @@
 """Says whether a file is written for TensorFlow 1.x or 2. It imports no TensorFlow.
 
 `run`, `record`, `verify`, `check` and `migrate` all ask here. They treat a file as 1.x unless it
-shows that it is for TF2, so code that would train in 1.15's graph mode is never taken for TF2.
+shows that it is for TF2, and shows nothing that only graph mode or the old Keras has.
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ class _Sign(enum.Enum):
     DISABLES_EAGER = enum.auto()
     NEEDS_TF2 = enum.auto()  # It fails, or trains nothing, in 1.15's graph mode.
     SUGGESTS_TF2 = enum.auto()  # It is usual in TF2 code, but 1.15 has it too.
+    ALLOWS_FOR_A_GRAPH = enum.auto()  # It asks whether eager execution is on, or uses old Keras.
     KERAS = enum.auto()
     KERAS_TRAINING = enum.auto()
     SESSION = enum.auto()
@@ -47,6 +48,10 @@ _SIGNS_IN_NAMES = {
     _Sign.DISABLES_EAGER: r"tensorflow\..*\bdisable_(eager_execution|v2_behavior)$",
     _Sign.NEEDS_TF2: r"tensorflow\.GradientTape\b|keras\.(ops|saving|random|config)\b",
     _Sign.SUGGESTS_TF2: r"tensorflow\.(function|compat\.v[12])\b",
+    _Sign.ALLOWS_FOR_A_GRAPH: (
+        r"tensorflow\.executing_eagerly$|keras\.(engine|layers\.(core|convolutional|recurrent))\b"
+        r"|.*\bkeras\.backend\.(function|gradients|placeholder|learning_phase|[gs]et_session)$"
+    ),
     _Sign.KERAS: r"(tensorflow\.(compat\.v1\.|python\.)?)?keras\b",
 }
 _NEEDS_A_GRAPH = re.compile(r"tensorflow\.compat\.v1\.(.*Session|placeholder|.*get_session)$")
@@ -67,7 +72,7 @@ def _decide(signs: frozenset[_Sign]) -> Dialect:
         return Dialect.TF2
     if _Sign.NAME_OF_1X in signs:
         return Dialect.TF1
-    if _Sign.ENABLES_EAGER in signs:
+    if signs & {_Sign.ENABLES_EAGER, _Sign.ALLOWS_FOR_A_GRAPH}:
         return Dialect.UNKNOWN
     if _Sign.NEEDS_TF2 in signs:
         return Dialect.TF2
@@ -166,6 +171,8 @@ def _signs(usage: Usage, path: str) -> Iterator[_Sign]:
         yield _Sign.SESSION
     if usage.methods & _KERAS_TRAINING:
         yield _Sign.KERAS_TRAINING
+    if "fit_generator" in usage.methods:
+        yield _Sign.ALLOWS_FOR_A_GRAPH
     if "numpy" in usage.methods:
         has_other_source = any(_OTHER_EAGER_VALUES.match(use.name) for use in usage.uses)
         yield _Sign.SUGGESTS_TF2 if has_other_source else _Sign.NEEDS_TF2

@@ -251,8 +251,8 @@ class GraphFunctionExecutor(SessionExecutor):
 
 
 def _without_registered_gradients(own: Container[Graph]) -> ContextManager[None]:
-    registry = private.gradient_registry
-    unregister = functools.partial(_unregister, registry, set(registry), own)
+    before = set(private.gradient_registry)
+    unregister = functools.partial(_unregister, private.gradient_registry, before, own)
     return _GRADIENT_REGISTRY.until_exit(unregister)
 
 
