@@ -75,11 +75,13 @@ class KerasCallbacks(Listener):
         model: Model,
         optimizer: Callable[[], AnyOptimizer],
         metrics: object = None,
+        steps_per_call: int = 1,
     ) -> None:
         """`optimizer` gives the loop's current one. `metrics` holds those that it was given."""
         self._executor, self._get_optimizer, self._metrics = executor, optimizer, metrics
         with executor.building():
             self._graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
+        self._steps_per_call = steps_per_call
         self._logs = EpochLogs()
         self._logs_memory = Memory(executor, self._logs)
         self._is_keras_model = "Model" in keras_class_names(model)
@@ -107,7 +109,7 @@ class KerasCallbacks(Listener):
         self._cleanup = contextlib.ExitStack()
         # The callbacks that have heard of the run's start, and not yet of its end.
         self._open: list[_Member] = []
-        self._warned: set[tuple[str, str]] = set()
+        self._warned: set[str] = set()
 
     def _follow_optimizer(self) -> None:
         optimizer = self._get_optimizer()
@@ -140,14 +142,16 @@ class KerasCallbacks(Listener):
     @contextlib.contextmanager
     def _keeping_the_rate(self) -> Iterator[None]:
         """For an event that is told a second time. The rate has its effect already."""
-        self._follow_optimizer()
-        mirror, before = self._mirror, None
-        if mirror is not None:
-            with contextlib.suppress(ConfigurationError):  # Some optimizers have no rate.
-                before = mirror.rate.get()
+        before = self._rate()
         yield
-        if mirror is not None and before is not None and mirror.rate.get() != before:
-            mirror.set(before)
+        if self._mirror is not None and before is not None and self._rate() != before:
+            self._mirror.set(before)
+
+    def _rate(self) -> float | None:
+        self._follow_optimizer()
+        with contextlib.suppress(ConfigurationError):  # Some optimizers have no rate.
+            return None if self._mirror is None else self._mirror.rate.get()
+        return None
 
     def _tell(self, method: str, *args: Any) -> None:
         with self._as_in_fit():
@@ -162,6 +166,7 @@ class KerasCallbacks(Listener):
         if result is not None and "loss" in result:
             logs["loss"] = result.loss
         is_trained = method == "on_train_batch_end"
+        rate = self._rate() if self._steps_per_call > 1 else None
         with self._as_in_fit():
             for member in self._hearing[method]:
                 shown = _numbers_in(logs) if member.is_board else logs
@@ -170,6 +175,12 @@ class KerasCallbacks(Listener):
                 getattr(member.callback, method)(batch, shown)
                 if is_trained and member.batch_monitor:
                     self._check_key(member, member.batch_monitor, logs, "a batch")
+        if rate is not None and self._rate() != rate:
+            self._warn_once(
+                "A callback sets the learning rate for each batch, but the "
+                f"{self._steps_per_call} steps of a call all use one rate. Leave steps_per_call "
+                "out, or give the optimizer a schedule."
+            )
 
     def _introduce(self) -> None:
         """Give each callback the model, and note its settings."""
@@ -273,15 +284,14 @@ class KerasCallbacks(Listener):
     def _check_key(self, member: _Member, key: str, logs: Mapping[str, Data], of: str) -> None:
         if key not in logs:
             self._warn_once(
-                member,
                 f"{type(member.callback).__name__} monitors {key!r}, but the logs of {of} hold "
                 f"only {list(logs)}. Monitor one of those. Keys with 'val_' come at the end of an "
                 "epoch, and need validation_data=.",
             )
 
-    def _warn_once(self, member: _Member, message: str) -> None:
-        if (member.key, message) not in self._warned:
-            self._warned.add((member.key, message))
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
             warn(message, TfBridgeWarning)
 
     def on_train_end(self, entry: Mapping[str, Data]) -> None:
@@ -308,7 +318,6 @@ class KerasCallbacks(Listener):
             }
             for name in lost:
                 self._warn_once(
-                    member,
                     f"{type(member.callback).__name__}.{name} has changed, and a checkpoint cannot "
                     "hold it, so a resumed run will start it afresh. Keep a callback's state in "
                     "numbers, strings and arrays, or in lists and dicts of them.",
