@@ -27,7 +27,14 @@ def two_devices(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "case",
-    ["named", "keras_objects", "masked_and_sparse", "custom_step", "statistics_and_checkpoint"],
+    [
+        "named",
+        "whole_set_metrics",
+        "keras_objects",
+        "masked_and_sparse",
+        "custom_step",
+        "statistics_and_checkpoint",
+    ],
 )
 def test_two_devices_equal_one(two_devices, case):
     mirrored, alone = two_devices["cases"][case]

@@ -64,6 +64,18 @@ def named(strategy):
         return [*numbers([*results, loop.eval_step(X, Y)]), *loop.predict(X).ravel().tolist()]
 
 
+def whole_set_metrics(strategy):
+    model = built(strategy, lambda: layers.Dense(1, "sigmoid"))
+    with strategy.scope() if strategy else contextlib.nullcontext():
+        counts = tf.keras.metrics.TruePositives([0.3, 0.6])
+    metrics, weights = ["auc", "rmse", counts], np.abs(X[:, 0])
+    with started(
+        strategy, model, "bce", "sgd", metrics, weighted_metrics=["mae", "recall"]
+    ) as loop:
+        results = list(loop.train((X, Y, weights), batch_size=8))
+        return numbers([*results, loop.evaluate((X, Y, weights), batch_size=8)])
+
+
 def keras_objects(strategy):
     model = built(strategy, hidden, lambda: layers.Dense(2))
     with strategy.scope() if strategy else contextlib.nullcontext():
@@ -119,7 +131,8 @@ def refusal(action):
 
 def main():
     found, mirrored = {}, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    for case in (named, keras_objects, masked_and_sparse, custom_step, statistics_and_checkpoint):
+    cases = named, whole_set_metrics, keras_objects, masked_and_sparse, custom_step
+    for case in (*cases, statistics_and_checkpoint):
         for strategy in (mirrored, None):
             with contextlib.nullcontext() if tf.executing_eagerly() else tf.Graph().as_default():
                 found.setdefault(case.__name__, []).append(case(strategy))

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 from typing import Any, Callable, ContextManager, Iterator, Mapping, NamedTuple, Sequence
 
 from tfbridge._base.types import Data, Tensor, Variable
 from tfbridge._base.user_code import is_user_defined
 from tfbridge._losses.losses import mask_of
-from tfbridge._tf import patches
+from tfbridge._tf import patches, private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.layers import keras_class_names, members
 from tfbridge._tf.patches import Patch
 from tfbridge._tf.scope import Scope, active
-from tfbridge._tf.variables import is_variable, unique, unwrap
+from tfbridge._tf.variables import copies_of, is_variable, unique, unwrap
 
 KerasMetric = Any
 RESETS = ("reset_state", "reset_states")
@@ -68,6 +69,21 @@ def variables_of(metric: KerasMetric) -> list[Variable]:
     return [unwrap(v) for v in unique([*metric.variables, *filter(is_variable, members(metric))])]
 
 
+def is_distributed(metric: KerasMetric) -> bool:
+    return any(copies_of(variable)[0] is not variable for variable in variables_of(metric))
+
+
+def undistributed() -> ContextManager[object]:
+    """The context in which a new variable has one copy, even under a strategy."""
+    accepted = inspect.signature(private.ResourceVariable.__init__).parameters
+
+    def create(_: object, **options: Any) -> Variable:
+        with tf.init_scope():
+            return private.ResourceVariable(**{k: v for k, v in options.items() if k in accepted})
+
+    return tf.variable_creator_scope(create)
+
+
 def read(metric: KerasMetric) -> tuple[Tensor, ...]:
     return tuple(variable.read_value() for variable in variables_of(metric))
 
@@ -79,7 +95,8 @@ def write(metric: KerasMetric, state: Sequence[Tensor]) -> None:
 
 def replacing(metric: KerasMetric, name: str, wrap: Callable[..., Any]) -> ContextManager[None]:
     """Send this step's calls of one metric's method to `wrap(original, ...)`."""
-    state, scope, original = vars(metric), active.scope, getattr(metric, name, None)
+    state: dict[str, Any] = metric.__dict__
+    scope, original = active.scope, getattr(metric, name, None)
     undo = functools.partial(state.pop, name)
     if name in state:
         undo = functools.partial(state.__setitem__, name, state[name])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, NamedTuple
 
 from tfbridge._base.names import look_up
+from tfbridge._base.user_code import is_user_defined
 from tfbridge._losses import metric_state
 from tfbridge._losses.loss_functions import LOSS_ALIASES, LOSSES, cosine
 from tfbridge._losses.losses import (
@@ -106,9 +108,32 @@ class Metric:
         """Its value for this batch, and what that contributes to the value of the whole set."""
         if not self.has_state:
             return self.mean(scope, batch)
+        arguments = self.arguments(batch)
+        if scope.replica is None:
+            return self._measure(scope, *arguments)
+        # Such a metric has to see the whole batch, so the replicas' parts are put together.
+        args, options = tf.nest.map_structure(functools.partial(_joined, scope), arguments)
+        return scope.replica.once(functools.partial(self._measure_once, scope, args, options))
+
+    def _measure(
+        self, scope: Scope, args: tuple[Any, ...], options: dict[str, Any]
+    ) -> tuple[Any, Part]:
         if self._native is None:
             self._native = self.given if self._kind is None else self.new_state()
-        return _for_this_batch(scope, self._native, *self.arguments(batch))
+        return _for_this_batch(scope, self._native, args, options)
+
+    def _measure_once(
+        self, scope: Scope, args: tuple[Any, ...], options: dict[str, Any]
+    ) -> tuple[Any, Part]:
+        with metric_state.undistributed():
+            if self._native is None and not self._kind and metric_state.is_distributed(self.given):
+                if is_user_defined(type(self.given)):  # Its config may not have all its settings.
+                    raise UnsupportedError(
+                        f"The metric {self.name} has a state for each replica, but must see the "
+                        "whole batch. Make it outside `with strategy.scope():`."
+                    )
+                self._native = self.new_state()
+            return self._measure(scope, args, options)
 
     def new_state(self) -> KerasMetric:
         """A Keras metric that can keep the totals of this one."""
@@ -183,15 +208,17 @@ def _label_style(y: Any, prediction: Any, loss: str | None) -> str:
     return "sparse_categorical" if len(given) < len(wanted) or given[-1] == 1 else "categorical"
 
 
+def _joined(scope: Scope, part: Any) -> Any:
+    """The rows of all the replicas. What has a fixed length, as one weight for all, has no rows."""
+    if (dimensions(part) or [1])[0] is not None:
+        return part
+    return tf.ensure_shape(scope.replica.joined(part), part.shape)
+
+
 def _for_this_batch(
     scope: Scope, metric: KerasMetric, args: tuple[Any, ...], options: dict[str, Any]
 ) -> tuple[Any, Part]:
     """A Keras metric's result for this batch alone. Its running totals are put back afterwards."""
-    if scope.replica is not None:
-        raise UnsupportedError(
-            f"With strategy=, the metric {metric.name} would see only a part of the batch. Give "
-            "one that is a mean over samples, by name or as a function."
-        )
     with metric_state.holding(scope, metric, None):
         scope.call(metric.update_state, *args, **options)
         result = metric_state.as_tensors(scope.call(metric.result))

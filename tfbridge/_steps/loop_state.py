@@ -37,6 +37,8 @@ class LoopState:
         # The optimizer that a name stands for, with its targets, by the name and their ids.
         self.named_optimizers: dict[Any, Any] = {}
         self.updates: dict[Hashable, Update] = {}
+        # The Keras metrics that traces refer to by name, since a trace cannot return an object.
+        self.metrics: dict[str, Any] = {}
         self.is_chief = True
         # For `export`: what the model has been given, and the calls that it has added to a graph.
         self.given_inputs = GivenInputs()
@@ -79,5 +81,6 @@ class LoopState:
         self.named_optimizers.clear()
         self.updates.clear()
         self.sums.clear()
+        self.metrics.clear()
         self.exported_calls.clear()
         self.nonfinite_flag = None

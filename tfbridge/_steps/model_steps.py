@@ -122,7 +122,7 @@ class ModelSteps(StepRunner):
         terms += [tf.reduce_sum(term) for term in added]
         if not terms:
             raise missing_loss()
-        report, parts = {"loss": total_of(terms)}, {}
+        report, parts, whole = {"loss": total_of(terms)}, {}, {}
         for paired in pairing:
             if paired.loss_key is not None:
                 report[paired.loss_key] = losses[paired.loss_key]
@@ -130,8 +130,10 @@ class ModelSteps(StepRunner):
                 report[key], part = metric(scope, paired.batch)
                 if part is not None:
                     parts[key] = part
+                if metric.has_state and scope.replica is not None:
+                    whole[key], report[key] = report[key], None
         step._minimize(report["loss"], self.optimizer, self._model, measures=False)
-        self._metrics.find_parts = lambda _: parts
+        self._metrics.find_parts, self._metrics.of_all_replicas = lambda _: parts, whole
         return report
 
     @staticmethod

@@ -56,15 +56,14 @@ def _finish(
     training: bool, metrics: StepMetrics, scope: ExecutorScope, result: object
 ) -> Mapping[str, Any]:
     differences.check_reached(scope)
-    values = as_mapping(result)
-    parts = metrics.take_parts(values)
+    values, parts = metrics.finish(_as_mapping(result))
     if watchers and training:
         extras = [watcher.extra_results(scope.minimized, values) for watcher in watchers]
         values = {**values, _FOR_WATCHERS: extras}
     return {**values, _FOR_TOTALS: parts} if parts else values
 
 
-def as_mapping(result: object) -> Mapping[str, Any]:
+def _as_mapping(result: object) -> Mapping[str, Any]:
     if result is None:
         return {}
     if isinstance(result, (list, tuple)):
@@ -91,7 +90,7 @@ class StepRunner:
         """`options` are those of `Compiled`."""
         self.executor, self.state = executor, state
         self.random_ops = RandomOps()
-        self._metrics = StepMetrics(executor)
+        self._metrics = StepMetrics(executor, state.metrics)
         watched = None if self._finds_parts else self._metrics
 
         def form(training: bool, **how: bool) -> Compiled:

@@ -34,12 +34,13 @@ def _result(metric: KerasMetric, state: Data) -> Data:
 class StepMetrics:
     """The Keras metrics of one step: it finds them in a trace, and runs their code for `Totals`."""
 
-    def __init__(self, executor: Executor) -> None:
-        self.executor = executor
+    def __init__(self, executor: Executor, by_name: dict[str, KerasMetric]) -> None:
+        """`by_name` is shared by a loop's steps, as one may replace another within an epoch."""
+        self.executor, self._by_name = executor, by_name
         # Set by the code that is being traced. It gives the parts of that code's results.
         self.find_parts: Callable[[Mapping[str, Data]], Mapping[str, Part]] | None = None
-        # A trace cannot return an object, so a part that leaves one has a name from here instead.
-        self._by_name: dict[str, KerasMetric] = {}
+        # Set by it too: results that are the whole batch's already, and so are not to be joined.
+        self.of_all_replicas: dict[str, Data] = {}
         self._functions: dict[tuple[object, str], Compiled] = {}
 
     @contextlib.contextmanager
@@ -51,17 +52,19 @@ class StepMetrics:
             yield
         self.find_parts = calls.parts
 
-    def take_parts(self, values: Mapping[str, Data]) -> dict[str, Part]:
-        """What the trace returns beside `values`."""
-        find, self.find_parts = self.find_parts, None
+    def finish(self, values: Mapping[str, Data]) -> tuple[Mapping[str, Data], dict[str, Part]]:
+        """The results of the code that has just been traced, and their parts."""
+        find, whole = self.find_parts, self.of_all_replicas
+        self.find_parts, self.of_all_replicas = None, {}
         parts = dict(find(values)) if find else {}
         for key, part in parts.items():
             if part.metric is not None:
                 self._by_name[str(id(part.metric))] = part.metric
                 parts[key] = part._replace(metric=str(id(part.metric)))
-        return parts
+        return {**values, **whole} if whole else values, parts
 
     def run(self, function: Callable[..., Data], name: str, *args: Data) -> Data:
+        self.executor.check_open()
         metric = self._by_name[name]
         if (function, name) not in self._functions:
             methods = [getattr(type(metric), n, None) for n in metric_state.METHODS]
@@ -158,7 +161,7 @@ def _added(state: Sequence[Array] | None, batch: Sequence[Array]) -> tuple[Array
     """In float64, since a float32 count stops growing at 16 million."""
     if not state:
         return tuple(np.array(value, np.float64) for value in batch)
-    return tuple(np.asarray(kept + value) for kept, value in zip(state, batch)) or tuple(state)
+    return tuple(np.asarray(kept + value) for kept, value in zip(state, batch))
 
 
 def _plain(value: Any) -> Any:

@@ -15,14 +15,17 @@ from tfbridge._steps.model_steps import missing_loss, missing_optimizer
 from tfbridge._steps.step import Step
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.generations import keras_of
-from tfbridge._tf.keras.layers import layer_losses, layers_in
+from tfbridge._tf.keras.layers import keras_class_names, layer_losses, layers_in
 from tfbridge._tf.keras.step_members import unpacked
 from tfbridge._tracing.executor import current_scope
 
 
-def metrics_in(model: Model) -> list[KerasMetric]:
+def metrics_in(model: Model, of_inner_models: bool = True) -> list[KerasMetric]:
     """The metrics that a model and its layers hold, each once."""
-    found = (metric for layer in layers_in(model) for metric in inner_metrics(layer))
+    layers = layers_in(model)
+    if not of_inner_models:
+        layers = [model, *(layer for layer in layers if "Model" not in keras_class_names(layer))]
+    found = (metric for layer in layers for metric in inner_metrics(layer))
     return list({id(metric): metric for metric in found}.values())
 
 
@@ -176,7 +179,7 @@ class SuppliedMembers:
                 paired.metrics[key].update(self._scope, self._metrics[key], paired.batch)
 
     def _listed(self) -> list[Any]:
-        own = metrics_in(self._model)
+        own = metrics_in(self._model, self._keras.lists_metrics_of_inner_models)
         self._calls.watch(own, are_new=True)  # `add_metric` makes one at the first call.
         losses, metrics = self.listed_losses(), self.listed_metrics()
         if not self._losses and any(metric.name == "loss" for metric in own):
@@ -200,7 +203,7 @@ class SuppliedMembers:
         self, x: Data, y: Data, y_pred: Data, sample_weight: Data = None
     ) -> dict[str, Data]:
         self.update_metrics(y, y_pred, sample_weight)
-        return self._scope.call(self._model.get_metrics_result)  # type: ignore[no-any-return]
+        return self._scope.call(self._model.get_metrics_result)
 
     def _stock_step(self, training: bool, data: Data) -> dict[str, Data]:
         model, call = self._model, self._scope.call

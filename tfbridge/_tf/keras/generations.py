@@ -61,6 +61,7 @@ class Keras:
     # Whether `model.metrics` has that metric even before a loss has been computed.
     always_tracks_the_loss = False
     lists_compiled_metrics_as_one = False
+    lists_metrics_of_inner_models = True
 
     # Optimizers.
     # Whether `TFOptimizer` is what `compile` makes of a `tf.train` optimizer, or a base class.
@@ -142,6 +143,7 @@ class Keras3(Keras):
     compute_loss_tracks_it = False
     always_tracks_the_loss = True
     lists_compiled_metrics_as_one = True
+    lists_metrics_of_inner_models = False
     wraps_train_optimizers = False
     has_own_variables = True
     calls_rate_functions = True

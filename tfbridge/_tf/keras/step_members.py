@@ -46,7 +46,7 @@ class _Member:
         return original.__get__(instance, owner) if hasattr(original, "__get__") else original
 
     def __set__(self, instance: object, value: object) -> None:
-        if inspect.isdatadescriptor(self._original):
+        if hasattr(self._original, "__set__"):
             self._original.__set__(instance, value)
         else:
             vars(instance)[self._name] = value
