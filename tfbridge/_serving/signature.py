@@ -88,10 +88,8 @@ def _from_user(
     by_name = layouts if isinstance(layouts, Mapping) else {one.name: one for one in parts}
     if set(by_name) == set(names):
         parts = [by_name[name] for name in names]
-    elif (
-        len(parts) != len(names)
-        or (len(names) > 1
-        and (isinstance(layouts, Mapping) or not models.has_one_input_order(model)))
+    elif len(parts) != len(names) or (
+        len(names) > 1 and (isinstance(layouts, Mapping) or not models.has_one_input_order(model))
     ):
         raise ConfigurationError(
             f"inputs= does not match the model's inputs, {names}. Give a dict with those keys."
