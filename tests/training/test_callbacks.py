@@ -1,6 +1,7 @@
 """Keras's callbacks in `loop.train`: against the real `fit`, and across a checkpoint."""
 
 import collections
+import contextlib
 import csv
 import importlib.util
 import random
@@ -10,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfbridge
+from tfbridge._training.callbacks.files import divert
 from tfbridge.errors import ConfigurationError, UnsupportedError
 
 from support import KERAS_3, close_to, column, sgd, unit_model, warnings_seen, weight_of
@@ -357,3 +359,15 @@ def test_a_metric_object_of_any_name_can_be_monitored(make_loop):
     loop = make_loop(unit_model(), "mse", sgd(), metrics=[metric])
     train(loop, callbacks.EarlyStopping("val_gap", patience=1), 9)
     assert len(loop.history) == 3
+
+
+def test_the_files_of_a_worker_that_is_not_the_chief_are_not_kept(make_loop, tmp_path):
+    path = str(tmp_path / f"{{epoch}}{WEIGHTS}")
+    saver = callbacks.ModelCheckpoint(path, save_weights_only=True)
+    with contextlib.ExitStack() as stack:
+        divert(saver, stack)
+        train(make_loop(unit_model(), "mse", sgd()), saver, 1)
+        diverted = saver.filepath
+        assert tf.io.gfile.exists(diverted)
+    assert not tf.io.gfile.exists(diverted)
+    assert (saver.filepath, list(tmp_path.iterdir())) == (path, [])

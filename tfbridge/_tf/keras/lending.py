@@ -52,12 +52,12 @@ class _LentAttribute:
         return vars(model)[self._name]
 
     def __set__(self, model: Model, value: object) -> None:
-        vars(model)[self._name] = value
+        model.__dict__[self._name] = value
 
     def __delete__(self, model: Model) -> None:
         if self._name not in vars(model):
             raise AttributeError(self._name)
-        del vars(model)[self._name]
+        del model.__dict__[self._name]
 
 
 @contextlib.contextmanager

@@ -26,6 +26,7 @@ from tfbridge._tf.keras.callbacks import (
 from tfbridge._tf.keras.generations import keras_class_names, keras_of
 from tfbridge._tf.keras.lending import lending
 from tfbridge._tf.keras.models import compiled_settings
+from tfbridge._tf.variables import is_variable
 from tfbridge._tracing.executor import Executor
 from tfbridge._training.callbacks import checks, files
 from tfbridge._training.callbacks.memory import Memory
@@ -117,9 +118,17 @@ class KerasCallbacks(Listener):
             self._optimizer = self._view = optimizer
             self._mirror = None if optimizer is None else RateMirror(self._executor, optimizer)
             if keras_of(optimizer).is_keras:
-                adapt_optimizer(optimizer).absorb_settings()
+                self._prepare_keras_optimizer(optimizer)
             elif self._mirror is not None:
                 self._view = OptimizerView(self._executor, optimizer, self._mirror)
+
+    def _prepare_keras_optimizer(self, optimizer: AnyOptimizer) -> None:
+        """A callback may read the rate before any step has run."""
+        adapter = adapt_optimizer(optimizer)
+        adapter.absorb_settings()
+        if self._graph is not None:  # Reading a variable through the loop initializes it.
+            held = [adapter.get_rate(), *vars(adapter.inner).values()]
+            self._executor.run(list(filter(is_variable, held)))
 
     def _shown_optimizer(self) -> AnyOptimizer:
         self._follow_optimizer()  # A callback may have compiled the model.
@@ -219,7 +228,7 @@ class KerasCallbacks(Listener):
                 self._model.stop_training = bool(state["stops"])
 
     def _lend_stop_flag(self) -> None:
-        own = vars(self._model)
+        own = self._model.__dict__
         if "stop_training" in own:
             self._cleanup.callback(own.update, stop_training=own["stop_training"])
         else:

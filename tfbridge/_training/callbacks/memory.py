@@ -151,7 +151,7 @@ def _decoded(stored: Any) -> Any:
     if type(stored) in _PLAIN:
         return stored
     is_tagged = isinstance(stored, Mapping) and len(stored) == 1
-    kind, content = next(iter(stored.items())) if is_tagged else (None, None)
+    kind, content = next(iter(stored.items())) if is_tagged else ("", ())
     if kind in _SEQUENCES:
         return _SEQUENCES[kind](map(_decoded, content))
     if kind == "dict":
