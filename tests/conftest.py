@@ -17,6 +17,7 @@ PATHS_OF_TIER = {
         "distributed",
         "run",
         "verify",
+        "training/test_killed_run.py",
         "test_benchmarks.py",
         "test_doc_examples.py",
         "test_legacy_examples.py",

@@ -56,9 +56,10 @@ from tfbridge._training import arguments
 from tfbridge._training.display import Display
 from tfbridge._training.evaluation import Evaluation
 from tfbridge._training.listeners import Log, Logs
+from tfbridge._training.parts import Parts
 from tfbridge._training.run import Schedule
 from tfbridge._training.sources import make_source
-from tfbridge._training.trainer import Parts, Trainer
+from tfbridge._training.trainer import Trainer
 from tfbridge.errors import BatchError, ConfigurationError, TfBridgeWarning
 
 _Function = Callable[..., Any]
@@ -369,7 +370,6 @@ class LoopSession(_Base):
             arguments.validation_of(
                 executor, validation_data, validation_steps, validation_batch_size, batch_size
             ),
-            is_saved=checkpoint is not None,
         )
         arguments.check_schedule(schedule, source)
         saving = arguments.saving_of(checkpoint, save_every, keep, save_on_sigterm)
@@ -381,7 +381,12 @@ class LoopSession(_Base):
             metrics = self._given.metrics, self._given.weighted_metrics
             listeners.append(
                 KerasCallbacks(
-                    callbacks, executor, self._model, lambda: self.optimizer, metrics, steps_per_call
+                    callbacks,
+                    executor,
+                    self._model,
+                    lambda: self.optimizer,
+                    metrics,
+                    steps_per_call,
                 )
             )
         if progress and self._state.is_chief:

@@ -298,3 +298,31 @@ def test_a_damaged_position_is_refused(make_loop, tmp_path):
     loop.save(tmp_path / "step-00000000.ckpt")
     with pytest.raises(TfBridgeError, match=r"not one of loop\.train"):
         loop.train([(X, Y)], checkpoint=tmp_path)
+
+
+@pytest.mark.parametrize("kept_in", ["a number", "a variable", "a tracked variable"])
+def test_a_value_that_the_checkpoint_lacks_gets_a_warning(make_loop, tmp_path, kept_in):
+    def script(stop=None):
+        loop, model, beta = make_loop(), unit_model(), 1.0
+        temperature, optimizer = loop.variable(1.0), sgd()
+        loop.track(model=model, optimizer=optimizer)
+        if kept_in == "a tracked variable":
+            loop.track(temperature=temperature)
+
+        @loop.step
+        def fit(step, x):
+            step.minimize(beta * temperature * model(x), optimizer, model)
+
+        for result in loop.train([X] * 4, step=fit, checkpoint=tmp_path, save_every=1):
+            if result.step == stop:
+                return
+            if result.step == 1 and kept_in == "a number":
+                beta = 2.0
+            elif result.step == 1:
+                loop.assign(temperature, 2.0)
+
+    script(stop=3)
+    with warnings_seen() as seen:
+        script()
+    name = {"a number": ["beta"], "a variable": ["temperature"]}.get(kept_in, [])
+    assert [message.split(",")[0] for message in seen] == [f"The step reads {n}" for n in name]

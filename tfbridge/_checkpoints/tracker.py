@@ -11,6 +11,7 @@ from tfbridge._checkpoints.report import RestoreReport
 from tfbridge._checkpoints.restoring import Restoration
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._tf import file_systems
+from tfbridge._tf.variables import is_variable, unwrap
 from tfbridge._tracing.executor import Executor
 from tfbridge.errors import ConfigurationError
 
@@ -69,6 +70,16 @@ class Tracker:
         with self._executor.lock, own_format.opened(file_systems.resolved(path)) as contents:
             weights = contents._replace(optimizers={}, has_optimizers=False)
             Restoration(self._executor, self._state, self._inventory()).run(path, weights, True)
+
+    def saved_variables(self) -> set[int]:
+        """The ids of the variables whose values a checkpoint would hold."""
+        with self._executor.lock:
+            inventory = self._inventory()
+            found = [*inventory.variables.values(), *inventory.structure.seeds.values()]
+            for adapter in inventory.optimizers.values():
+                with self._executor.building():
+                    found += [*adapter.variables(), *filter(is_variable, [adapter.get_rate()])]
+            return {id(unwrap(variable)) for variable in found}
 
     def is_built(self) -> bool:
         with self._executor.lock:

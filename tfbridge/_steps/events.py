@@ -86,6 +86,9 @@ class Listener:
     def after_train(self) -> None:
         """Every listener has heard of that end."""
 
+    def before_save(self) -> None:
+        """A checkpoint is about to be written. This can be told between any two events."""
+
     def close(self) -> None:
         """The call is over, whether it ended, failed or was left."""
 

@@ -22,6 +22,7 @@ from tfbridge._tf.environment import tf
 from tfbridge._tf.scope import active
 from tfbridge._tracing.compiled import Compiled, Steps
 from tfbridge._tracing.executor import Executor, ExecutorScope, active_scope
+from tfbridge._tracing.guards.survey import Survey
 from tfbridge.errors import BatchError, NonFiniteError, StepError, TfBridgeWarning
 
 _FOR_WATCHERS = "tfbridge: watched"
@@ -122,6 +123,10 @@ class StepRunner:
     def new_totals(self, training: bool, state: events.State | None = None) -> Totals:
         """What adds this step's results up, from nothing or from an earlier one's `state()`."""
         return Totals(self._metrics, state)
+
+    def survey(self) -> Survey:
+        """What the step's code can read now."""
+        return Survey(self._train.survey_roots)
 
     def run(
         self,

@@ -26,7 +26,8 @@ def checksum(data: Data) -> int:
     total = 0
     for leaf in nest.leaves(data, values.is_plain_list):
         leaf = leaf.numpy() if hasattr(leaf, "numpy") else getattr(leaf, "values", leaf)
-        if isinstance(leaf, list) and all(isinstance(item, (int, float)) for item in leaf):
+        is_numbers = isinstance(leaf, list) and all(isinstance(v, (int, float)) for v in leaf)
+        if is_numbers or isinstance(leaf, (np.generic, int, float)):
             leaf = np.array(leaf)
         if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biuf":
             sample = leaf.flat[:: leaf.size // _ELEMENTS_IN_A_CHECKSUM + 1]

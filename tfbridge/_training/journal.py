@@ -34,6 +34,8 @@ class Call:
     end: dict[str, Any] | None = None
     start_rate: float | None = None
     callbacks: State | None = None
+    # The values that the step reads and the checkpoint does not hold, of those that have changed.
+    unsaved: dict[str, float] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass
@@ -82,6 +84,11 @@ class Journal:
             "epoch_so_far": {**vars(epoch), "totals": epoch.totals.state()},
             "random": random_state(),
         }
+
+    def forget_history_from(self, number: int) -> None:
+        """Drop the epochs of this call and of the later ones."""
+        added = sum(len(call.history) for n, call in self.calls.items() if n >= number)
+        del self.history[max(len(self.history) - added, 0) :]
 
     def adopt_counts(self, position: State) -> None:
         self.history[:] = [dict(entry) for entry in position["history"]]

@@ -9,7 +9,6 @@ import sys
 from typing import Callable, Generator, Iterable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base.types import Data
-from tfbridge._base.user_code import warn
 from tfbridge._data.class_weights import ClassWeights
 from tfbridge._steps.events import Listener, Outline, overriding
 from tfbridge._steps.grouping import copied, train_in_groups
@@ -17,10 +16,10 @@ from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.runner import StepRunner
 from tfbridge._training.evaluation import Evaluation, count_rows
-from tfbridge._training.interruptions import raises_keyboard_interrupt
 from tfbridge._training.journal import Epoch, Journal, Place
+from tfbridge._training.resuming.interruptions import raises_keyboard_interrupt
 from tfbridge._training.signals import DeferredSignals
-from tfbridge.errors import BatchError, TfBridgeWarning
+from tfbridge.errors import BatchError
 
 
 class Schedule(NamedTuple):
@@ -33,7 +32,6 @@ class Schedule(NamedTuple):
     accumulate: int
     class_weights: ClassWeights | None
     validation: Evaluation | None
-    is_saved: bool
 
 
 class Run:
@@ -49,7 +47,7 @@ class Run:
         self._runner, self._state, self._journal = runner, state, journal
         self.place, self._schedule, self._listeners = place, schedule, list(listeners)
         self._signals = DeferredSignals()
-        self._is_under_way = self._has_warned = False
+        self._is_under_way = False
         # The sizes of the batches that have been read and not yet trained on.
         self._rows: collections.deque[int] = collections.deque()
         self._stops = overriding(listeners, "wants_to_stop")
@@ -87,7 +85,7 @@ class Run:
         self._listeners, self._stops, self._batch_begins = [], [], []
         self._schedule = self._schedule._replace(validation=None)
 
-    def _tell(self, event: str, *args: object) -> None:
+    def tell(self, event: str, *args: object) -> None:
         for handler in overriding(self._listeners, event):
             handler(*args)
 
@@ -95,10 +93,10 @@ class Run:
         call, signals = self.place.call, self._signals
         if call.is_finished and self._is_over():
             if call.callbacks is not None:
-                self._tell("on_passed_over", call.callbacks)
+                self.tell("on_passed_over", call.callbacks)
             return
         call.is_finished, signals.is_holding = False, True
-        self._tell("on_train_begin", self._outline(), call.callbacks)
+        self.tell("on_train_begin", self._outline(), call.callbacks)
         self._is_under_way = True
         while not self._is_over():
             epoch = self.place.epoch
@@ -106,14 +104,14 @@ class Run:
                 call.first_epoch + call.epochs,
                 epoch.batches if epoch.has_begun else None,
             )
-            self._tell("on_epoch_begin", number, batch)
+            self.tell("on_epoch_begin", number, batch)
             epoch.has_begun = True
             yield from self._batches(epoch)
             if epoch.is_whole:
                 self._end_epoch(epoch, number)
-        self._tell("on_train_end", call.history[-1] if call.history else {})
+        self.tell("on_train_end", call.history[-1] if call.history else {})
         call.is_finished = True
-        self._tell("after_train")
+        self.tell("after_train")
 
     def _outline(self) -> Outline:
         schedule, call = self._schedule, self.place.call
@@ -220,25 +218,11 @@ class Run:
                 epoch.totals.add(result, rows)
         epoch.batches += len(results)
         place.call.batches += len(results)
-        if self._schedule.is_saved and not self._has_warned:
-            self._warn_of_random_ops()
         for tell in batch_ends:
             for batch, result in enumerate(results, first):
                 tell(batch, result)
         for wants_to_stop in self._stops:
             place.call.is_stopped |= wants_to_stop()
-
-    def _warn_of_random_ops(self) -> None:
-        kinds = self._runner().random_ops.found
-        if kinds:
-            self._has_warned = True
-            warn(
-                f"The step draws random numbers ({', '.join(kinds)}), as dropout does before Keras "
-                "3, and no checkpoint can hold those ops' state. A resumed run draws other "
-                "numbers, so it will not end with exactly the weights of an unbroken one. Draws "
-                "from a tracked tf.random.Generator, or stateless ones, do resume.",
-                TfBridgeWarning,
-            )
 
     def _end_epoch(self, epoch: Epoch, number: int) -> None:
         call, journal, validation = self.place.call, self._journal, self._schedule.validation
@@ -247,12 +231,12 @@ class Run:
             # Validation changes nothing, so Ctrl-C need not wait for it.
             self._signals.is_holding = False
             self._signals.deliver()
-            self._tell("on_test_begin")
+            self.tell("on_test_begin")
             values = validation.run(self._runner(), self._listeners)
             self._signals.is_holding = True
-            self._tell("on_test_end", values)
+            self.tell("on_test_end", values)
             entry.update((f"val_{key}", value) for key, value in values.items())
-        self._tell("on_epoch_end", number, entry)
+        self.tell("on_epoch_end", number, entry)
         call.epochs += 1
         journal.epochs += 1
         call.history.append({"epoch": journal.epochs, **_as_python(entry)})
@@ -260,7 +244,7 @@ class Run:
         self.place.epoch = Epoch(self._runner().new_totals(True))
         for wants_to_stop in self._stops:
             call.is_stopped |= wants_to_stop()
-        self._tell("after_epoch", self._is_over())
+        self.tell("after_epoch", self._is_over())
         if not self._is_over():
             self._signals.deliver()
 

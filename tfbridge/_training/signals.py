@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import signal
+import sys
 import threading
 import types
 from typing import Any, Callable, Iterator
@@ -18,7 +19,8 @@ _OTHERS = ("SIGALRM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
 def _is_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
+    """False too while Python exits, when a run that is still open is closed."""
+    return not sys.is_finalizing() and threading.current_thread() is threading.main_thread()
 
 
 class DeferredSignals:

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import math
 import os
-import time
-import weakref
-from typing import Any, Callable, Generator, Iterator, NamedTuple, Sequence
+import sys
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base import nest
-from tfbridge._base.types import AnyOptimizer, Model
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints.folder import CheckpointFolder, location
 from tfbridge._checkpoints.tracker import Tracker
-from tfbridge._steps.assignment import LearningRate
 from tfbridge._steps.events import Listener, overriding
 from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.runner import StepRunner
 from tfbridge._tracing.executor import Executor
 from tfbridge._training.cursor import Cursor, checksum
-from tfbridge._training.interruptions import Moment
 from tfbridge._training.journal import Call, Epoch, Journal, Place
 from tfbridge._training.listeners import Saves
-from tfbridge._training.resuming import SECONDS_OF_REPLAY, Resumption, reading_position
+from tfbridge._training.parts import Parts
+from tfbridge._training.resuming.interruptions import Moment
+from tfbridge._training.resuming.reruns import Reruns
+from tfbridge._training.resuming.resumption import Resumption, reading_position
+from tfbridge._training.resuming.unsaved import UnsavedState
 from tfbridge._training.run import Run, Schedule
 from tfbridge._training.sources import Source
 from tfbridge.errors import TfBridgeWarning
@@ -41,14 +39,6 @@ class Saving(NamedTuple):
     on_sigterm: bool
 
 
-class Parts(NamedTuple):
-    """The loop's own model and optimizer, and that optimizer's rate. Each may be None."""
-
-    model: Model
-    optimizer: AnyOptimizer
-    rate: LearningRate | None
-
-
 class Trainer:
     def __init__(
         self, executor: Executor, state: LoopState, tracker: Tracker, parts: Callable[[], Parts]
@@ -62,14 +52,11 @@ class Trainer:
         # The latest run, and those that are under way by the id of their place.
         self._run: Run | None = None
         self._runs: dict[int, Run] = {}
-        self._generator: Callable[[], Generator[StepResult, None, None] | None] = lambda: None
-        # When each call that saves was made, and the optimizer and weights that the latest left.
-        self._moments: dict[int, Moment] = {}
-        self._optimizer: AnyOptimizer = None
-        self._weights: int | None = None
+        self._reruns = Reruns(executor, self.journal, parts)
 
     def release(self) -> None:
-        self._run = self._optimizer = self._resumption = self.journal.place = None
+        self._reruns.release()
+        self._run = self._resumption = self.journal.place = None
         self._runs.clear()
 
     def note_position(self) -> None:
@@ -78,6 +65,7 @@ class Trainer:
             self._describe(self._run)
 
     def _describe(self, run: Run) -> None:
+        run.tell("before_save")
         run.note_listeners()
         if not run.place.call.is_finished or run.place.call.end is None:
             self._note_end(run.place.call)
@@ -108,25 +96,27 @@ class Trainer:
             place = self._find_place(runner(), source, schedule, listeners, saving, resume)
         self._number += 1
         if saving is not None:
-            self._moments[self._number] = Moment.now()
+            self._reruns.moments[self._number] = Moment.now()
         if place is None:
             return Results(iter(()))
         place.call.signature = signature
         self.journal.calls[self._number], self.journal.place = place.call, place
-        self._restored_path, self._optimizer, self._weights = None, self._parts().optimizer, None
+        self._restored_path = None
         if saving is not None:
-            self._warn_of_data(source, schedule)
+            validation = schedule.validation and schedule.validation.source
+            unsaved = UnsavedState(runner, self._tracker, place.call, source, validation)
             folder = self._folders[location(saving.folder)]
             save = functools.partial(self._save, folder, saving.keep, place)
             # It comes first, so that a folder in use is refused before anything is written.
             listeners = [
                 Saves(folder, save, self._state, saving.every, saving.on_sigterm),
                 *listeners,
+                unsaved,
             ]
         self._run = Run(runner, self._state, self.journal, place, schedule, listeners)
         self._runs[id(place)] = self._run
         generator = self._run.results(self._close)
-        self._generator = weakref.ref(generator)
+        self._reruns.note_start(generator)
         return Results(generator)
 
     def _find_place(
@@ -149,7 +139,7 @@ class Trainer:
         resumption, place = self._resumption, None
         if resumption is not None and (resumption.number or 0) > number:
             call = self.journal.calls[number] = resumption.pass_over(
-                number, runner, source, self._set_rate
+                number, runner, source, self._parts().set_rate
             )
             self._run = self.journal.place = None
             for tell in overriding(listeners, "on_passed_over") if call.callbacks else ():
@@ -183,7 +173,7 @@ class Trainer:
     ) -> Place:
         place = Place(call, Cursor(source), Epoch(runner.new_totals(True)))
         call.has_until_step = schedule.until_step is not None
-        call.start_rate = self._rate() if saving else None
+        call.start_rate = self._parts().get_rate() if saving else None
         last = self.journal.place
         if last is None:
             return place
@@ -206,35 +196,19 @@ class Trainer:
 
     def _interrupted_place(self, signature: str, source: Source, saving: Saving) -> Place | None:
         """If a cell that was interrupted is being run again, go back to where it was."""
-        run, now = self._run, Moment.now()
-        then = self._moments.get(self._number)
-        if run is None or then is None or run.place.call.is_finished or now.is_same_cell(then):
+        run = self._run
+        number = None if run is None else self._reruns.call_made_again(run, signature)
+        if run is None or number is None:
             return None
-        if not (run.was_interrupted or now.has_failed_since(then)):
-            return None
-        same_calls = [
-            number
-            for number, moment in self._moments.items()
-            if moment.cell == then.cell and self.journal.calls[number].signature == signature
-        ]
-        if not same_calls:
-            return None
-        generator = self._generator()
-        if generator is not None:
-            generator.close()
-        is_unchanged = self._optimizer is self._parts().optimizer and (
-            self._weights in (None, self._weights_checksum())
-        )
-        if same_calls[0] == self._number and is_unchanged:
+        if number == self._number and self._reruns.finds_loop_as_it_was_left():
             self._number -= 1
-            return self._taken_up(run, source)
+            return self._reruns.taken_up(run, source)
+        # The cell has made earlier calls, or has changed the loop. It resumes as a script would.
         files = self._folders[location(saving.folder)].files()
-        resumption = files and Resumption(self._tracker, self._state, self.journal, files)
-        if resumption and (resumption.number or 0) >= same_calls[0]:
-            self._resumption, self._number = resumption, same_calls[0] - 1
-            del self.journal.history[
-                len(self.journal.history) - self._entries_from(same_calls[0]) :
-            ]
+        resumption = Resumption(self._tracker, self._state, self.journal, files) if files else None
+        if resumption and (resumption.number or 0) >= number:
+            self._resumption, self._number = resumption, number - 1
+            self.journal.forget_history_from(number)
         else:
             warn(
                 "This call of loop.train was interrupted before its first checkpoint, and the "
@@ -243,47 +217,22 @@ class Trainer:
             )
         return None
 
-    def _entries_from(self, number: int) -> int:
-        added = sum(len(call.history) for n, call in self.journal.calls.items() if n >= number)
-        return min(added, len(self.journal.history))
-
-    def _taken_up(self, run: Run, source: Source) -> Place:
-        place, call = run.place, run.place.call
-        is_same = place.cursor.source.is_same_as(source)
-        if call.passes and not (is_same and (run.is_intact or source.is_iterator)):
-            stored, place.cursor = place.cursor.state(), Cursor(source)
-            passes = 0 if is_same else call.passes - 1
-            place.cursor.go_back_to(
-                stored, passes, call.batches, time.monotonic() + SECONDS_OF_REPLAY
-            )
-        elif not call.passes:
-            place.cursor = Cursor(source)
-        # The cell may have set the rate again, as it did before the call first began.
-        rate, left = self._rate(), (call.end or {}).get("rate")
-        earlier = self.journal.calls.get(call.number - 1)
-        before = ((earlier and earlier.end) or {}).get("rate")
-        if rate and left and call.start_rate:
-            replayed = [call.start_rate, *([left * call.start_rate / before] if before else [])]
-            if any(math.isclose(rate, value, rel_tol=1e-5) for value in replayed):
-                self._set_rate(left)
-        return place
-
     def _close(self, run: Run) -> None:
         place = run.place
         self._runs.pop(id(place), None)
-        if self._executor.closed:
+        if self._executor.closed or sys.is_finalizing():
             return
         self._note_end(place.call)
-        may_be_run_again = place.call.number in self._moments and not place.call.is_finished
+        may_be_run_again = place.call.number in self._reruns.moments and not place.call.is_finished
         if may_be_run_again or run.was_interrupted:
             run.note_listeners()
-            self._weights = self._weights_checksum()
+            self._reruns.note_unfinished()
         has_more = place.call.is_finished and place.cursor.is_open
         if not (may_be_run_again or has_more or place.cursor.has_to_catch_up):
             place.cursor.release()
 
     def _note_end(self, call: Call) -> None:
-        rate = self._rate() if self._moments else None
+        rate = self._parts().get_rate() if self._reruns.moments else None
         journal = self.journal
         call.end = {
             "steps": self._state.steps,
@@ -300,30 +249,6 @@ class Trainer:
             self._tracker.save(path)
 
         folder.save(self._state.steps, write, keep, self.journal.needed)
-
-    def _rate(self) -> float | None:
-        """The rate of the loop's own optimizer, if it is one that can be set."""
-        rate = self._parts().rate
-        return rate.get() if rate is not None and rate.can_be_set() else None
-
-    def _set_rate(self, value: float) -> None:
-        rate = self._parts().rate
-        if rate is not None and rate.can_be_set():
-            rate.set(value)
-
-    def _weights_checksum(self) -> int:
-        weights: list[Any] = []
-        with contextlib.suppress(ValueError):  # A model that is not built yet may refuse.
-            weights = list(getattr(self._parts().model, "trainable_variables", ()))[-2:]
-        return checksum(self._executor.run(weights)) if weights else 0
-
-    def _warn_of_data(self, source: Source, schedule: Schedule) -> None:
-        reason = source.why_not_repeatable()
-        if schedule.validation is not None and schedule.validation.source.is_iterator:
-            reason = "its validation data is a generator; give a function that makes it"
-        if reason is not None:
-            message = f"If this run is resumed, it will not end as an unbroken one would: {reason}."
-            self._executor.warn_once(message, message, TfBridgeWarning)
 
 
 def _take_up_pass(last: Place, place: Place) -> bool:

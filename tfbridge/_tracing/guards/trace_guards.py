@@ -80,6 +80,15 @@ class TraceGuards:
         self._values = now
         return True
 
+    def numbers(self) -> dict[str, float]:
+        """The guarded numbers and flags, by label. Lengths and NaNs are left out."""
+        return {
+            guard.label: float(guard.value)
+            for guard in self._guards.values()
+            if isinstance(guard.value, (int, float, np.floating, np.integer))
+            if guard.kind != "length" and guard.value == guard.value
+        }
+
     def changed(self) -> list[str]:
         return [g.label for g in self._guards.values() if not _equal(g.value, g.read())]
 

@@ -1,0 +1,1 @@
+"""Takes a run up again: in a new process, or in a notebook after an interruption."""
