@@ -212,7 +212,9 @@ def test_tensorboard_gets_the_losses(make_loop, has_model, tmp_path):
     for key in ("loss", "val_loss"):
         assert [value for _, value in found[f"epoch_{key}"]] == close_to(values(loop, key))
     assert [value for _, value in found["batch_loss"]] == close_to(losses)
-    assert len({step for step, _ in found["batch_loss"]}) == 4
+    # Early versions of Keras 3 write every batch at step 0, in fit too.
+    if not isinstance(getattr(board, "_train_step", None), int):
+        assert len({step for step, _ in found["batch_loss"]}) == 4
 
 
 def test_a_custom_step_with_a_module_and_the_loops_optimizer(make_loop):
