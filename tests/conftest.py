@@ -17,6 +17,7 @@ PATHS_OF_TIER = {
         "distributed",
         "run",
         "verify",
+        "executors/test_devices.py",
         "training/test_killed_run.py",
         "test_benchmarks.py",
         "test_doc_examples.py",
@@ -59,6 +60,7 @@ class Selection:
         self.named = [path for path in paths if TESTS in path.parents]
         self.also = config.getoption("also") if self.is_by_tier else []
         self.tiers = self._tiers(config.getoption("tiers")) if self.is_by_tier else []
+        self.modes = config.getoption("modes") if self.is_by_tier else None
         self.paths = self.named + [file_of(test, ROOT) for test in self.also]
 
     @staticmethod
@@ -85,6 +87,10 @@ class Selection:
         )
 
     def runs(self, item):
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        mode = given.get("mode") or given.get("any_mode")
+        if mode and self.modes not in (None, "all") and mode not in self.modes.split(","):
+            return False
         return (
             tier_of(item.path) in self.tiers
             or any(is_within(item.path, path) for path in self.named)
@@ -94,6 +100,7 @@ class Selection:
 
 def pytest_addoption(parser):
     parser.addoption("--tiers", help=f"run only these, with commas between: {', '.join(TIERS)}")
+    parser.addoption("--modes", help="run a test that takes a mode only in these, or in 'all'")
     parser.addoption(
         "--also", action="append", default=[], help="a folder, file or class to run besides them"
     )

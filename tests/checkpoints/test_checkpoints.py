@@ -136,7 +136,13 @@ def test_an_optimizer_given_by_name_needs_no_tracking(path):
     def start():
         loop, model = LoopSession(), unit_model()
         loop.track(parts=[model])
-        return loop, loop.step(lambda step: step.minimize(model(X) ** 4, "adam", model) or model(X))
+
+        @loop.step
+        def fit(step):
+            step.minimize(model(X) ** 4, "adam", model)
+            return model(X)
+
+        return loop, fit
 
     def outputs(step, count):
         return [step.train().loss for _ in range(count)]

@@ -118,7 +118,8 @@ class Inventory:
         return found
 
     def _untracked_variables(self, update: Update) -> list[Variable]:
-        held = structure_of(list(update.targets)).variables.values()
+        unknown = [target for target in update.targets if self.structure.key_of(target) is None]
+        held = structure_of(unknown).variables.values()
         return [v for v in (*update.variables, *held) if self.structure.key_of(v) is None]
 
     def _is_named(self, optimizer: AnyOptimizer) -> bool:

@@ -63,7 +63,9 @@ def _invoke(function, args, kwargs):  # type: ignore[no-untyped-def]
 @functools.lru_cache(maxsize=None)
 def _converting_invoke() -> Any:
     config = private.autograph_config
-    rules = (*config.CONVERSION_RULES, config.DoNotConvert("tfbridge"))
+    # The libraries handle no tensors, and converting them can take a minute.
+    left_alone = ("tfbridge", "pandas", "scipy", "configparser")
+    rules = (*config.CONVERSION_RULES, *map(config.DoNotConvert, left_alone))
     _CONVERSION_RULES.set(config, "CONVERSION_RULES", rules)
     _CONVERSION_RULES.on_undo(_converting_invoke.cache_clear)
     return tf.autograph.to_graph(_invoke, recursive=True)

@@ -144,7 +144,7 @@ def _with_activation_moved(
     return config
 
 
-def _activation_of(kinds: set[str], settings: Mapping[str, Any]) -> Any:
+def _activation_of(kinds: frozenset[str], settings: Mapping[str, Any]) -> Any:
     if "Activation" in kinds:
         return settings.get("activation")
     return next((kind.lower() for kind in kinds & {"ReLU", "Softmax", "ELU"}), None)

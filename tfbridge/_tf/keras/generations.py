@@ -189,9 +189,14 @@ def _keras_of_class(kind: type) -> Keras:
     return Keras()
 
 
-def keras_class_names(instance: object) -> set[str]:
+def keras_class_names(instance: object) -> frozenset[str]:
     """The names of the Keras classes that an object is an instance of, whichever Keras it is."""
-    if not keras_of(instance).is_keras:
-        return set()
-    homes = ("tensorflow.", "keras.", "tf_keras.")
-    return {base.__name__ for base in type(instance).__mro__ if base.__module__.startswith(homes)}
+    return _class_names(type(instance))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=1024)
+def _class_names(kind: type) -> frozenset[str]:
+    homes = ("tensorflow.", "keras.", "tf_keras.") if _keras_of_class(kind).is_keras else ()
+    return frozenset(
+        base.__name__ for base in kind.__mro__ if str(base.__module__).startswith(homes)
+    )

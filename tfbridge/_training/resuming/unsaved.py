@@ -32,6 +32,7 @@ class UnsavedState(Listener):
         validation: Source | None,
     ) -> None:
         self._runner, self._tracker, self._call = runner, tracker, call
+        self._saved: set[int] = set()
         self._at_first: dict[str, float] | None = None
         self._on_resuming = self._values() if call.unsaved else None
         self._batches = 0
@@ -52,7 +53,7 @@ class UnsavedState(Listener):
         survey = runner.survey()
         reached = survey.labelled()
         metrics = [value for _, value in reached if "Metric" in keras_class_names(value)]
-        saved = self._tracker.saved_variables()
+        saved = self._saved = self._saved or self._tracker.saved_variables()
         saved.update(id(unwrap(variable)) for metric in metrics for variable in metric.variables)
         untracked = {
             label: unwrap(value)
@@ -80,6 +81,7 @@ class UnsavedState(Listener):
     def on_batch_end(self, batch: int, result: StepResult) -> None:
         self._batches += 1
         if self._at_first is None:
+            self._saved.clear()  # The first step may have made variables.
             self._at_first = self._values()
         kinds = self._runner().random_ops.found if self._batches <= 2 else None
         if kinds:
