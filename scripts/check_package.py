@@ -17,6 +17,15 @@ layer = tf.keras.layers.Dense(1, use_bias=False, kernel_initializer="ones", inpu
 with tfbridge.LoopSession(tf.keras.Sequential([layer]), loss="mse", optimizer="sgd") as loop:
     print(tf.__version__, loop.train_step(np.array([[1.0]]), np.array([[3.0]])).loss)
 """
+LOOP_ON_A_TENSOR = """
+import tfbridge
+def total(count):
+    return sum(range(count))
+try:
+    tfbridge.LoopSession().function(total)(5)
+except tfbridge.TfBridgeError as error:
+    print(error)
+"""
 
 
 def run(*command: object) -> str:
@@ -68,6 +77,11 @@ def main(work: Path) -> None:
     check("`tfbridge env` reports 1.15.5", "1.15.5" in report, report)
     output = run(python, "-c", ONE_STEP)
     check("a training step gives the right loss", output.split() == ["1.15.5", "4.0"], output)
+
+    run(uv, "pip", "install", "-p", python, "gast==0.3.3")
+    (work / "loop_on_a_tensor.py").write_text(LOOP_ON_A_TENSOR, "utf-8")
+    output = run(python, work / "loop_on_a_tensor.py")
+    check("the wrong gast is named, with its fix", "pip install gast==0.2.2" in output, output)
 
 
 if __name__ == "__main__":

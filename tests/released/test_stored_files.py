@@ -37,8 +37,9 @@ def unbroken_losses():
     return losses
 
 
-def test_a_half_finished_run_resumes_on_its_own_curve(mode, tmp_path):
-    folder = Path(shutil.copytree(SAMPLES, tmp_path / "copy"))
+@pytest.mark.parametrize("sample", ["release-0.1.0", "run-format-2"])
+def test_a_half_finished_run_resumes_on_its_own_curve(mode, tmp_path, sample):
+    folder = Path(shutil.copytree(TESTS / "samples" / sample, tmp_path / "copy"))
     with run.new_loop(mode=mode) as loop:
         losses = [result.loss for result in run.train(loop, folder)]
     assert losses == close_to(unbroken_losses()[run.STOPPED_AT :], rel=1e-4)
@@ -60,3 +61,13 @@ def test_what_a_loop_hands_back_keeps_its_members(make_loop, tmp_path):
     loop.train_step(column(1), column(0))
     loop.save(tmp_path / "a")
     assert loop.restore(tmp_path / "a")._fields[:4] == ("path", "steps", "paired", "left")
+
+
+def test_a_released_run_keeps_its_orders_in_later_calls(mode, tmp_path):
+    """That release began the orders anew at each call, so its curve does."""
+    folder = Path(shutil.copytree(SAMPLES, tmp_path / "copy"))
+    with run.new_loop(mode=mode) as loop:
+        list(run.train(loop, folder))
+        look = loop.step(lambda step, rows: {"rows": rows})
+        (result,) = loop.train((np.arange(10),), step=look, batch_size=10, shuffle=True, seed=3)
+    assert result["rows"].tolist() == np.random.RandomState([3, 0]).permutation(10).tolist()

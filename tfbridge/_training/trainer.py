@@ -151,9 +151,8 @@ class Trainer:
             if resumption.number == number or is_taken_up:
                 place = resumption.place(number, runner, source)
             self._resumption = None
-        if (
-            folder is not None
-        ):  # Only now: a call that has failed must resume when it is made again.
+        # Only now: a call that has failed to resume must try again when it is made again.
+        if folder is not None:
             self._folders[folder.path] = folder
         if self._resumption is not None:
             return None
@@ -177,10 +176,8 @@ class Trainer:
         last = self.journal.place
         if last is None:
             return place
-        if (
-            sum(getattr(v, "nbytes", 0) for v in nest.leaves(last.call.callbacks))
-            > _MOST_BYTES_KEPT
-        ):
+        size = sum(getattr(value, "nbytes", 0) for value in nest.leaves(last.call.callbacks))
+        if size > _MOST_BYTES_KEPT:
             last.call.callbacks = None
         if last.cursor.source.is_same_as(source):
             last.cursor.catch_up()
