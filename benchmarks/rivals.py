@@ -70,7 +70,7 @@ def in_groups(workload, **options):
 def floor(workload):
     """The bare runtime call of the function that `train_step` runs, with no check at all."""
     loop, ((x, y),) = loop_of(workload), workload.batches(1)
-    module, name = (callables, "make_callable") if TF1 else (traced.Trace, "__init__")
+    module, name = (callables, "make_callable") if TF1 else (traced.TracedFunction, "__init__")
     with _noting(module, name) as made:
         start = loop.model.get_weights()
         loop.train_step(x, y)

@@ -47,6 +47,7 @@ from tfbridge._steps.own_steps.runner import OwnSteps, check_fit_for_own_steps
 from tfbridge._steps.result import StepResult
 from tfbridge._steps.runner import StepRunner, refuse_inside_a_step
 from tfbridge._steps.step_function import StepFunction
+from tfbridge._tf import file_systems
 from tfbridge._tf.environment import load_tensorflow, tf
 from tfbridge._tf.extensions import pass_for_a_session
 from tfbridge._tf.keras import models
@@ -420,7 +421,8 @@ class LoopSession(_Base):
         """
         runner = self._runner(step, "evaluate")
         evaluation = Evaluation(make_source(self._executor, batches, batch_size), steps)
-        return StepResult(evaluation.check("steps").run(runner), self._state.steps)
+        values = self._trainer.evaluated(functools.partial(evaluation.check("steps").run, runner))
+        return StepResult(values, self._state.steps)
 
     @overload
     def step(self, fn: _Function, *, static: Iterable[str] = ()) -> StepFunction: ...
@@ -541,6 +543,8 @@ class LoopSession(_Base):
             >>> loop.save("run.ckpt")
         """
         refuse_inside_a_step("loop.save", "Save between steps.")
+        if self._trainer.has_later_weights and file_systems.exists(file_systems.resolved(path)):
+            return  # The run that is being resumed wrote it here, from the right weights.
         self._trainer.note_position()
         self._tracker.save(os.fspath(path))
 
@@ -565,6 +569,8 @@ class LoopSession(_Base):
             {'seen': 'seen'}
         """
         refuse_inside_a_step("loop.restore", "Restore between steps.")
+        # On the way back to a checkpoint, a later phase may have written this file since.
+        partial = partial or self._trainer.is_replaying
         report = self._tracker.restore(os.fspath(path), partial, names)
         self._trainer.note_restore(report.path)
         return report

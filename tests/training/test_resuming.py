@@ -1,5 +1,6 @@
 """A script that is stopped anywhere, and run again, ends as the unbroken run does."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -135,6 +136,7 @@ def test_ctrl_c_inside_a_step_waits_for_its_count(make_loop, ctrl_c, tmp_path):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.filterwarnings("ignore:This call of loop.train is taken for one")
 @pytest.mark.parametrize("stops", [(2,), (5,), (8,), (4, 5, 11)])
 @pytest.mark.parametrize("compiles_again", [False, True])
 def test_an_interrupted_cell_is_run_again(ctrl_c, tmp_path, stops, compiles_again):
@@ -326,3 +328,60 @@ def test_a_value_that_the_checkpoint_lacks_gets_a_warning(make_loop, tmp_path, k
         script()
     name = {"a number": ["beta"], "a variable": ["temperature"]}.get(kept_in, [])
     assert [message.split(",")[0] for message in seen] == [f"The step reads {n}" for n in name]
+
+
+@pytest.mark.parametrize("change", ["rate", "optimizer", "data"])
+def test_ctrl_c_can_end_one_phase_of_a_script(ctrl_c, tmp_path, change):
+    with mode_context(ALL_MODES[0]):
+        model = unit_model()
+        model.compile(tf.keras.optimizers.Adam(0.1), "mse")
+        loop, options = tfbridge.LoopSession(model), {"batch_size": 4, "checkpoint": tmp_path}
+        with contextlib.suppress(KeyboardInterrupt):
+            for result in loop.train((X, Y), 3, **options):
+                if result.step == 7:
+                    ctrl_c()
+        if change == "optimizer":
+            model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+        loop.learning_rate = 0.001 if change == "rate" else 0.1
+        data = (-X, Y) if change == "data" else (X, Y)
+        assert [result.step for result in loop.train(data, 3, **options)] == list(range(8, 17))
+
+
+def test_a_later_phase_on_a_new_loop_gets_a_warning(make_loop, tmp_path):
+    model = unit_model()
+    list(make_loop(model, "mse", sgd(0.1)).train([(X, Y)], checkpoint=tmp_path))
+    with pytest.warns(tfbridge.TfBridgeWarning, match=r"rate of 0\.1 and not 0\.001"):
+        list(make_loop(model, "mse", sgd(0.001)).train([(X, Y)], checkpoint=tmp_path))
+
+
+def test_code_between_calls_decides_as_it_did_before(tmp_path):
+    def script(folder, stop=None):
+        np.random.seed(0)
+        with mode_context(ALL_MODES[0]):
+            model, best, decisions = unit_model(), np.inf, []
+            model.compile(tf.keras.optimizers.Adam(0.3), "mse")
+            loop = tfbridge.LoopSession(model)
+            while len(decisions) < 20:
+                for result in loop.train([(X, Y)], checkpoint=folder, keep=1):
+                    np.random.rand()
+                    if result.step == stop:
+                        return None
+                decisions.append((loop.evaluate([(X, 2 * X)]).loss, np.random.rand()))
+                if decisions[-1][0] > best + 0.05:
+                    break
+                if decisions[-1][0] < best:
+                    best = decisions[-1][0]
+                    loop.save(folder / "best")
+            loop.restore(folder / "best")
+            model.compile(tf.keras.optimizers.SGD(0.1), "mse")
+            for result in loop.train([(X, Y)], 3, checkpoint=folder, keep=1):
+                loop.save(folder / "best")
+                if result.step == stop:
+                    return None
+            return weight_of(model), decisions
+
+    weight, decisions = script(tmp_path / "unbroken")
+    assert len(decisions) == 5
+    script(tmp_path / "a", stop=5)
+    for _ in range(2):  # The second time it has finished, and "best" is the second phase's.
+        assert script(tmp_path / "a") == (close_to(weight), close_to(decisions))

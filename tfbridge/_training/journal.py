@@ -33,6 +33,9 @@ class Call:
     # The loop's counts and learning rate when it was last heard of.
     end: dict[str, Any] | None = None
     start_rate: float | None = None
+    start_trainable: int = 0
+    # What `loop.evaluate` gave between this call and the next.
+    evaluations: list[dict[str, Data]] = dataclasses.field(default_factory=list)
     callbacks: State | None = None
     # The values that the step reads and the checkpoint does not hold, of those that have changed.
     unsaved: dict[str, float] = dataclasses.field(default_factory=dict)

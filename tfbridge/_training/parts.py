@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import NamedTuple
 
 from tfbridge._base.types import AnyOptimizer, Model
 from tfbridge._steps.assignment import LearningRate
+from tfbridge._tf.keras.layers import trainable_variables
 from tfbridge._tracing.executor import Executor
 from tfbridge._training.cursor import checksum
 
@@ -26,9 +26,10 @@ class Parts(NamedTuple):
         if self.rate and self.rate.can_be_set():
             self.rate.set(value)
 
+    def count_trainable(self) -> int:
+        return len(trainable_variables(self.model))
+
     def weights_checksum(self, executor: Executor) -> int:
         """Of the last two weights, which is enough to notice that others have been loaded."""
-        weights = []
-        with contextlib.suppress(ValueError):  # A model that is not built yet may refuse.
-            weights = list(getattr(self.model, "trainable_variables", ()))[-2:]
+        weights = trainable_variables(self.model)[-2:]
         return checksum(executor.run(weights)) if weights else 0

@@ -8,6 +8,8 @@ import sys
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from tfbridge._base import nest
+from tfbridge._base.random_state import random_state
+from tfbridge._base.types import Data
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints.folder import CheckpointFolder, location
 from tfbridge._checkpoints.tracker import Tracker
@@ -22,7 +24,11 @@ from tfbridge._training.listeners import Saves
 from tfbridge._training.parts import Parts
 from tfbridge._training.resuming.interruptions import Moment
 from tfbridge._training.resuming.reruns import Reruns
-from tfbridge._training.resuming.resumption import Resumption, reading_position
+from tfbridge._training.resuming.resumption import (
+    Resumption,
+    reading_position,
+    warn_of_another_call,
+)
 from tfbridge._training.resuming.unsaved import UnsavedState
 from tfbridge._training.run import Run, Schedule
 from tfbridge._training.sources import Source
@@ -30,6 +36,8 @@ from tfbridge.errors import TfBridgeWarning
 
 # Of the calls before the latest, callbacks' state is kept only up to this size.
 _MOST_BYTES_KEPT = 1 << 20
+_CALLS_WITH_RANDOM_STATE = 5
+_MOST_EVALUATIONS_KEPT = 16
 
 
 class Saving(NamedTuple):
@@ -58,6 +66,28 @@ class Trainer:
         self._reruns.release()
         self._run = self._resumption = self.journal.place = None
         self._runs.clear()
+
+    @property
+    def is_replaying(self) -> bool:
+        """Whether the script has yet to get back to the call that saved its checkpoint."""
+        return self._resumption is not None
+
+    @property
+    def has_later_weights(self) -> bool:
+        """Whether it is on that way, with weights that are not those which it had here before."""
+        return self._resumption is not None and self._resumption.has_later_weights
+
+    def evaluated(self, evaluate: Callable[[], dict[str, Data]]) -> dict[str, Data]:
+        """The script may decide by an evaluation between calls, so a replay gets the old values."""
+        call = self.journal.calls.get(self._number)
+        if self._resumption is not None:
+            stored = self._resumption.next_evaluation(call)
+            return stored if stored is not None and self.has_later_weights else evaluate()
+        values = evaluate()
+        is_between_calls = call is not None and not self._runs and self._reruns.moments
+        if call and is_between_calls and len(call.evaluations) < _MOST_EVALUATIONS_KEPT:
+            call.evaluations.append(dict(values))
+        return values
 
     def note_position(self) -> None:
         """Bring what a checkpoint will hold up to date."""
@@ -93,7 +123,9 @@ class Trainer:
         signature = repr((runner().name, source.layout, counts, saving and location(saving.folder)))
         place = self._interrupted_place(signature, source, saving) if saving else None
         if place is None:
-            place = self._find_place(runner(), source, schedule, listeners, saving, resume)
+            place = self._find_place(
+                runner(), source, schedule, listeners, saving, resume, signature
+            )
         self._number += 1
         if saving is not None:
             self._reruns.moments[self._number] = Moment.now()
@@ -127,6 +159,7 @@ class Trainer:
         listeners: Sequence[Listener],
         saving: Saving | None,
         resume: bool,
+        signature: str,
     ) -> Place | None:
         """None if an earlier run of the script has made this call, and gone on to a later one."""
         number, parts = self._number + 1, (self._tracker, self._state, self.journal)
@@ -141,15 +174,19 @@ class Trainer:
             call = self.journal.calls[number] = resumption.pass_over(
                 number, runner, source, self._parts().set_rate
             )
-            self._run = self.journal.place = None
+            call.signature, self._run = signature, None
+            self.journal.place = None
             for tell in overriding(listeners, "on_passed_over") if call.callbacks else ():
                 tell(call.callbacks)
         elif resumption is not None:
+            rate = self._parts().get_rate()
             resumption.restore(runner, source)
             self.journal.place = None
             is_taken_up = not (files or resumption.is_finished or resumption.number is None)
             if resumption.number == number or is_taken_up:
                 place = resumption.place(number, runner, source)
+                if files:
+                    warn_of_another_call(place.call, rate, self._parts(), resumption.path)
             self._resumption = None
         # Only now: a call that has failed to resume must try again when it is made again.
         if folder is not None:
@@ -172,7 +209,9 @@ class Trainer:
     ) -> Place:
         place = Place(call, Cursor(source), Epoch(runner.new_totals(True)))
         call.has_until_step = schedule.until_step is not None
-        call.start_rate = self._parts().get_rate() if saving else None
+        if saving is not None:
+            parts = self._parts()
+            call.start_rate, call.start_trainable = parts.get_rate(), parts.count_trainable()
         last = self.journal.place
         if last is None:
             return place
@@ -194,10 +233,11 @@ class Trainer:
     def _interrupted_place(self, signature: str, source: Source, saving: Saving) -> Place | None:
         """If a cell that was interrupted is being run again, go back to where it was."""
         run = self._run
-        number = None if run is None else self._reruns.call_made_again(run, signature)
-        if run is None or number is None:
+        rerun = None if run is None else self._reruns.recognize(run, signature, source)
+        if run is None or rerun is None:
             return None
-        if number == self._number and self._reruns.finds_loop_as_it_was_left():
+        number = rerun.number
+        if rerun.is_exact:
             self._number -= 1
             return self._reruns.taken_up(run, source)
         # The cell has made earlier calls, or has changed the loop. It resumes as a script would.
@@ -206,6 +246,13 @@ class Trainer:
         if resumption and (resumption.number or 0) >= number:
             self._resumption, self._number = resumption, number - 1
             self.journal.forget_history_from(number)
+            if not rerun.is_in_a_notebook:
+                warn(
+                    "This call of loop.train is taken for one that Ctrl-C interrupted, made again, "
+                    f"so it resumes from {resumption.path}. If it is a new phase, give it another "
+                    "folder.",
+                    TfBridgeWarning,
+                )
         else:
             warn(
                 "This call of loop.train was interrupted before its first checkpoint, and the "
@@ -236,7 +283,12 @@ class Trainer:
             "epochs": journal.epochs,
             "passes": journal.passes,
             "rate": rate,
+            "random": random_state() if self._reruns.moments else None,
         }
+        # A script may make thousands of calls. The first ones and the latest keep this.
+        old = self.journal.calls.get(call.number - _CALLS_WITH_RANDOM_STATE)
+        if old is not None and old.end and old.number > _CALLS_WITH_RANDOM_STATE:
+            old.end["random"] = None
 
     def _save(self, folder: CheckpointFolder, keep: int | None, place: Place) -> None:
         def write(path: str, serial: int) -> None:

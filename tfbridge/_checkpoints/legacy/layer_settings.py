@@ -136,7 +136,9 @@ def _with_activation_moved(
     config = dict(saved[0].config)
     is_linear = _name_of(vars(layer).get("activation")) == "linear"
     if config.get("activation") == "linear" and not is_linear and len(saved) > 1:
-        config["activation"] = _activation_of({saved[1].kind}, saved[1].config) or "linear"
+        config["activation"] = (
+            _activation_of(frozenset([saved[1].kind]), saved[1].config) or "linear"
+        )
     elif is_linear and following is not None:
         moved = _activation_of(keras_class_names(following), vars(following))
         if moved and _name_of(moved) == config.get("activation"):

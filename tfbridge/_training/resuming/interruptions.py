@@ -5,10 +5,14 @@ A generator is closed in the same way in both cases, so this goes by what is aro
 
 from __future__ import annotations
 
+import itertools
+import linecache
 import opcode
 import sys
 import types
-from typing import NamedTuple
+from typing import Iterator, NamedTuple
+
+from tfbridge._base.user_code import is_project_file
 
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 
@@ -21,17 +25,30 @@ def raises_keyboard_interrupt(frame: types.FrameType | None) -> bool:
     return code.co_code[frame.f_lasti] == _RAISE and "KeyboardInterrupt" in code.co_names
 
 
+def _user_lines() -> Iterator[int]:
+    """Each line of the user's on the stack, innermost first, as a hash of its file's text too."""
+    frame: types.FrameType | None = sys._getframe()
+    while frame is not None:
+        filename = frame.f_code.co_filename
+        if is_project_file(filename):
+            yield hash((tuple(linecache.getlines(filename)), frame.f_lineno))
+        frame = frame.f_back
+
+
 class Moment(NamedTuple):
-    """Which notebook cell is running, if any, and the last error that a prompt has shown."""
+    """Where a call is made: in which run of a notebook cell, if any, and from which code."""
 
     cell: int | None
+    site: tuple[int, ...]
+    # The last error that a prompt has shown.
     last_error: int
 
     @classmethod
     def now(cls) -> Moment:
         get_shell = getattr(sys.modules.get("IPython"), "get_ipython", None)
         cell = getattr(get_shell and get_shell(), "execution_count", None)
-        return cls(cell, id(getattr(sys, "last_value", None)))
+        site = tuple(itertools.islice(_user_lines(), 1 if cell is None else None))
+        return cls(cell, site, id(getattr(sys, "last_value", None)))
 
     def is_same_cell(self, other: Moment) -> bool:
         return self.cell is not None and self.cell == other.cell

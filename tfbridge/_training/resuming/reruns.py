@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import time
 import weakref
-from typing import Callable, Generator
+from typing import Callable, Generator, NamedTuple
 
 from tfbridge._base.types import AnyOptimizer
 from tfbridge._steps.result import StepResult
 from tfbridge._tracing.executor import Executor
-from tfbridge._training.cursor import Cursor
+from tfbridge._training.cursor import Cursor, checksum
 from tfbridge._training.journal import Journal, Place
 from tfbridge._training.parts import Parts
 from tfbridge._training.resuming.interruptions import Moment
@@ -21,6 +21,13 @@ from tfbridge._training.sources import Source
 _Results = Generator[StepResult, None, None]
 
 
+class Rerun(NamedTuple):
+    number: int  # Of the call that is being made again.
+    # Whether the loop is just as that call left it, so that no checkpoint is needed.
+    is_exact: bool
+    is_in_a_notebook: bool
+
+
 class Reruns:
     def __init__(self, executor: Executor, journal: Journal, parts: Callable[[], Parts]) -> None:
         self._executor, self._journal, self._parts = executor, journal, parts
@@ -29,39 +36,60 @@ class Reruns:
         # Of the latest call: its results, its optimizer, and the weights that it left.
         self._results: Callable[[], _Results | None] = lambda: None
         self._optimizer: AnyOptimizer = None
-        self._weights: int | None = None
+        self._weights: tuple[int, int] | None = None
 
     def note_start(self, results: _Results) -> None:
         self._results = weakref.ref(results)
         self._optimizer, self._weights = self._parts().optimizer, None
 
     def note_unfinished(self) -> None:
-        self._weights = self._parts().weights_checksum(self._executor)
+        self._weights = self._model_mark()
 
     def release(self) -> None:
         self._optimizer = None
 
-    def call_made_again(self, run: Run, signature: str) -> int | None:
-        """If `run` was interrupted, the number of the first call of its cell that is like this."""
-        now, then = Moment.now(), self.moments.get(run.place.call.number)
+    def recognize(self, run: Run, signature: str, source: Source) -> Rerun | None:
+        """If `run` was interrupted, is the call that is being made one of its cell's, made again?
+
+        It may as well be the next phase, which the user has gone on to. So where anything has
+        changed in between, it must also come from the same line.
+        """
+        latest, now = run.place.call, Moment.now()
+        then = self.moments.get(latest.number)
         if then is None or now.is_same_cell(then):
             return None
-        has_failed = not run.place.call.is_finished and now.has_failed_since(then)
-        if not (run.was_interrupted or has_failed):
+        if not (run.was_interrupted or (not latest.is_finished and now.has_failed_since(then))):
             return None
-        for number, moment in self.moments.items():
-            call = self._journal.calls.get(number)
-            if moment.cell == then.cell and call and call.signature == signature:
-                results = self._results()
-                if results is not None:
-                    results.close()
-                return number
-        return None
+        alike = [
+            number
+            for number, moment in self.moments.items()
+            if moment.cell == then.cell and self._journal.calls[number].signature == signature
+            if moment.site == now.site or number == latest.number
+        ]
+        if not alike:
+            return None
+        results = self._results()
+        if results is not None:
+            results.close()
+        if alike[0] != latest.number:
+            return Rerun(alike[0], is_exact=False, is_in_a_notebook=now.cell is not None)
+        if not _has_same_data(run.place.cursor, source):
+            return None
+        is_same_line = then.site == now.site
+        if not self._finds_model_as_it_was_left():
+            return Rerun(alike[0], False, now.cell is not None) if is_same_line else None
+        has_own_rate = self._has_new_rate(run.place)
+        if has_own_rate and not (is_same_line and now.cell is not None):
+            return None
+        return Rerun(alike[0], is_exact=True, is_in_a_notebook=now.cell is not None)
 
-    def finds_loop_as_it_was_left(self) -> bool:
+    def _finds_model_as_it_was_left(self) -> bool:
+        is_same_optimizer = self._optimizer is self._parts().optimizer
+        return is_same_optimizer and self._weights in (None, self._model_mark())
+
+    def _model_mark(self) -> tuple[int, int]:
         parts = self._parts()
-        is_same_optimizer = self._optimizer is parts.optimizer
-        return is_same_optimizer and self._weights in (None, parts.weights_checksum(self._executor))
+        return parts.count_trainable(), parts.weights_checksum(self._executor)
 
     def taken_up(self, run: Run, source: Source) -> Place:
         """The interrupted call's place, with nothing lost and nothing trained twice."""
@@ -72,15 +100,24 @@ class Reruns:
             if call.passes:
                 passes, deadline = 0 if is_same else call.passes - 1, time.monotonic()
                 place.cursor.go_back_to(stored, passes, call.batches, deadline + SECONDS_OF_REPLAY)
-        self._undo_repeated_change_of_rate(place)
+        left = (call.end or {}).get("rate")
+        if left is not None and not self._has_new_rate(place):
+            self._parts().set_rate(left)
         return place
 
-    def _undo_repeated_change_of_rate(self, place: Place) -> None:
-        """The cell may have set or scaled the rate again, as it did before the call first began."""
+    def _has_new_rate(self, place: Place) -> bool:
+        """False too if the cell has only set or scaled it as it did before the call began."""
         call, earlier = place.call, self._journal.calls.get(place.call.number - 1)
         rate, left = self._parts().get_rate(), (call.end or {}).get("rate")
+        if rate is None or left is None or call.start_rate is None:
+            return False
         before = (earlier.end or {}).get("rate") if earlier else None
-        if rate and left and call.start_rate:
-            repeated = [call.start_rate, *([left * call.start_rate / before] if before else [])]
-            if any(math.isclose(rate, value, rel_tol=1e-5) for value in repeated):
-                self._parts().set_rate(left)
+        known = [left, call.start_rate, *([left * call.start_rate / before] if before else [])]
+        return not any(math.isclose(rate, value, rel_tol=1e-5) for value in known)
+
+
+def _has_same_data(cursor: Cursor, source: Source) -> bool:
+    if cursor.source.is_same_as(source) or cursor.first_checksum is None:
+        return True
+    # A new stream may come in another order. Taking it up then gives a warning.
+    return not source.is_indexed or checksum(source.peek(cursor.order)) == cursor.first_checksum

@@ -9,10 +9,12 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import math
 import time
 from typing import Callable, Iterator
 
 from tfbridge._base.random_state import set_random_state
+from tfbridge._base.types import Data
 from tfbridge._base.user_code import warn
 from tfbridge._checkpoints import own_format
 from tfbridge._checkpoints.tracker import Tracker
@@ -21,6 +23,7 @@ from tfbridge._steps.loop_state import LoopState
 from tfbridge._steps.runner import StepRunner
 from tfbridge._training.cursor import Cursor
 from tfbridge._training.journal import Call, Epoch, Journal, Place, upgraded
+from tfbridge._training.parts import Parts
 from tfbridge._training.sources import Source
 from tfbridge.errors import ConfigurationError, TfBridgeError, TfBridgeWarning
 
@@ -41,6 +44,22 @@ def reading_position(path: str) -> Iterator[None]:
         ) from error
 
 
+def warn_of_another_call(call: Call, rate: float | None, parts: Parts, path: str) -> None:
+    """A new loop counts its calls from 1, so a later phase on one can pass for an earlier phase."""
+    differences = []
+    if rate and call.start_rate and not math.isclose(rate, call.start_rate, rel_tol=1e-5):
+        differences.append(f"a learning rate of {call.start_rate:g} and not {rate:g}")
+    if call.start_trainable and call.start_trainable != parts.count_trainable():
+        differences.append(f"{call.start_trainable} trainable weights")
+    if differences:
+        warn(
+            f"This call of loop.train resumes from {path}, with its rate and its finished epochs. "
+            f"But the call that saved it began with {' and '.join(differences)}. If this is a new "
+            "phase or a new experiment, give it another folder.",
+            TfBridgeWarning,
+        )
+
+
 class Resumption:
     """The way back to one checkpoint."""
 
@@ -55,8 +74,9 @@ class Resumption:
         """The last of `files` is that checkpoint. An earlier one may hold a call's last state."""
         self._tracker, self._state, self._journal = tracker, state, journal
         self._files, self.path, self._is_restored = files, files[-1], is_restored
-        self._has_later_weights = is_restored
+        self.has_later_weights = is_restored
         self._has_warned = False
+        self._evaluations = 0  # Since the latest call that was passed over.
         self._deadline = time.monotonic() + SECONDS_OF_REPLAY
         with reading_position(self.path):
             position = state.position if is_restored else own_format.position_in(self.path)
@@ -86,19 +106,20 @@ class Resumption:
         history = list(self._journal.history)
         if own is not None:
             self._tracker.restore(own)
-            self._has_later_weights = False
-        elif not self._has_later_weights:
+            self.has_later_weights = False
+        elif not self.has_later_weights:
             self._tracker.restore_weights(self.path)
-            self._has_later_weights = True
+            self.has_later_weights = True
         if own is None and not self._has_warned:
             self._has_warned = True
             warn(
                 f"The checkpoint was saved during call {self.number} of loop.train, so the calls "
-                "before that one train nothing, and the code between them sees its weights. To "
-                "train on from those weights, restore it yourself and give another folder.",
+                "before that one train nothing. Between them, loop.evaluate gives what it gave "
+                "before, but other code sees that checkpoint's weights. If that matters, train "
+                "with keep=None, or give each phase a folder of its own.",
                 TfBridgeWarning,
             )
-        self._is_restored = False
+        self._is_restored, self._evaluations = False, 0
         with reading_position(self.path):
             if self._records is None:
                 with own_format.opened(self.path) as contents:
@@ -116,7 +137,14 @@ class Resumption:
         else:
             for _ in range(call.passes):
                 source.pass_over(self._deadline)
+        with reading_position(self.path):
+            set_random_state((call.end or {}).get("random"))
         return call
+
+    def next_evaluation(self, call: Call | None) -> dict[str, Data] | None:
+        """What the script's next `evaluate` after this call gave in the earlier run, if known."""
+        index, self._evaluations = self._evaluations, self._evaluations + 1
+        return dict(call.evaluations[index]) if call and index < len(call.evaluations) else None
 
     def _file_at_the_end_of(self, number: int) -> str | None:
         for path in reversed(self._files[:-1]):
@@ -146,7 +174,7 @@ class Resumption:
             position = upgraded(self._state.position or {})
             calls = self._calls(position)
             call = calls.pop(position["call"])
-            call.number = number
+            call.number, call.evaluations = number, []
             self._journal.calls.update((n, old) for n, old in calls.items() if n < number)
             cursor, stored = Cursor(source), position["cursor"]
             if position["data"] == source.layout and call.passes:

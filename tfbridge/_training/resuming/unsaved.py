@@ -73,8 +73,8 @@ class UnsavedState(Listener):
                 warn(
                     f"The step reads {listing(lost)}, which had changed during the run that is "
                     "resumed, and which no checkpoint holds. So this run will not end as an "
-                    "unbroken one. Keep such a value in a loop.variable, and give that to "
-                    "loop.track.",
+                    "unbroken one. Change such a value between calls of train, or keep it in a "
+                    "loop.variable and give that to loop.track.",
                     TfBridgeWarning,
                 )
 
