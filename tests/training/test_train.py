@@ -152,7 +152,8 @@ def test_progress_is_a_bar_or_plain_lines(monkeypatch, is_terminal):
         list(loop.train(Batches(), step=loop.step(lambda step, x, y: x * x), progress=True))
     shown = sys.stderr.getvalue()
     assert ("\r" in shown) == is_terminal
-    assert all(part in shown for part in ("epoch 1", "3/3", "loss 25"))
+    # The epoch ends with its mean over the five samples.
+    assert all(part in shown for part in ("epoch 1", "3/3", "loss 11"))
 
 
 def test_accumulation_equals_the_large_batch(make_loop):
@@ -284,10 +285,12 @@ def test_a_run_that_another_thread_ends_gives_sigterm_back(tmp_path):
 
 
 def test_an_old_checkpoint_that_cannot_be_deleted_does_not_end_the_run(tmp_path):
-    stuck = tmp_path / "step-00000000.ckpt"
+    stuck = tmp_path / "step-00000001.ckpt"
     with tfbridge.LoopSession(unit_model(), "mse", sgd(0)) as loop, warnings_seen() as seen:
         for _ in loop.train(pairs, checkpoint=tmp_path, save_every=1, keep=1):
-            stuck.mkdir(exist_ok=True)
+            if stuck.is_file():
+                stuck.unlink()
+                stuck.mkdir()
     assert ["Cannot delete the old checkpoint" in message for message in seen] == [True]
     assert sorted(os.listdir(tmp_path)) == [stuck.name, "step-00000003.ckpt"]
 
