@@ -60,7 +60,10 @@ class Selection:
         self.named = [path for path in paths if TESTS in path.parents]
         self.also = config.getoption("also") if self.is_by_tier else []
         self.tiers = self._tiers(config.getoption("tiers")) if self.is_by_tier else []
-        self.modes = config.getoption("modes") if self.is_by_tier else None
+        is_shared_out = self.is_by_tier and not config.getoption("everything")
+        self.modes = config.getoption("modes").split(",") if is_shared_out else [""]
+        left_out = config.getoption("leave_out").split(",") if is_shared_out else []
+        self.left_out = tuple(f"tests/{name}" for name in left_out if name)
         self.paths = self.named + [file_of(test, ROOT) for test in self.also]
 
     @staticmethod
@@ -89,7 +92,8 @@ class Selection:
     def runs(self, item):
         given = getattr(getattr(item, "callspec", None), "params", {})
         mode = given.get("mode") or given.get("any_mode")
-        if mode and self.modes not in (None, "all") and mode not in self.modes.split(","):
+        is_other_mode = mode and self.modes != [""] and mode not in self.modes
+        if is_other_mode or item.nodeid.startswith(self.left_out):
             return False
         return (
             tier_of(item.path) in self.tiers
@@ -100,7 +104,9 @@ class Selection:
 
 def pytest_addoption(parser):
     parser.addoption("--tiers", help=f"run only these, with commas between: {', '.join(TIERS)}")
-    parser.addoption("--modes", help="run a test that takes a mode only in these, or in 'all'")
+    parser.addoption("--modes", default="", help="run a test that takes a mode only in these")
+    parser.addoption("--leave-out", default="", help="starts of paths under tests/ not to run")
+    parser.addoption("--everything", action="store_true", help="overrule those two options")
     parser.addoption(
         "--also", action="append", default=[], help="a folder, file or class to run besides them"
     )
