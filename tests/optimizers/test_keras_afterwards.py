@@ -142,7 +142,9 @@ def test_fit_evaluate_and_predict_work_after_a_loop(make_loop, kind):
     if kind != "subclassed":
         first = [tf.keras.Input((1,))] if kind == "functional" else []
         model = tf.keras.Sequential([*first, model.dense])
-    model.compile(tf.keras.optimizers.SGD(1.0), "mse", metrics=[tf.keras.metrics.Precision()])
+    # In a graph, the `fit` of Keras 2.11 and later takes only the legacy optimizers.
+    family = keras.optimizers if KERAS_3 else getattr(keras.optimizers, "legacy", keras.optimizers)
+    model.compile(family.SGD(1.0), "mse", metrics=[tf.keras.metrics.Precision()])
     x = y = np.ones((2, 1), "float32")
     make_loop(model).train_step(x, y)
     # The kernel and the bias have each moved by 2 * 0.5 * 0.25.
