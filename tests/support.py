@@ -62,6 +62,12 @@ def sgd(rate=0.1, **options):
     return tfbridge.Optimizer("sgd", learning_rate=rate, **options)
 
 
+def sgd_for_fit(rate):
+    """In a graph, the `fit` of Keras 2.11 to 2.15 and tf-keras takes only the legacy optimizers."""
+    optimizers = tf.keras.optimizers
+    return (optimizers if KERAS_3 else getattr(optimizers, "legacy", optimizers)).SGD(rate)
+
+
 def close_to(expected, rel=1e-5, abs=1e-6):
     return pytest.approx(np.array(expected, float) if np.ndim(expected) else expected, rel, abs)
 

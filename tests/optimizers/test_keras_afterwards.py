@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfbridge
 
-from support import EAGER, KERAS_3, TF1, close_to, layers, model_of, warnings_seen
+from support import EAGER, KERAS_3, TF1, close_to, layers, model_of, sgd_for_fit, warnings_seen
 
 keras = tf.keras
 pytestmark = pytest.mark.skipif(TF1 and EAGER, reason="1.15 saves no optimizer that ran eagerly")
@@ -142,9 +142,7 @@ def test_fit_evaluate_and_predict_work_after_a_loop(make_loop, kind):
     if kind != "subclassed":
         first = [tf.keras.Input((1,))] if kind == "functional" else []
         model = tf.keras.Sequential([*first, model.dense])
-    # In a graph, the `fit` of Keras 2.11 and later takes only the legacy optimizers.
-    family = keras.optimizers if KERAS_3 else getattr(keras.optimizers, "legacy", keras.optimizers)
-    model.compile(family.SGD(1.0), "mse", metrics=[tf.keras.metrics.Precision()])
+    model.compile(sgd_for_fit(1.0), "mse", metrics=[tf.keras.metrics.Precision()])
     x = y = np.ones((2, 1), "float32")
     make_loop(model).train_step(x, y)
     # The kernel and the bias have each moved by 2 * 0.5 * 0.25.

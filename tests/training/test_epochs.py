@@ -6,7 +6,18 @@ import tensorflow as tf
 
 from tfbridge.errors import BatchError, ConfigurationError
 
-from support import EAGER, TF1, close_to, column, layers, model_of, sgd, unit_model, warnings_seen
+from support import (
+    EAGER,
+    TF1,
+    close_to,
+    column,
+    layers,
+    model_of,
+    sgd,
+    sgd_for_fit,
+    unit_model,
+    warnings_seen,
+)
 
 X = column(1, 2, 3, 4, 5)
 Y = 0 * X
@@ -42,7 +53,7 @@ def test_the_history_equals_fits(make_loop, labels, options):
 
     def compiled():
         model = model_of(layers.Dense(3, "softmax", kernel_initializer="ones"), shape=(2,))
-        model.compile(tf.keras.optimizers.SGD(0.1), loss, metrics=["accuracy"])
+        model.compile(sgd_for_fit(0.1), loss, metrics=["accuracy"])
         return model
 
     # 1.15 applies class_weight to the validation data too, when eager execution is on.
