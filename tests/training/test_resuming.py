@@ -222,7 +222,7 @@ DATA = {
 
 
 @pytest.mark.filterwarnings("ignore:With eager execution on, this TensorFlow gives a seeded")
-@pytest.mark.parametrize("stop", [7, 11, 14])
+@pytest.mark.parametrize("stop", [7, 11, 14, 17])
 @pytest.mark.parametrize("kind", DATA)
 def test_each_kind_of_data_resumes_in_its_own_order(tmp_path, kind, stop):
     def script(folder, stop=None):

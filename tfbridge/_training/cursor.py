@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import zlib
-from typing import Iterator
+from typing import Iterator, Tuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from tfbridge._training.sources import Source
 from tfbridge.errors import TfBridgeWarning
 
 _ELEMENTS_IN_A_CHECKSUM = 4096
+# The arguments of `Source.pass_over`.
+EarlierPasses = Tuple[int, int, float]
 
 
 def checksum(data: Data) -> int:
@@ -48,7 +50,7 @@ class Cursor:
         self._batches: Iterator[Data] = iter(())
         # Batches that have been read and not yet trained on.
         self._ahead: collections.deque[Data] = collections.deque()
-        self._way_back: tuple[int, int, State, float] | None = None
+        self._way_back: tuple[int, State, EarlierPasses] | None = None
 
     def state(self) -> State:
         return {
@@ -59,17 +61,17 @@ class Cursor:
             "random": self._random,
         }
 
-    def go_back_to(self, state: State, passes_before: int, read: int, deadline: float) -> None:
+    def go_back_to(self, state: State, read: int, earlier: EarlierPasses = (0, 0, 0.0)) -> None:
         """Take up the place that `state()` gave. The data is read only once it is needed.
 
-        An iterator has `read` batches to drop. Any other source has made `passes_before` passes,
-        which are read again until `deadline`, in case they move a generator that it draws from.
+        An iterator has `read` batches to drop. Any other source has made the `earlier` passes,
+        which are read again until a deadline, in case they move a generator that it draws from.
         """
         self.order, self.batch = int(state["order"]), int(state["batch"])
         self.is_open, self.first_checksum = bool(state["is_open"]), state["first_checksum"]
         self.is_exhausted, self._random = False, dict(state["random"])
         self._ahead.clear()
-        self._way_back = passes_before, read, random_state(), deadline
+        self._way_back = read, random_state(), earlier
 
     @property
     def has_to_catch_up(self) -> bool:
@@ -78,18 +80,17 @@ class Cursor:
     def catch_up(self) -> None:
         if self._way_back is None:
             return
-        (passes_before, read, random_at_start, deadline), self._way_back = self._way_back, None
+        (read, random_at_start, earlier), self._way_back = self._way_back, None
         with keeping_random_state():
             set_random_state(random_at_start)
             if self.source.is_iterator:
                 self._enter(read, is_from_the_top=read == self.batch)
                 return
-            for _ in range(passes_before):
-                self.source.pass_over(deadline)
+            self.source.pass_over(*earlier)
             set_random_state(self._random.get("start"))
             self._enter(self.batch if self.is_open else min(self.batch, 1), is_from_the_top=True)
             if not self.is_open:
-                self.source.finish(self._batches, deadline)
+                self.source.finish(self._batches, deadline=earlier[-1])
                 set_random_state(self._random.get("end"))
                 self.source.end_pass()
 

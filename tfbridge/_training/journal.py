@@ -25,6 +25,8 @@ class Call:
     # 1 if it began by finishing an earlier call's epoch, which does not count among its own.
     inherited_epochs: int = 0
     passes: int = 0
+    # How many batches of its first pass earlier calls have read.
+    inherited_batches: int = 0
     batches: int = 0
     has_until_step: bool = False
     is_stopped: bool = False

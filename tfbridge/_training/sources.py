@@ -73,10 +73,15 @@ class Source:
                 if time.monotonic() > deadline:
                     break
 
-    def pass_over(self, deadline: float) -> None:
-        """A pass was made in an earlier run."""
-        self.finish(self.open(0, 0), deadline)
-        self.end_pass()
+    def pass_over(self, passes: int, inherited_batches: int, deadline: float) -> None:
+        """A call made these passes in an earlier run, and took up the first of them part way."""
+        for number in range(passes):
+            batches = self.open(0, 0)
+            if number == 0 and inherited_batches:
+                with keeping_random_state():  # The generators have had those batches' draws.
+                    self.finish(itertools.islice(batches, inherited_batches), deadline)
+            self.finish(batches, deadline)
+            self.end_pass()
 
     def why_not_repeatable(self) -> str | None:
         """Why another run would get other batches, where that can be told beforehand."""

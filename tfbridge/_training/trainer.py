@@ -308,12 +308,13 @@ def _take_up_pass(last: Place, place: Place) -> bool:
     elif old.source.layout == source.layout and (
         old.first_checksum and checksum(source.peek(old.order)) == old.first_checksum
     ):
-        place.cursor.go_back_to(old.state(), 0, old.batch, 0)
+        place.cursor.go_back_to(old.state(), old.batch)
         place.call.batches = old.batch
     else:
         return False
     last.call.passes -= 1
     place.call.passes += 1
+    place.call.inherited_batches = old.batch
     return True
 
 

@@ -98,8 +98,9 @@ class Reruns:
         if not (is_same and (run.is_intact or source.is_iterator)):
             stored, place.cursor = place.cursor.state(), Cursor(source)
             if call.passes:
-                passes, deadline = 0 if is_same else call.passes - 1, time.monotonic()
-                place.cursor.go_back_to(stored, passes, call.batches, deadline + SECONDS_OF_REPLAY)
+                passes = 0 if is_same else call.passes - 1
+                earlier = passes, call.inherited_batches, time.monotonic() + SECONDS_OF_REPLAY
+                place.cursor.go_back_to(stored, call.batches, earlier)
         left = (call.end or {}).get("rate")
         if left is not None and not self._has_new_rate(place):
             self._parts().set_rate(left)

@@ -135,8 +135,7 @@ class Resumption:
         if source.is_iterator:
             collections.deque(itertools.islice(source.open(0, 0), call.batches), maxlen=0)
         else:
-            for _ in range(call.passes):
-                source.pass_over(self._deadline)
+            source.pass_over(call.passes, call.inherited_batches, self._deadline)
         with reading_position(self.path):
             set_random_state((call.end or {}).get("random"))
         return call
@@ -179,7 +178,8 @@ class Resumption:
             cursor, stored = Cursor(source), position["cursor"]
             if position["data"] == source.layout and call.passes:
                 deadline = time.monotonic() + SECONDS_OF_REPLAY
-                cursor.go_back_to(stored, call.passes - 1, call.batches, deadline)
+                earlier = call.passes - 1, call.inherited_batches, deadline
+                cursor.go_back_to(stored, call.batches, earlier)
             elif stored["is_open"] and stored["batch"] and not call.is_finished:
                 raise ConfigurationError(
                     f"The checkpoint stopped in the middle of {position['data']}, and this data is "
