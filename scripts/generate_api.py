@@ -73,12 +73,13 @@ def definition(module: str, name: str) -> tuple[str, ast.ClassDef | ast.Function
 
 def methods(module: str, node: ast.ClassDef) -> dict[str, ast.FunctionDef]:
     found = {}
-    for base in reversed(node.bases):
-        inherited = definition(module, getattr(base, "id", ""))
-        found.update(methods(*inherited) if inherited else {})
     for item in node.body:
         if isinstance(item, ast.FunctionDef) and not decorators(item) & {"setter", "overload"}:
             found[item.name] = item
+    for base in node.bases:
+        inherited = definition(module, getattr(base, "id", ""))
+        for name, method in (methods(*inherited) if inherited else {}).items():
+            found.setdefault(name, method)
     return found
 
 
