@@ -20,7 +20,7 @@ from tfbridge._verify import weights
 from tfbridge._verify.digests import digest_batch, summarize
 from tfbridge._verify.seeds import OpSeeds
 from tfbridge._verify.trace import RecordedStep, RecordedVariable, Recording
-from tfbridge.errors import PairingError, VersionDifferenceWarning
+from tfbridge.errors import ComparisonError, PairingError, TfBridgeError, VersionDifferenceWarning
 
 _OPTION = "--map RECORDED=NAME"
 _WARNINGS = Patch(
@@ -39,7 +39,7 @@ class Recorder(Observer):
         self.trace = trace
         self.is_done = False
         # Kept, not raised: the script could catch it and go on.
-        self.failure: PairingError | None = None
+        self.failure: TfBridgeError | None = None
         self._steps, self._followed, self._names = steps, followed, names
         self._weights = weights.Weights()
         self._seen: dict[int, RecordedVariable] = {}
@@ -66,6 +66,15 @@ class Recorder(Observer):
             show(message, category, *rest, **named)
 
         _WARNINGS.set(warnings, "showwarning", note_and_show)
+
+    def on_fault(self, fault: str) -> None:
+        """A recording with a hole in it is worth nothing, so there is no reason to go on."""
+        if not self.is_done:
+            self.failure = self.failure or ComparisonError(
+                f"tfbridge could not watch the script after {len(self.trace.steps)} steps "
+                f"({fault}), so nothing was recorded or compared. Please report this."
+            )
+        self.stop()
 
     def before_use(self, session: Session) -> None:
         """A prediction before the first step may become a target, so it needs those weights."""

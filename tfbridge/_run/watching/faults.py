@@ -40,8 +40,8 @@ class FaultWatch:
         """These ops were made since the last run."""
         if not new_ops or "growth" in self._warned:
             return
-        op = new_ops[-1]
-        line = last_user_line(tuple(frame)[:2] for frame in op.traceback)
+        op = new_ops[-1]  # One that was imported from a GraphDef may have no traceback.
+        line = last_user_line(tuple(frame)[:2] for frame in op.traceback or ())
         # Loading weights one by one assigns to another variable each time, and comes to an end.
         assigns = [new for new in new_ops[-4:] if new.type.startswith("Assign")]
         target = variable_behind(assigns[0].inputs[0]) if assigns else None

@@ -6,7 +6,7 @@ import functools
 import threading
 from typing import Any, Callable, Iterable, Sequence
 
-from tfbridge._base.types import AnyOptimizer, Gradient, Tensor, Variable
+from tfbridge._base.types import AnyOptimizer, Fetches, Gradient, Tensor, Variable
 from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.graphs import GraphNotes
 from tfbridge._run.watching.labels import Labels, name_in_script
@@ -51,16 +51,13 @@ class GradientWatch:
         def differentiate(*args: Any, **kwargs: Any) -> Any:
             gradients = original(*args, **kwargs)
             if len(args) >= first + 2 and active_scope() is None:
-                self._note(
-                    tf.nest.flatten(args[first]), tf.nest.flatten(args[first + 1]), gradients
-                )
+                self._shielded.attempt(self._note, args[first], args[first + 1], gradients)
             return gradients
 
         return differentiate
 
-    def _note(
-        self, losses: list[Tensor], sources: list[Variable], gradients: Sequence[Gradient]
-    ) -> None:
+    def _note(self, of: Fetches, by: Fetches, gradients: Sequence[Gradient]) -> None:
+        losses, sources = tf.nest.flatten(of), tf.nest.flatten(by)
         if not losses or not all(isinstance(loss, tf.Tensor) for loss in losses):
             return
         if hasattr(losses[0], "numpy"):
@@ -101,14 +98,20 @@ class GradientWatch:
         apply: Callable[[], object],
     ) -> object:
         self._shielded.tell(self._observer.before_step, None)
-        noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
-        losses, name = next(filter(None, noted), ((), "loss"))
-        value = mean_loss([loss.numpy() for loss in losses]) if losses else None
+        step = self._shielded.attempt(self._describe, optimizer, pairs)
         self._local.inside = True
         try:
             result = apply()
         finally:
             self._local.inside = False
-        step = TrainingStep([LabelledLoss(self._labels.of(id(optimizer), name), value)])
-        self._shielded.tell(self._observer.after_step, None, step)
+        if step is not None:
+            self._shielded.tell(self._observer.after_step, None, step)
         return result
+
+    def _describe(
+        self, optimizer: AnyOptimizer, pairs: Sequence[tuple[Gradient, Variable]]
+    ) -> TrainingStep:
+        noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
+        losses, name = next(filter(None, noted), ((), "loss"))
+        value = mean_loss([loss.numpy() for loss in losses]) if losses else None
+        return TrainingStep([LabelledLoss(self._labels.of(id(optimizer), name), value)])

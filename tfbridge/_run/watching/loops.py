@@ -23,6 +23,13 @@ class LoopWatch(Listener):
             self._shielded.tell(self._observer.before_use, session)
 
     def extra_results(self, losses: Sequence[Any], result: Mapping[str, Any]) -> Any:
+        wanted = self._shielded.attempt(self._wanted, losses, result)
+        return wanted or {"losses": [], "random_ops": []}
+
+    def after_step(self, session: Any, step: object, arguments: Any, extra: Any) -> None:
+        self._shielded.attempt(self._report, session, step, arguments, extra)
+
+    def _wanted(self, losses: Sequence[Any], result: Mapping[str, Any]) -> dict[str, Any]:
         graph = None if tf.executing_eagerly() else tf.compat.v1.get_default_graph()
         # The loss of an update in a branch or loop cannot be returned from outside it.
         losses = [loss for loss in losses if graph is None or loss.graph is graph]
@@ -33,7 +40,7 @@ class LoopWatch(Listener):
             "random_ops": random_ops_among(graph.get_operations()) if graph else [],
         }
 
-    def after_step(self, session: Any, step: object, arguments: Any, extra: Any) -> None:
+    def _report(self, session: Any, step: object, arguments: Any, extra: Any) -> None:
         losses = [
             LabelledLoss(self._labels.of((id(step), index), name), mean_loss([value]))
             for index, (name, value) in enumerate(extra["losses"])

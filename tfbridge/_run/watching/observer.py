@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import threading
-from typing import Callable, Mapping, NamedTuple, Sequence
+import traceback
+import warnings
+from typing import Callable, Mapping, NamedTuple, Sequence, TypeVar
 
 from tfbridge._base.types import Data, Session
+from tfbridge._base.user_code import last_user_line
+from tfbridge.errors import TfBridgeWarning
+
+_Result = TypeVar("_Result")
 
 
 class LabelledLoss(NamedTuple):
@@ -44,14 +50,43 @@ class Observer:
     def after_step(self, session: Session, step: TrainingStep) -> None:
         """A training step has run."""
 
+    def on_fault(self, fault: str) -> None:
+        """Watching has failed for the first time, so steps may be missed from here on."""
+        message = (
+            f"tfbridge could not watch this call ({fault}). The script goes on, but its steps may "
+            "be missing from --loss and --log, and uncounted by --steps. Please report this."
+        )
+        line = last_user_line(tuple(frame)[:2] for frame in traceback.extract_stack())
+        # Past the script's filters, which could hide this or turn it into an exception.
+        warnings.showwarning(TfBridgeWarning(message), TfBridgeWarning, *(line or ("tfbridge", 0)))
+
 
 class Shielded:
-    """Tells an observer one thing at a time, and keeps its own runs from being observed."""
+    """Stands between the script and whatever watches it.
+
+    It tells an observer one thing at a time, keeps the observer's own runs from being observed,
+    and keeps every fault in watching from the script.
+    """
 
     def __init__(self, observer: Observer) -> None:
         self.observer = observer
         self._lock = threading.Lock()
         self._thread: int | None = None
+        self._has_failed = False
+
+    def attempt(self, watch: Callable[..., _Result], *arguments: object) -> _Result | None:
+        """Call code that only watches. The result is None if it fails."""
+        try:
+            return watch(*arguments)
+        except (BrokenPipeError, TfBridgeWarning):  # The reader has left, or -W error was given.
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            fault = f"{type(error).__name__}: {error}, at {place.filename}:{place.lineno}"
+        if not self._has_failed:
+            self._has_failed = True
+            self.observer.on_fault(fault)
+        return None
 
     def is_own_call(self) -> bool:
         return self._thread == threading.get_ident()
@@ -60,6 +95,6 @@ class Shielded:
         with self._lock:
             self._thread = threading.get_ident()
             try:
-                event(*arguments)
+                self.attempt(event, *arguments)
             finally:
                 self._thread = None

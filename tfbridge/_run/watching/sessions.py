@@ -142,10 +142,12 @@ class SessionWatch:
         run_metadata: Proto = None,
     ) -> Any:
         is_mapping = feed_dict is None or hasattr(feed_dict, "items")
-        if self._shielded.is_own_call() or not is_mapping:
+        attempt, plan = self._shielded.attempt, None
+        if is_mapping and not self._shielded.is_own_call():
+            plan = attempt(self._plan, session, fetches, tuple(feed_dict or ()))
+        if plan is None:
             return original(session, fetches, feed_dict, options, run_metadata)
-        plan = self._plan(session, fetches, tuple(feed_dict or ()))
-        self._before(session, plan)
+        attempt(self._before, session, plan)
         extra = self._extra_fetches(plan)
         is_plain = extra and options is None and run_metadata is None
         result = self._run_quickly(session, [fetches, *extra], feed_dict) if is_plain else NOT_RUN
@@ -156,7 +158,7 @@ class SessionWatch:
         else:
             result, *extra = original(session, [fetches, *extra], feed_dict, options, run_metadata)
         if plan.is_step or plan.objectives:
-            self._after(session, plan, extra, (feed_dict or {}).items())
+            attempt(self._after, session, plan, extra, (feed_dict or {}).items())
         return result
 
     def _run_quickly(
@@ -164,7 +166,7 @@ class SessionWatch:
     ) -> Any:
         """This saves more time than the loss costs."""
         if not hasattr(session, "_tfbridge_quick"):
-            runs = CachedRuns(session) if takes_callables(session) else None
+            runs = self._shielded.attempt(_cached_runs, session)
             _SESSIONS.mark(session, "_tfbridge_quick", runs)
         quick = session._tfbridge_quick
         self._local.is_quick = True
@@ -181,9 +183,9 @@ class SessionWatch:
         feed_list: Sequence[Tensor] | None = None,
         accept_options: bool = False,
     ) -> Any:
-        plan = self._plan(session, fetches, ())
+        plan = self._shielded.attempt(self._plan, session, fetches, ())
         plain = original(session, fetches, feed_list, accept_options)
-        if feed_list or not plan.is_step:  # With feeds it goes through `run`.
+        if feed_list or plan is None or not plan.is_step:  # With feeds it goes through `run`.
             return plain
         return functools.partial(session.run, fetches)
 
@@ -193,11 +195,15 @@ class SessionWatch:
         if self._shielded.is_own_call() or getattr(self._local, "is_quick", False):
             return original(session, options)
         links, feeds, own = options.tensor_connection, list(options.feed), len(options.fetch)
-        plan = self._plan(
+        attempt = self._shielded.attempt
+        plan = attempt(
+            self._plan,
             session,
             [*options.fetch, *options.target, *(link.from_tensor for link in links)],
             [*feeds, *(link.to_tensor for link in links)],
         )
+        if plan is None:
+            return original(session, options)
         wider = type(options)()
         wider.CopyFrom(options)
         extra = [tensor.name for tensor in self._extra_fetches(plan)]
@@ -208,13 +214,18 @@ class SessionWatch:
         def observed(*values: Data, **more: Any) -> Any:
             if self._shielded.is_own_call():
                 return call(*values, **more)[:own]
-            self._before(session, plan)
+            attempt(self._before, session, plan)
             results = call(*values, **more)
             if plan.is_step or plan.objectives:
-                self._after(session, plan, [results[i] for i in positions], zip(feeds, values))
+                found = [results[position] for position in positions]
+                attempt(self._after, session, plan, found, zip(feeds, values))
             return results[:own]
 
         return observed
+
+
+def _cached_runs(session: Session) -> CachedRuns | None:
+    return CachedRuns(session) if takes_callables(session) else None
 
 
 def _as_method(hook: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
