@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Callable, Iterable, Iterator, NamedTuple
 
 from tfbridge._v1.availability import Kind, availability, path_of
+from tfbridge._v1.plain_names import Evidence, Meaning, decide, evidence
 from tfbridge._v1.usage import Usage, Use
 
 
@@ -63,6 +64,7 @@ _OTHER_EAGER_VALUES = re.compile(r"torch\b|tensorflow\.(.*\.)?py_function$")
 class _File(NamedTuple):
     signs: frozenset[_Sign]
     imported: list[str]  # The paths of the user's modules that it may import.
+    evidence: Evidence
 
 
 def _decide(signs: frozenset[_Sign]) -> Dialect:
@@ -129,11 +131,37 @@ class Classifier:
             return Dialect.TF2
         return whole
 
+    def meaning_of(self, path: str, scripts: Iterable[str] = ()) -> Meaning:
+        """Whose plain `tf.` names a file means, in the graph programs that start at `scripts`."""
+        return decide(self._evidence(path), self._program_evidence([*scripts, path]))
+
+    def ambiguous_calls(self, path: str) -> list[tuple[int, str]]:
+        """The line and the name of each call whose result hangs on that meaning."""
+        return self._evidence(path).ambiguous
+
+    def _evidence(self, path: str) -> Evidence:
+        path = os.path.realpath(path)
+        return self._file(path, os.path.dirname(path)).evidence
+
+    def _program_evidence(self, scripts: Iterable[str]) -> Iterator[Evidence]:
+        seen: set[str] = set()
+        for script in map(os.path.realpath, scripts):
+            pending = [script]
+            while pending:
+                path = pending.pop()
+                if path not in seen:
+                    seen.add(path)
+                    file = self._file(path, os.path.dirname(script))
+                    pending += file.imported
+                    yield file.evidence
+
     def _file(self, path: str, root: str) -> _File:
         if (path, root) not in self._files:
             usage = Usage(self._read(path))
             imported = [file for name in usage.imports for file in _files_of(name, path, root)]
-            self._files[path, root] = _File(frozenset(_signs(usage, path)), imported)
+            self._files[path, root] = _File(
+                frozenset(_signs(usage, path)), imported, evidence(usage)
+            )
         return self._files[path, root]
 
 
@@ -167,7 +195,7 @@ def _signs(usage: Usage, path: str) -> Iterator[_Sign]:
         yield from _signs_of_availability(use)
     if "tensorflow.compat.v1" in usage.imports:
         yield _Sign.NAME_OF_1X
-    if any(map(_NEEDS_A_GRAPH.match, usage.called)):
+    if any(_NEEDS_A_GRAPH.match(name) for name, _ in usage.calls):
         yield _Sign.SESSION
     if usage.methods & _KERAS_TRAINING:
         yield _Sign.KERAS_TRAINING

@@ -35,14 +35,20 @@ class Usage:
         self.imports: set[str] = set()  # Relative ones keep their dots.
         self.uses: set[Use] = set()
         self.assigned: set[str] = set()  # Such as `tf.model = ...`.
-        self.called: set[str] = set()
+        self.calls: list[tuple[str, ast.Call]] = []  # Each with the name of what it calls.
         self.methods: set[str] = set()  # Every method that is called, on anything.
         self._starred: list[str] = []
+        self._source = source.encode("utf-8", "replace") if isinstance(source, str) else source
         # A function is read after the code around it, whose later imports it can see.
         self._scopes: list[tuple[list[ast.AST], dict[str, str]]] = [([_parse(source)], {})]
         for index, (nodes, aliases) in enumerate(self._scopes):
             own = {arg.arg: "" for node in nodes[:1] for arg in _parameters(node)}
             self._read(nodes, {**aliases, **own} if index else aliases, always_runs=index == 0)
+
+    def text_from(self, node: ast.expr) -> bytes:
+        """The rest of the line on which an expression starts."""
+        line = self._source.splitlines()[node.lineno - 1 : node.lineno]
+        return b"".join(line)[node.col_offset :]
 
     def _read(self, nodes: list[ast.AST], aliases: dict[str, str], always_runs: bool) -> None:
         pending = [(node, False, always_runs) for node in reversed(nodes)]
@@ -60,7 +66,7 @@ class Usage:
                 if name or isinstance(node, ast.Name):
                     continue
             elif isinstance(node, ast.Call):
-                self.called.add(self._full_name(node.func, aliases))
+                self.calls.append((self._full_name(node.func, aliases), node))
                 self.methods.add(getattr(node.func, "attr", ""))
             elif isinstance(node, ast.Assign):
                 self._assign(node, aliases)

@@ -8,11 +8,13 @@ start with an underscore are not part of the namespace.
 import importlib
 from typing import Any
 
-__all__ = ["Variable", "random_normal", "random_uniform", "truncated_normal"]
+__all__ = ["Tensor", "Variable", "random_normal", "random_uniform", "truncated_normal"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
+    if name == "Tensor":
+        return importlib.import_module("tfbridge._v1.tensor_type").tensor_class()
     module = importlib.import_module("._variable" if name == "Variable" else ".random", __name__)
     return getattr(module, name.replace("random_", ""))
