@@ -7,13 +7,13 @@ import functools
 import re
 from typing import NamedTuple
 
-from tfbridge._v1 import catalog
+from tfbridge._v1 import borrowed, catalog, inventory
 from tfbridge._v1.name_table import NAMES
 
 KERAS = "standalone_keras"
 _ROOT = re.compile(r"(?:tensorflow|tfbridge\.v1)(?:\.|$)|(?=keras(?:\.|$))")
 # These have no list of names here, so any name in them passes.
-_UNLISTED = re.compile(r"(python|core|compiler|tools|compat|lite|raw_ops|tpu)\b(?!\.estimator)")
+_UNLISTED = re.compile(r"(core|compiler|tools|compat|lite|raw_ops|tpu)\b(?!\.estimator)")
 # `tf.compat.v1` does not have these either, or not with Keras 3.
 _ONLY_SUPPLIED = ("contrib", "examples", "layers", "nn.rnn_cell")
 
@@ -52,6 +52,7 @@ def has_member(module: str, name: str) -> bool:
     return (
         path is not None
         and not _UNLISTED.match(path)
+        and not (inventory.is_private(path) and inventory.entry(path) is None)
         and availability(path).kind is not Kind.MISSING
     )
 
@@ -88,8 +89,75 @@ def _step(module: str, name: str) -> tuple[Kind, str | None]:
     if module.startswith(KERAS):
         kind, below = _step(module.replace("standalone_", "", 1), name)
         return kind, below and f"standalone_{below}"
-    if _UNLISTED.match(path) or any(alias.startswith(f"{path}.") for alias in catalog.ALIASES):
+    if inventory.is_inner(path):
+        return _inner_step(module, path)
+    if _UNLISTED.match(path) or catalog.leads_to_alias(path):
         return Kind.COMMON, path
     if listed or name.startswith("_"):
         return listed or Kind.COMMON, path if path in NAMES else None
     return Kind.MISSING, None
+
+
+def _inner_step(module: str, path: str) -> tuple[Kind, str | None]:
+    found = inventory.entry(path)
+    source = inventory.source_of(path)
+    if source is not None and is_offered(source):
+        return Kind.COMMON, catalog.ALIASES.get(source, source)
+    if source is None and found is not None and _has_a_home(path, found):
+        return Kind.COMMON, None
+    public = catalog.fallback(path)
+    if public is not None and _works(public):
+        return Kind.COMMON, path if _is_module(public) else None
+    # The private names that only TensorFlow 2 has are not listed, so any of them passes.
+    owner = inventory.entry(module)
+    is_unlisted = found is None and owner is not None and owner.is_kept and public is None
+    return Kind.COMMON if is_unlisted else Kind.MISSING, None
+
+
+def _works(path: str) -> bool:
+    return availability(path).kind in (Kind.COMMON, Kind.ONLY_TF1)
+
+
+def _is_module(path: str) -> bool:
+    module: str | None = ""
+    for name in path.split("."):
+        module = None if module is None else _step(module, name)[1]
+    return module is not None
+
+
+def _has_a_home(path: str, found: inventory.Entry) -> bool:
+    if found.is_kept or found.constant is not None:
+        return True
+    return any(map(_is_home, catalog.homes(path)))
+
+
+def _is_home(path: str) -> bool:
+    if borrowed.is_lent(path) or catalog.is_supplied(path):
+        return True
+    if inventory.is_private(path):
+        found = inventory.entry(path)
+        return found is None or found.is_kept  # One that 1.15 lacks is where the object went.
+    return not inventory.is_inner(path) and _works(path)
+
+
+@functools.lru_cache(maxsize=None)
+def is_offered(module: str) -> bool:
+    """Whether a module of 1.15 is there: it is, if anything that it was there for is."""
+    if not inventory.is_inner(module):
+        return _works(module)
+    found, public = inventory.entry(module), catalog.fallback(module)
+    if any(
+        path in catalog.supplied_modules() or path in catalog.ALIASES for path in (module, public)
+    ):
+        return True
+    if (found and found.is_kept) or (public and not inventory.is_inner(public) and _works(public)):
+        return True
+    for name, member in inventory.members(module).items():
+        path = catalog.join(module, name)
+        if member.is_own and _has_a_home(path, member):
+            return True
+        # A module that is only imported there says nothing, unless it is a part of the package.
+        source = inventory.source_of(path)
+        if source is not None and source.startswith(f"{module}.") and is_offered(source):
+            return True
+    return False

@@ -5,6 +5,9 @@ from __future__ import annotations
 import ast
 import functools
 from pathlib import Path
+from typing import Iterable
+
+from tfbridge._v1 import borrowed, inventory
 
 _SUPPLIED = Path(__file__).parent / "supplied"
 
@@ -12,33 +15,21 @@ _SUPPLIED = Path(__file__).parent / "supplied"
 ALIASES = {
     "compat.v1": "",
     "contrib.framework.nest": "python.util.nest",
-    "contrib.framework.python.framework.checkpoint_utils": "contrib.framework",
-    "contrib.framework.python.ops": "contrib.framework",
     "contrib.framework.variables": "contrib.framework",
-    "contrib.eager.python.tfe": "contrib.eager",
     "contrib.keras": "keras",
     "contrib.layers.initializers": "contrib.layers",
     "contrib.layers.layers": "contrib.layers",
     "contrib.layers.normalization": "contrib.layers",
     "contrib.layers.optimizers": "contrib.layers",
-    "contrib.layers.python.layers": "contrib.layers",
     "contrib.layers.regularizers": "contrib.layers",
-    "contrib.losses.python.losses.loss_ops": "contrib.losses",
     "contrib.slim.initializers": "contrib.layers",
     "contrib.slim.layers": "contrib.layers",
     "contrib.slim.losses": "contrib.losses",
-    "contrib.slim.python.slim": "contrib.slim",
     "contrib.slim.regularizers": "contrib.layers",
     "contrib.slim.utils": "contrib.layers.utils",
     "contrib.learn.preprocessing.categorical_vocabulary": "contrib.learn.preprocessing",
     "contrib.learn.preprocessing.text": "contrib.learn.preprocessing",
-    "contrib.learn.python.learn": "contrib.learn",
-    "contrib.legacy_seq2seq.python.ops.seq2seq": "contrib.legacy_seq2seq",
-    "contrib.rnn.python.ops.rnn": "contrib.rnn",
-    "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
-    "contrib.training.python.training.hparam": "contrib.training",
     "pywrap_tensorflow": "python.pywrap_tensorflow",
-    "python.keras": "keras",
     **{
         f"{keras}.{old}": f"{keras}.{new}"
         for keras in ("keras", "standalone_keras")
@@ -56,12 +47,29 @@ ALIASES = {
         }.items()
         for old in olds.split()
     },
-    "python.ops.rnn_cell": "nn.rnn_cell",
+}
+
+# Source modules, and the public module to look in for a name that the inventory cannot place.
+FALLBACKS = {
+    "contrib.eager.python.tfe": "contrib.eager",
+    "contrib.framework.python.framework.checkpoint_utils": "contrib.framework",
+    "contrib.framework.python.ops": "contrib.framework",
+    "contrib.layers.python.layers": "contrib.layers",
+    "contrib.layers.python.layers.utils": "contrib.layers.utils",
+    "contrib.learn.python.learn": "contrib.learn",
+    "contrib.legacy_seq2seq.python.ops.seq2seq": "contrib.legacy_seq2seq",
+    "contrib.losses.python.losses.loss_ops": "contrib.losses",
+    "contrib.rnn.python.ops.rnn": "contrib.rnn",
+    "contrib.rnn.python.ops.rnn_cell": "contrib.rnn",
+    "contrib.slim.python.slim": "contrib.slim",
+    "contrib.training.python.training.hparam": "contrib.training",
+    "python.keras": "keras",
     "python.layers.base": "layers",
-    "python.layers.core": "layers",
     "python.layers.convolutional": "layers",
+    "python.layers.core": "layers",
     "python.layers.normalization": "layers",
     "python.layers.pooling": "layers",
+    "python.ops.rnn_cell": "nn.rnn_cell",
 }
 
 # Modules that can be imported from, though a function of the same name hides them.
@@ -137,12 +145,56 @@ def supplied_names(module: str) -> tuple[str, ...]:
     return ()
 
 
+def is_supplied(path: str) -> bool:
+    module, _, name = path.rpartition(".")
+    return name in supplied_names(module)
+
+
+def leads_to_alias(path: str) -> bool:
+    return any(alias.startswith(f"{path}.") for alias in ALIASES)
+
+
+def _longest_prefix(path: str, prefixes: Iterable[str]) -> str | None:
+    return max((p for p in prefixes if f"{path}.".startswith(f"{p}.")), key=len, default=None)
+
+
+def fallback(path: str) -> str | None:
+    """The public path that stands in for one in a source module."""
+    prefix = _longest_prefix(path, FALLBACKS)
+    if prefix is None:
+        return None
+    public = FALLBACKS[prefix] + path[len(prefix) :]
+    parent = public.rpartition(".")[0]
+    # Any other module of contrib is itself a source module, and would lead back here.
+    leads_back = inventory.is_inner(public) and parent not in (*supplied_modules(), *ALIASES)
+    return None if leads_back else public
+
+
+def homes(path: str) -> list[str]:
+    """The paths at which to look for a name of `tensorflow.python` or `tf.contrib`, best first."""
+    found = inventory.entry(path)
+    if found is None:
+        return []
+    places = list(found.homes)
+    if path.startswith("contrib."):
+        # A package may supply the private names of its source modules.
+        package = ".".join(path.split(".")[:2])
+        exported = join(package, path.rpartition(".")[2])
+        if inventory.entry(exported) is None:
+            places.append(exported)
+    # Of two public names for one object, the one whose behaviour tfbridge restores counts.
+    return sorted(places, key=lambda place: not is_supplied(place))
+
+
 def why_missing(path: str) -> str:
     """The message for a name that neither TensorFlow nor tfbridge has."""
-    prefixes = [prefix for prefix in ADVICE if f"{path}.".startswith(f"{prefix}.")]
-    advice = (
-        ADVICE[max(prefixes, key=len)]
-        if prefixes
-        else "Check the spelling; a name that 1.15 itself had dropped is not brought back."
-    )
-    return f"tf.{path} is not in this TensorFlow, and tfbridge does not supply it. {advice}"
+    if inventory.lacks(path):
+        return (
+            f"tf.{path} is not in this TensorFlow, and 1.15 does not have it either. Check the "
+            "spelling; a name that 1.15 itself had dropped is not brought back."
+        )
+    if any(map(borrowed.is_lent, homes(path))) and not borrowed.is_installed():
+        return f"tf.{path} comes from the tf-slim package. Run: pip install tf-slim"
+    message = f"tf.{path} is not in this TensorFlow, and tfbridge does not supply it."
+    prefix = _longest_prefix(path, ADVICE)
+    return f"{message} {ADVICE[prefix]}" if prefix else message

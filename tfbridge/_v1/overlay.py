@@ -12,16 +12,23 @@ from typing import Any
 
 from tfbridge._tf.environment import is_tf1, load_tensorflow
 from tfbridge._tf.patches import Patch
+from tfbridge._v1 import borrowed, inventory
+from tfbridge._v1.availability import is_offered
 from tfbridge._v1.catalog import (
     ALIASES,
     HIDDEN_MODULES,
+    fallback,
+    homes,
+    is_supplied,
     join,
+    leads_to_alias,
     supplied_modules,
     supplied_names,
     why_missing,
 )
+from tfbridge._v1.private_names import in_place
 from tfbridge._v1.upstream import upstream
-from tfbridge.errors import MissingModuleError, MissingNameError
+from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
 
 ROOT = "tfbridge.v1"
 # 1.x-era `import keras`. It is no part of `tf`, and so is supplied on 1.15 too.
@@ -68,17 +75,17 @@ class Overlay(ModuleType):
         if name == "__all__":
             return [name for name in dir(self) if not name.startswith("_") and _works(self, name)]
         value = look_up(path, name)
-        if "keras.applications" in path and inspect.isfunction(value):
-            # Keras makes these models itself, and would read their `compile` in its own way.
-            models = f"tfbridge._v1.supplied.{path.partition('.')[0]}.models"
-            value = importlib.import_module(models).FAMILY.adopting(value)
         vars(self)[name] = value
         return value
 
     def __dir__(self) -> list[str]:
         path = vars(self)["_tfbridge_path"]
-        real = upstream(_underlying(path))
+        real = in_place(path) if inventory.is_private(path) else upstream(_underlying(path))
         names = set() if real is None else set(dir(real))
+        if inventory.is_inner(path) and not is_tf1():
+            names.update(name for name in inventory.members(path) if _works(self, name))
+            public = _stand_in_for(path)
+            names.update(dir(public) if public else ())
         for own in {path, _underlying(path)}:
             if _is_supplied_here(own):
                 names.update(supplied_names(own))
@@ -90,7 +97,9 @@ class Overlay(ModuleType):
         # Scripts configure TensorFlow's private modules by assignment, and expect it to be seen.
         path = vars(self)["_tfbridge_path"]
         if path.startswith("python.") and not isinstance(value, ModuleType) and name[:2] != "__":
-            _ASSIGNMENTS.set(upstream(path), name, value)
+            real = in_place(path)
+            if real is not None:
+                _ASSIGNMENTS.set(real, name, value)
         vars(self)[name] = value
 
 
@@ -109,6 +118,17 @@ def _overlay(path: str) -> Overlay:
 
 
 def look_up(parent: str, name: str) -> Any:
+    """What `tf.<parent>.<name>` is, whatever the script may have assigned to it."""
+    value = _find(parent, name)
+    family = parent.partition(".")[0]
+    if parent.startswith(f"{family}.applications") and inspect.isfunction(value):
+        # Keras makes these models itself, and would read their `compile` in its own way.
+        models = importlib.import_module(f"tfbridge._v1.supplied.{family}.models")
+        return models.FAMILY.adopting(value)
+    return value
+
+
+def _find(parent: str, name: str) -> Any:
     path = join(parent, name)
     if _is_supplied_here(path):
         if name in supplied_names(parent):
@@ -121,18 +141,81 @@ def look_up(parent: str, name: str) -> Any:
             return _overlay(path)
         if path in ALIASES:
             return module_at(ALIASES[path])
+        if inventory.is_inner(parent) and not name.startswith("__"):
+            return _inner(parent, name)
     if _underlying(parent) != parent:
         return _in_tf_keras(parent, name)
     value = upstream(path)
     if value is None and not parent and name.startswith("__"):
         value = getattr(load_tensorflow(), name, None)
-    leads_to_alias = not is_tf1() and any(alias.startswith(f"{path}.") for alias in ALIASES)
-    if value is None and not leads_to_alias:
+    is_on_the_way = not is_tf1() and leads_to_alias(path)
+    if value is None and not is_on_the_way:
         if name in vars(upstream(parent) or object):  # Its value really is None.
             return None
         raise MissingNameError(why_missing(path))
     is_layered = not is_tf1() and path != "compat.v2" and _is_tensorflows(value)
-    return _overlay(path) if is_layered or leads_to_alias else value
+    return _overlay(path) if is_layered or is_on_the_way else value
+
+
+def _inner(parent: str, name: str) -> Any:
+    """A name of `tensorflow.python` or `tf.contrib`: the same object as under its public name."""
+    path = join(parent, name)
+    source = inventory.source_of(path)
+    if source is not None and is_offered(source):
+        return _overlay(path) if source == path else module_at(source)
+    places = homes(path)
+    public = [place for place in places if is_supplied(place) or _is_core(place)]
+    private = [place for place in places if place not in public]
+    lacking_keras = None
+    for place in (*public, None, path, *private):
+        try:
+            value = _stand_in_for(path) if place is None else _at(place)
+        except MissingKerasError as error:
+            if path.startswith("python.keras"):
+                raise
+            lacking_keras, value = error, None
+        if value is not None:
+            return _overlay(path) if place == path and _is_tensorflows(value) else value
+    if lacking_keras is not None:
+        raise lacking_keras
+    if inventory.is_private(path) and name in vars(in_place(parent) or object):
+        return None  # That really is its value.
+    found = inventory.entry(path)
+    if found is None or found.constant is None:
+        raise MissingNameError(why_missing(path))
+    return found.constant
+
+
+def _is_core(path: str) -> bool:
+    return not inventory.is_inner(path) and not borrowed.is_lent(path)
+
+
+def _at(path: str) -> Any:
+    """What is at this very path; None if nothing is."""
+    parent, _, name = path.rpartition(".")
+    if borrowed.is_lent(path):
+        return getattr(borrowed.load(parent), name, None)
+    if is_supplied(path):
+        return look_up(parent, name)
+    if inventory.is_inner(path):
+        return in_place(path) if inventory.is_private(path) else None
+    return _public(path)
+
+
+def _public(path: str) -> Any:
+    parent, _, name = path.rpartition(".")
+    try:
+        module = module_at(parent)
+        if isinstance(module, Overlay):
+            return look_up(vars(module)["_tfbridge_path"], name)
+        return getattr(module, name)
+    except (AttributeError, MissingModuleError):
+        return None
+
+
+def _stand_in_for(path: str) -> Any:
+    public = fallback(path)
+    return public and _public(public)
 
 
 def _in_tf_keras(parent: str, name: str) -> Any:
