@@ -50,11 +50,10 @@ def check_beside(python: Path, source: Path, packages: list[str], tf_keras: str 
         for name, found in added.items()
         if "tensor" in name or "keras" in name
     }
-    expected = {"tf-keras": tf_keras} if tf_keras else {}
-    check(
-        f"{place}, it adds no TensorFlow, and only a Keras that fits", frameworks == expected, added
-    )
-    program = f"{ONE_STEP}\nimport libcst, pathspec, scipy.optimize, tqdm"
+    expected = {"tf-keras": tf_keras, "tensorflow-estimator": "2.15"} if tf_keras else {}
+    claim = f"{place}, it adds no TensorFlow, and only a Keras and an Estimator that fit"
+    check(claim, frameworks == expected, added)
+    program = f"{ONE_STEP}\nimport libcst, pathspec, PIL, scipy.optimize, tqdm"
     output = run(python, "-c", program)
     check(
         f"{place}, a training step gives the right loss", output.split() == [version, "4.0"], output

@@ -66,12 +66,12 @@ def main(work: Path) -> None:
     with zipfile.ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     sources = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("tfbridge/**/*.py")}
-    mismatch = shipped ^ (sources | {"tfbridge/py.typed"})
-    check("the wheel holds the library, py.typed and nothing else", not mismatch, mismatch)
+    mismatch = shipped ^ (sources | {"tfbridge/py.typed", "tfbridge/_v1/inventory.json.gz"})
+    check("the wheel holds the library, its data and nothing else", not mismatch, mismatch)
 
-    run(*pip, "install", wheel)
+    run(*pip, "install", f"{wheel}[legacy]")
     others = before - set(run(*pip, "freeze").splitlines())
-    check("installing it leaves TensorFlow and its dependencies alone", not others, others)
+    check("it and its legacy extra leave TensorFlow and its dependencies alone", not others, others)
 
     report = run(program_in(work / "venv", "tfbridge"), "env")
     check("`tfbridge env` reports 1.15.5", "1.15.5" in report, report)

@@ -1,77 +1,88 @@
-"""Names that NumPy and Python have removed since 1.15's day, brought back for one run."""
+"""Brings back, for one run, what Python and the libraries around TensorFlow have removed."""
 
 from __future__ import annotations
 
-import collections
 import collections.abc
 import functools
 import importlib
-import sys
-import time
 from types import ModuleType
-from typing import Any, Callable, Iterable, Mapping
+from typing import Any
 
-from tfbridge._base.user_code import is_project_file
-from tfbridge._run.lifetimes import RUNNING
-from tfbridge._tf.patches import Patch
-from tfbridge._v1.numpy_names import NUMPY_ALIASES
+from tfbridge._run.old_libraries.finder import on_import
+from tfbridge._run.old_libraries.offers import OFFERS, Audience, Source
+from tfbridge._v1.library_names import MOVED, MOVED_MODULES, PARTIAL_MODULES, REWRITTEN
 
-_ALIASES = Patch(
-    "The `__getattr__` of `numpy`, `collections` and `time`; `np.array`, `asarray`, `reshape`",
-    RUNNING,
-    "To give 1.x code the names and arguments that have been removed since",
-)
+# Old packages get these too, as networkx 1.11 needs `fractions.gcd`. Libraries tell one Python from
+# another by its version, and not by these names.
+_STANDARD_LIBRARY = ("base64", "collections", "configparser", "fractions", "inspect")
+# The file of `old_libraries` whose `restore(module, audience)` is called when a module is imported.
+# It changes the module's classes, and returns the functions that replace the module's own.
+_RESTORED_BY = {
+    **dict.fromkeys(("random", "threading"), "for_python"),
+    **dict.fromkeys(("numpy", "numpy.random"), "for_numpy"),
+    "scipy.sparse": "for_scipy",
+    "pandas": "for_pandas",
+    **dict.fromkeys(("h5py", "yaml"), "for_files"),
+    **dict.fromkeys(("PIL.ImageDraw", "PIL.ImageFont", "matplotlib.figure"), "for_drawing"),
+    **dict.fromkeys(("matplotlib.backend_bases", "matplotlib.backends.backend_agg"), "for_drawing"),
+}
 
 
 def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
-    numpy = importlib.import_module("numpy")
+    """Each library is changed when it is imported, and each name is made when it is used."""
+    narrow, wide = Audience(legacy_packages), Audience(legacy_packages, wide=True)
+    removed_modules = {*MOVED_MODULES, *PARTIAL_MODULES}
+    parents = {name.rpartition(".")[0] for name in removed_modules}
+    missing = _missing_names()
 
-    def resolve(expression: str) -> Any:
-        if expression.startswith("-"):
-            return -resolve(expression[1:])
-        owner = numpy if expression.startswith("np.") else sys.modules["builtins"]
-        return getattr(owner, expression.rpartition(".")[2], None)
+    def restore(module: ModuleType) -> None:
+        name = module.__name__
+        audience = wide if name in _STANDARD_LIBRARY else narrow
+        names, replaced, otherwise = missing.get(name, {}), {}, None
+        if name in parents and not hasattr(module, "__path__"):  # It used to be a package.
+            OFFERS.set(module, "__path__", [])
+        if name == "numpy":
+            names = {**names, **_code("for_numpy").removed_names()}
+        if name in _RESTORED_BY:
+            replaced = _code(_RESTORED_BY[name]).restore(module, audience)
+        if name in MOVED_MODULES and "__file__" not in vars(module):
+            otherwise = functools.partial(getattr, importlib.import_module(MOVED_MODULES[name]))
+        if names or replaced or otherwise:
+            audience.offer_names(module, names, replaced, otherwise)
 
-    @functools.lru_cache(maxsize=None)
-    def is_legacy(name: str | None, file: str | None) -> bool:
-        package = str(name).partition(".")[0]
-        return package in legacy_packages or is_project_file(file or "<frozen>")
-
-    in_numpy = {name: resolve(expression) for name, expression in NUMPY_ALIASES.items()}
-    in_numpy["math"] = importlib.import_module("math")
-    in_numpy["asscalar"] = lambda array: array.item()
-    in_numpy["asfarray"] = lambda values, dtype=float: numpy.asarray(values, dtype)
-    in_numpy["in1d"] = lambda values, *more, **named: numpy.isin(values, *more, **named).ravel()
-    replaced = importlib.import_module("tfbridge._run.old_numpy").replacements()
-    _offer(numpy, {**in_numpy, **replaced}, is_legacy, hiding=replaced)
-    abstract = {name: getattr(collections.abc, name, None) for name in collections.abc.__all__}
-    _offer(collections, abstract, is_legacy)
-    _offer(time, {"clock": time.process_time}, is_legacy)
+    on_import({*missing, *_RESTORED_BY, *removed_modules, *parents}, removed_modules, restore)
 
 
-def _offer(
-    module: ModuleType,
-    names: Mapping[str, object],
-    is_legacy: Callable[[str | None, str | None], bool],
-    hiding: Iterable[str] = (),
-) -> None:
-    """Only to the user's code: libraries tell versions apart by the names that are missing.
+def _missing_names() -> dict[str, dict[str, Source]]:
+    """How to get each name, by its module."""
+    moved = {f"collections.{name}": f"collections.abc.{name}" for name in collections.abc.__all__}
+    moved.update(MOVED)
+    sources: dict[str, Source] = {old: functools.partial(_find, new) for old, new in moved.items()}
+    sources.update((old, functools.partial(_rewritten, old)) for old in REWRITTEN)
+    # Importing `scipy.stats` used to import it as well.
+    sources["scipy.misc"] = functools.partial(importlib.import_module, "scipy.misc")
+    by_module: dict[str, dict[str, Source]] = {}
+    for old, source in sources.items():
+        module, _, name = old.rpartition(".")
+        by_module.setdefault(module, {})[name] = source
+    return by_module
 
-    The names in `hiding` still exist. Libraries keep those, since they dispatch on their identity.
-    """
-    original = vars(module).get("__getattr__")
-    current = {name: vars(module).pop(name) for name in hiding}
-    _ALIASES.on_undo(lambda: vars(module).update(current))
 
-    def look_up(name: str) -> object:
-        if name in names:
-            caller = sys._getframe(1).f_globals
-            if is_legacy(caller.get("__name__"), caller.get("__file__")):
-                return names[name]
-        if name in current:
-            return current[name]
-        if original is None:
-            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-        return original(name)
+def _code(file: str) -> Any:
+    return importlib.import_module(f"tfbridge._run.old_libraries.{file}")
 
-    _ALIASES.set(module, "__getattr__", look_up)
+
+def _rewritten(old: str) -> object:
+    package, *_, name = old.split(".")
+    return getattr(_code("for_python" if package in _STANDARD_LIBRARY else f"for_{package}"), name)
+
+
+def _find(path: str) -> object:
+    first, *rest = path.split(".")
+    found = importlib.import_module(first)
+    for name in rest:
+        if hasattr(found, name):
+            found = getattr(found, name)
+        else:
+            found = importlib.import_module(f"{found.__name__}.{name}")
+    return found

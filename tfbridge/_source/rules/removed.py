@@ -1,4 +1,4 @@
-"""TB104: names that NumPy and Python have removed, and what to write for each."""
+"""TB104: names that Python and its libraries have removed, and what to write for each."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import libcst as cst
 
 from tfbridge._source.findings import Diagnostic, Edit
 from tfbridge._source.tree import Tree, argument, dotted
+from tfbridge._v1.library_names import GONE, MOVED, MOVED_MODULES, NUMPY_CAP, REWRITTEN
 from tfbridge._v1.numpy_names import NUMPY_ALIASES, NUMPY_BY_HAND
 
 _BACK_IN_NUMPY_2 = ("numpy.bool", "numpy.long")
@@ -22,11 +23,16 @@ class Removed(NamedTuple):
 
 def _successor(name: str) -> str:
     package, _, member = name.partition(".")
+    if name in MOVED or name in REWRITTEN or name in MOVED_MODULES:
+        return MOVED.get(name) or REWRITTEN.get(name) or MOVED_MODULES[name]
+    module, _, last = name.rpartition(".")
+    if module in MOVED_MODULES:
+        return f"{MOVED_MODULES[module]}.{last}"
     if package == "numpy":
         return NUMPY_BY_HAND.get(member) or NUMPY_ALIASES.get(member, "")
     if package == "collections" and member in _ABSTRACT:
         return f"collections.abc.{member}"
-    return "time.process_time" if name == "time.clock" else ""
+    return ""
 
 
 def _diagnostic(node: cst.CSTNode, old: str, new: str) -> Diagnostic:
@@ -45,6 +51,7 @@ def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
             yield Removed(
                 _diagnostic(node, dotted(node), _successor(name)), _edit(tree, node, name)
             )
+    yield from (Removed(diagnostic, None) for diagnostic in _left_to_the_user(tree))
     for call in tree.calls:
         shape = argument(call, "newshape")
         if shape is not None and tree.full_name(call.func) == "numpy.reshape":
@@ -52,6 +59,26 @@ def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
             is_second = not (first.keyword or first.star) and call.args[1] is given
             edit = Edit(tree.span(given)[0], tree.span(given.equal)[1], "") if is_second else None
             yield Removed(_diagnostic(given, "`newshape=`", "np.reshape(array, shape)"), edit)
+
+
+def _left_to_the_user(tree: Tree) -> Iterator[Diagnostic]:
+    """What `run` does not bring back, and calls that depend on the installed NumPy."""
+    named: list[tuple[cst.CSTNode, str]] = [(alias, name) for alias, _, name in tree.imports]
+    named += [(node, tree.full_name(node)) for node in tree.all(cst.Attribute)]
+    for node, name in named:
+        if name in GONE:
+            yield Diagnostic(node, "TB104", f"{name} has been removed. {GONE[name]}")
+    for call in tree.calls:
+        is_method = isinstance(call.func, cst.Attribute) and call.func.attr.value == "tostring"
+        if is_method and not call.args:
+            message = (
+                f"An array's `tostring` needs {NUMPY_CAP}, which the legacy extra installs; "
+                "otherwise write `tobytes`."
+            )
+            yield Diagnostic(call, "TB104", message)
+        elif tree.full_name(call.func) == "numpy.fromstring":
+            if len(call.args) < 4 and argument(call, "sep") is None:
+                yield _diagnostic(call, "`fromstring` of bytes", "np.frombuffer(...).copy()")
 
 
 def _import_edit(tree: Tree, statement: cst.CSTNode) -> Edit | None:
@@ -68,6 +95,11 @@ def _import_edit(tree: Tree, statement: cst.CSTNode) -> Edit | None:
 def _edit(tree: Tree, node: cst.Attribute, name: str) -> Edit | None:
     new, owner = _successor(name), dotted(node.value)
     if name.startswith("numpy.") and node.attr.value in NUMPY_BY_HAND:
+        return None
+    if name in MOVED:  # One that is in another module may need an import.
+        is_beside = new.rpartition(".")[0] == name.rpartition(".")[0]
+        return tree.replace(node.attr, new.rpartition(".")[2]) if is_beside else None
+    if not name.startswith(("numpy.", "collections.")):
         return None
     if "." not in new:  # A built-in, which the file may have hidden.
         is_hidden = tree.bindings(new, node) or {"numpy", "pylab"} & set(tree.starred)
