@@ -23,6 +23,7 @@ from tfbridge._v1 import borrowed, inventory
 from tfbridge._v1.catalog import join
 from tfbridge._v1.overlay import activate
 from tfbridge._v1.private_names import in_place
+from tfbridge._v1.upstream import upstream
 
 LISTER = Path(__file__).with_name("_list_1_15.py")
 
@@ -41,6 +42,14 @@ def loaded(find, path):
     except Exception as error:
         print(f"{path} does not load: {error!r:.150}")
         return None
+
+
+def installed_module(path):
+    if not inventory.is_private(path):
+        return None if inventory.is_inner(path) else upstream(path)
+    module = in_place(path)
+    # One without a file is a stand-in that lets tensorflow-estimator be imported.
+    return module if hasattr(module, "__file__") else None
 
 
 def definitions_by_name():
@@ -74,7 +83,10 @@ def new_home(old, definitions):
 
 
 def takes(value, old_parameters):
-    return parameters(value)[: len(old_parameters)] == old_parameters
+    """Whether the old arguments are still in their places. A last `name` is given by keyword."""
+    placed = [name for name in old_parameters if name != "kwargs"]
+    placed = placed[:-1] if placed[-1:] == ["name"] else placed
+    return parameters(value)[: len(placed)] == placed
 
 
 def home_in_tf_slim(old):
@@ -87,9 +99,7 @@ def home_in_tf_slim(old):
 def main(python):
     listing = listing_of(python)
     activate()
-    current = {
-        path: loaded(in_place, path) for path in listing["modules"] if inventory.is_private(path)
-    }
+    current = {path: loaded(installed_module, path) for path in listing["modules"]}
 
     def is_in_place(module, name):
         try:

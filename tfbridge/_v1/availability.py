@@ -89,7 +89,7 @@ def _step(module: str, name: str) -> tuple[Kind, str | None]:
     if module.startswith(KERAS):
         kind, below = _step(module.replace("standalone_", "", 1), name)
         return kind, below and f"standalone_{below}"
-    if inventory.is_inner(path):
+    if inventory.is_inner(path) or module.partition(".")[0] == "estimator":
         return _inner_step(module, path)
     if _UNLISTED.match(path) or catalog.leads_to_alias(path):
         return Kind.COMMON, path
@@ -103,19 +103,25 @@ def _inner_step(module: str, path: str) -> tuple[Kind, str | None]:
     source = inventory.source_of(path)
     if source is not None and is_offered(source):
         return Kind.COMMON, catalog.ALIASES.get(source, source)
-    if source is None and found is not None and _has_a_home(path, found):
+    if found is not None and _has_a_home(path, found):
         return Kind.COMMON, None
     public = catalog.fallback(path)
-    if public is not None and _works(public):
+    if public is not None and _is_listed(public):
         return Kind.COMMON, path if _is_module(public) else None
     # The private names that only TensorFlow 2 has are not listed, so any of them passes.
-    owner = inventory.entry(module)
+    owner = inventory.entry(module) if inventory.is_private(path) else None
     is_unlisted = found is None and owner is not None and owner.is_kept and public is None
     return Kind.COMMON if is_unlisted else Kind.MISSING, None
 
 
 def _works(path: str) -> bool:
     return availability(path).kind in (Kind.COMMON, Kind.ONLY_TF1)
+
+
+def _is_listed(path: str) -> bool:
+    """Whether it works, and not merely by the benefit of the doubt."""
+    is_doubtful = path.rpartition(".")[2].startswith("_") or availability(path).path != path
+    return catalog.is_supplied(path) or (_works(path) and not is_doubtful)
 
 
 def _is_module(path: str) -> bool:
@@ -134,23 +140,21 @@ def _has_a_home(path: str, found: inventory.Entry) -> bool:
 def _is_home(path: str) -> bool:
     if borrowed.is_lent(path) or catalog.is_supplied(path):
         return True
-    if inventory.is_private(path):
-        found = inventory.entry(path)
-        return found is None or found.is_kept  # One that 1.15 lacks is where the object went.
-    return not inventory.is_inner(path) and _works(path)
+    found = inventory.entry(path)
+    if found is None:  # A private path that 1.15 lacks is where the object went.
+        return inventory.is_private(path)
+    return found.is_kept
 
 
 @functools.lru_cache(maxsize=None)
 def is_offered(module: str) -> bool:
     """Whether a module of 1.15 is there: it is, if anything that it was there for is."""
-    if not inventory.is_inner(module):
-        return _works(module)
     found, public = inventory.entry(module), catalog.fallback(module)
     if any(
         path in catalog.supplied_modules() or path in catalog.ALIASES for path in (module, public)
     ):
         return True
-    if (found and found.is_kept) or (public and not inventory.is_inner(public) and _works(public)):
+    if (found and found.is_kept) or (public and not inventory.is_inner(public) and _is_listed(public)):
         return True
     for name, member in inventory.members(module).items():
         path = catalog.join(module, name)

@@ -3,8 +3,8 @@
 scripts/generate_inventory.py writes the file, which is gzipped JSON:
 
 - `modules` gives the members of each module as words of the form `[*][+]name[=target]`. `*` marks
-  what the module is there for, as against what it only imports. `+` marks a private name that the
-  newest TensorFlow still has in the same place. The target is `@` and the path of a module, or an
+  what the module is there for, as against what it only imports. `+` marks a name that the newest
+  TensorFlow still has in the same place. The target is `@` and the path of a module, or an
   index into `homes`.
 - `homes` gives the paths of each object, the public ones first.
 - `constants` gives the values of short constants, by path.

@@ -27,6 +27,7 @@ from tfbridge._v1.catalog import (
     why_missing,
 )
 from tfbridge._v1.private_names import in_place
+from tfbridge._v1.restoring import restore_behaviour
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
 
@@ -295,6 +296,7 @@ def activate() -> ModuleType:
             tensorflow.compat.v1.disable_v2_behavior()
         finally:
             logger.setLevel(level)
+        restore_behaviour()
     _FINDER.insert(sys.meta_path, 0, _Finder())
     _FINDER.on_undo(activate.cache_clear)
     return _overlay("")
