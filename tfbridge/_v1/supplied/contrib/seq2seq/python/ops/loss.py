@@ -1,4 +1,4 @@
-"""`tf.contrib.seq2seq`, of which only the loss is supplied."""
+"""The loss of a batch of sequences."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""The path to the source modules of `tf.contrib.seq2seq`."""
