@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import numbers
 import re
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from tfbridge._v1.supplied._errors import UnknownKeyError
 from tfbridge.errors import ConfigurationError, UnsupportedArgumentError
 
-_ASSIGNMENT = re.compile(r"([a-zA-Z][\w.]*)\s*=\s*(\[[^\]]*\]|[^,\[]*)(?:,\s*|$)")
+_ASSIGNMENT = re.compile(
+    r"([a-zA-Z][\w.]*)(?:\[\s*(\d+)\s*\])?\s*=\s*(\[[^\]]*\]|[^,\[]*)(?:,\s*|$)"
+)
 _NO_PROTOS = "HParamDef protos are not supplied. Use to_json and parse_json."
 # A value must be of the first of these kinds that the hyperparameter's type is of.
 _KINDS: tuple[Any, ...] = ((str, bytes), numbers.Integral, numbers.Number)
@@ -64,20 +66,8 @@ class HParams:
 
     def parse(self, values: str) -> HParams:
         """Override from text such as `rate=0.1,sizes=[8,4]`."""
-        parsed = {}
-        for name, text in _assignments(values):
-            if name not in self:
-                raise ConfigurationError(self._unknown(name))
-            if name in parsed:
-                raise ConfigurationError(f"{values!r} sets {name} twice. Set it once.")
-            kind = self._hparam_types[name][0]
-            if text.startswith("["):
-                parsed[name] = [
-                    _read(name, kind, item) for item in re.findall("[^ ,]+", text[1:-1])
-                ]
-            else:
-                parsed[name] = _read(name, kind, text)
-        return self.override_from_dict(parsed)
+        types = {name: kind for name, (kind, _) in self._hparam_types.items()}
+        return self.override_from_dict(parse_values(values, types))
 
     def parse_json(self, values_json: str) -> HParams:
         return self.override_from_dict(json.loads(values_json))
@@ -103,12 +93,9 @@ class HParams:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({sorted(self.values().items())})"
 
-    def _unknown(self, name: str) -> str:
-        return f"{name!r} is not one of {sorted(self._hparam_types)}. Add it with add_hparam."
-
     def _converted(self, name: str, value: Any) -> Any:
         if name not in self:
-            raise UnknownKeyError(self._unknown(name))
+            raise UnknownKeyError(_unknown(name, self._hparam_types))
         kind, is_list = self._hparam_types[name]
         if isinstance(value, list) != is_list:
             wanted = "a list" if is_list else "a single value"
@@ -116,12 +103,39 @@ class HParams:
         return [_cast(name, kind, item) for item in value] if is_list else _cast(name, kind, value)
 
 
-def _assignments(text: str) -> Iterator[tuple[str, str]]:
+def parse_values(
+    values: str, type_map: dict[str, type], ignore_unknown: bool = False
+) -> dict[str, Any]:
+    """Read text such as `rate=0.1,sizes=[8,4]`. `sizes[1]=4` gives a dict by index."""
+    parsed: dict[str, Any] = {}
+    for name, index, text in _assignments(values):
+        if name not in type_map:
+            if ignore_unknown:
+                continue
+            raise ConfigurationError(_unknown(name, type_map))
+        if text.startswith("["):
+            if index:
+                raise ConfigurationError(f"{name}[{index}] cannot be a list. Give one value.")
+            value = [_read(name, type_map[name], item) for item in re.findall("[^ ,]+", text[1:-1])]
+        else:
+            value = _read(name, type_map[name], text)
+        place, key = (parsed.setdefault(name, {}), int(index)) if index else (parsed, name)
+        if not isinstance(place, dict) or key in place:
+            raise ConfigurationError(f"{values!r} sets {name} twice. Set it once.")
+        place[key] = value
+    return parsed
+
+
+def _unknown(name: str, known: Iterable[str]) -> str:
+    return f"{name!r} is not one of {sorted(known)}. Add it with add_hparam."
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str | None, str]]:
     while text:
         match = _ASSIGNMENT.match(text)
         if match is None:
             raise ConfigurationError(f"Cannot read {text!r}. Write name=value,other=[1,2].")
-        yield match[1], match[2]
+        yield match[1], match[2], match[3]
         text = text[match.end() :]
 
 

@@ -71,3 +71,51 @@ class Affine:
             with tf.variable_scope(tf.get_variable_scope()) as unpartitioned:
                 unpartitioned.set_partitioner(None)
                 self._bias = tf.get_variable("bias", [units], dtype, self._bias_initializer)
+
+
+class Sized:
+    """For a cell that sets `_sizes` to the size of its state and that of its output."""
+
+    _sizes: tuple[Any, Any]
+
+    @property
+    def state_size(self) -> Any:
+        return self._sizes[0]
+
+    @property
+    def output_size(self) -> Any:
+        return self._sizes[1]
+
+
+def blend(share: Any, old: Any, new: Any) -> Any:
+    """`share` of `old`, and the rest of `new`."""
+    return share * old + (1 - share) * new
+
+
+def zeros_variable(name: str, size: int, dtype: Any) -> Any:
+    return tf.get_variable(name, [size], dtype, tf.zeros_initializer())
+
+
+def sharded_matrix(name: str, rows: int, columns: int, dtype: Any, shards: int) -> Any:
+    """A matrix whose rows are dealt out to the variables `name_0`, `name_1` and so on."""
+    if shards > rows:
+        raise ConfigurationError(f"{name} has {rows} rows for {shards} shards. Use fewer shards.")
+    pieces = [
+        tf.get_variable(f"{name}_{n}", [len(range(n, rows, shards)), columns], dtype)
+        for n in range(shards)
+    ]
+    return pieces[0] if shards == 1 else tf.concat(pieces, 0)
+
+
+def layer_normalized(scope: str, values: Any, gain: float, shift: float) -> Any:
+    """Each row at a mean of 0 and a variance of 1, then scaled and moved by two variables."""
+    with tf.variable_scope(scope):
+        gamma, beta = (
+            tf.get_variable(
+                name, [width(values.shape)], values.dtype, tf.constant_initializer(start)
+            )
+            for name, start in (("gamma", gain), ("beta", shift))
+        )
+        mean, variance = tf.nn.moments(values, [1], keepdims=True)
+        epsilon = 1e-3 if values.dtype == tf.float16 else 1e-12
+        return tf.nn.batch_normalization(values, mean, variance, beta, gamma, epsilon)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfbridge._v1.supplied.contrib._autograph import unconverted
 from tfbridge._v1.supplied.contrib.rnn._base import LayerRNNCell, LSTMStateTuple, tf, width
 from tfbridge.errors import ConfigurationError
 
@@ -41,6 +42,7 @@ class LSTMBlockCell(LayerRNNCell):
             )
         self.built = True
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         memory, output = state
         gates = tf.nn.xw_plus_b(tf.concat([inputs, output], 1), self._kernel, self._bias)
@@ -96,6 +98,7 @@ class GRUBlockCell(LayerRNNCell):
         )
         self.built = True
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         gates = tf.nn.xw_plus_b(tf.concat([inputs, state], 1), self._gate_kernel, self._gate_bias)
         reset, keep = tf.split(tf.sigmoid(gates), 2, 1)

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfbridge._v1.supplied.contrib.rnn._base import LayerRNNCell, LSTMStateTuple, RNNCell, tf, width
+from tfbridge._v1.supplied.contrib._autograph import unconverted
+from tfbridge._v1.supplied.contrib.rnn._base import (
+    LayerRNNCell,
+    LSTMStateTuple,
+    RNNCell,
+    layer_normalized,
+    tf,
+    width,
+)
 
 
 class LayerNormBasicLSTMCell(RNNCell):
@@ -36,6 +44,7 @@ class LayerNormBasicLSTMCell(RNNCell):
     def output_size(self) -> int:
         return self._num_units
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         memory, output = state
         joined = tf.concat([inputs, output], 1)
@@ -57,16 +66,7 @@ class LayerNormBasicLSTMCell(RNNCell):
     def _normalized(self, scope: str, values: Any) -> Any:
         if not self._layer_norm:
             return values
-        with tf.variable_scope(scope):
-            gain, shift = (
-                tf.get_variable(
-                    name, [self._num_units], values.dtype, tf.constant_initializer(start)
-                )
-                for name, start in (("gamma", self._norm_gain), ("beta", self._norm_shift))
-            )
-            mean, variance = tf.nn.moments(values, [1], keepdims=True)
-            epsilon = 1e-3 if values.dtype == tf.float16 else 1e-12
-            return tf.nn.batch_normalization(values, mean, variance, shift, gain, epsilon)
+        return layer_normalized(scope, values, self._norm_gain, self._norm_shift)
 
 
 class NASCell(LayerRNNCell):
@@ -102,6 +102,7 @@ class NASCell(LayerRNNCell):
             self.projection_weights = self.add_weight("projection_weights", shape)
         self.built = True
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> tuple[Any, Any]:
         memory, output = state
         recurrent = tf.matmul(output, self.recurrent_kernel)

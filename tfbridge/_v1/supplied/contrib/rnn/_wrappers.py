@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfbridge._v1.supplied.contrib._autograph import unconverted
 from tfbridge._v1.supplied.contrib.rnn._base import (
     Affine,
     RNNCell,
@@ -12,6 +13,7 @@ from tfbridge._v1.supplied.contrib.rnn._base import (
     tf,
     width,
 )
+from tfbridge._v1.upstream import upstream
 from tfbridge.errors import ConfigurationError
 
 
@@ -50,6 +52,7 @@ class EmbeddingWrapper(_Wrapper):
         self._embedding_classes, self._embedding_size = embedding_classes, embedding_size
         self._initializer = initializer
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> Any:
         unit_variance = tf.random_uniform_initializer(-(3**0.5), 3**0.5)
         with tf.device("/cpu:0"):
@@ -83,6 +86,7 @@ class InputProjectionWrapper(_Projecting):
     ) -> None:
         super().__init__(cell, num_proj, activation, reuse)
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> Any:
         return self._cell(self._project(inputs), state)
 
@@ -98,6 +102,7 @@ class OutputProjectionWrapper(_Projecting):
     def output_size(self) -> int:
         return self._units
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> Any:
         output, state = self._cell(inputs, state)
         return self._project(output), state
@@ -168,6 +173,7 @@ class AttentionCellWrapper(RNNCell):
     def _part_sizes(self) -> tuple[Any, int, int]:
         return self._cell.state_size, self._size, self._length * self._size
 
+    @unconverted
     def call(self, inputs: Any, state: Any) -> Any:
         parts = state if self._state_is_tuple else tf.split(state, list(self._part_sizes()), 1)
         inner, context, history = parts
@@ -187,3 +193,21 @@ class AttentionCellWrapper(RNNCell):
         match = tf.tanh(keys + self._to_query(query, self._key_size)[:, None])
         attention = tf.nn.softmax(tf.reduce_sum(to_score * match, 2))
         return tf.reduce_sum(attention[:, :, None] * history, 1)
+
+
+class CompiledWrapper(_Wrapper):
+    """Marks the cell's ops for XLA."""
+
+    def __init__(self, cell: Any, compile_stateful: bool = False) -> None:
+        super().__init__(cell, None)
+        self._compile_stateful = compile_stateful
+
+    # Not `call`: the wrapper adds no variable scope.
+    def __call__(self, inputs: Any, state: Any, scope: Any = None) -> Any:
+        registry = upstream("python.framework.op_def_registry")
+
+        def is_compiled(node: Any) -> bool:
+            return self._compile_stateful or not registry.get(node.op).is_stateful
+
+        with tf.xla.experimental.jit_scope(is_compiled):
+            return self._cell(inputs, state, scope=scope)

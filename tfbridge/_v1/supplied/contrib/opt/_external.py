@@ -1,4 +1,4 @@
-"""`tf.contrib.opt`: optimizers outside TensorFlow, which see all variables as one flat vector."""
+"""Optimizers outside TensorFlow, which see all variables as one flat vector."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from tfbridge._base.installation import command_to_add
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied._errors import MissingPackageError
 from tfbridge.errors import ConfigurationError
-
-__all__ = ["ExternalOptimizerInterface", "ScipyOptimizerInterface"]
 
 tf = module_at("")
 
