@@ -58,6 +58,17 @@ _HOMES = {
     "quiet_logs": "_tf.quiet_logs",
 }
 
+
+def load_ipython_extension(shell: object) -> None:
+    """IPython calls this for `%load_ext tfbridge`."""
+    importlib.import_module("tfbridge._run.notebooks.live").load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """IPython calls this for `%unload_ext tfbridge`."""
+    importlib.import_module("tfbridge._run.notebooks.live").unload(shell)
+
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:

@@ -38,12 +38,15 @@ def _launch(options: argparse.Namespace, skip: int = 0) -> Launch:
     if options.words[:1] == ["--"]:
         del options.words[0]
     words = options.words[skip:]
+    is_module = options.module or words[:1] == ["-m"]  # It may come after the trace.
+    if words[:1] == ["-m"]:
+        del words[0]
     if not words:
         options.refuse("the script to run is missing")
     if skip and words[0].startswith("-"):
         options.refuse(f"options such as {words[0]} come before the trace")
     settings = options.namespace, options.legacy, options.native, options.tensorflow_logs
-    return Launch(words[0], words[1:], *settings)
+    return Launch(words[0], words[1:], *settings, is_module)
 
 
 def _own_version() -> str:
@@ -93,7 +96,10 @@ def _verify(options: argparse.Namespace) -> int:
         with tempfile.TemporaryDirectory() as folder:
             trace = os.path.join(folder, "trace") if options.against else options.words[0]
             if options.against:
-                original = launch._replace(script=options.original or launch.script)
+                original = launch
+                if options.original:  # Beside -m, it is a module too, unless it is a file.
+                    is_module = launch.module and not os.path.isfile(options.original)
+                    original = launch._replace(script=options.original, module=is_module)
                 steps, seed = options.steps or api.STEPS, options.seed or 0
                 api.record_elsewhere(options.against, trace, original, steps, seed)
             verdict = api.verify_launch(

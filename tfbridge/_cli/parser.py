@@ -25,7 +25,7 @@ def build_parser(version: str) -> argparse.ArgumentParser:
         check.add_argument(flag, action="append", default=[], metavar="CODES", help=about)
     _add_paths(check)
 
-    run = command("run", "run a 1.x script unchanged")
+    run = command("run", "run a 1.x script, module or notebook unchanged")
     run.add_argument("--loss", action="store_true", help="print each training step's loss")
     run.add_argument("--log", metavar="F.csv", help="write each training step's loss as CSV")
     run.add_argument("--steps", type=_count, metavar="N", help="stop after N training steps")
@@ -101,5 +101,11 @@ def _add_script(parser: argparse.ArgumentParser, words: str = "SCRIPT [ARGS]") -
         "--tensorflow-logs", action="store_true", help="keep device and deprecation messages"
     )
     parser.add_argument(
-        "words", nargs=argparse.REMAINDER, metavar=words, help="what follows SCRIPT is the script's"
+        "-m", dest="module", action="store_true", help="SCRIPT is a module, to run as `python -m`"
+    )
+    parser.add_argument(
+        "words",
+        nargs=argparse.REMAINDER,
+        metavar=words,
+        help="a Python file or a notebook; what follows it is its own",
     )

@@ -11,12 +11,11 @@ from typing import IO
 from tfbridge._base.types import Session
 from tfbridge._base.user_code import warn
 from tfbridge._run.launch import Launch, run_observed
-from tfbridge._run.script import read_script
 from tfbridge._run.watching.observer import Observer, TrainingStep
 from tfbridge.errors import ScriptError, TfBridgeWarning
 
 
-class _Reporter(Observer):
+class Reporter(Observer):
     def __init__(self, show: bool, log: IO[str] | None, most_steps: int | None) -> None:
         self.wants_losses = show or log is not None
         self.steps = 0
@@ -60,7 +59,7 @@ class _Reporter(Observer):
 
 
 def _open_log(path: str, script: str) -> IO[str]:
-    if os.path.exists(path) and os.path.samefile(path, script):
+    if os.path.exists(path) and os.path.exists(script) and os.path.samefile(path, script):
         raise ScriptError(f"--log {path} would overwrite the script. Give another file.")
     try:
         return open(path, "w", encoding="utf-8", newline="")
@@ -69,9 +68,9 @@ def _open_log(path: str, script: str) -> IO[str]:
 
 
 def run(launch: Launch, show: bool, log: str | None, steps: int | None) -> int:
-    read_script(launch.script)  # A mistyped script must not cost an earlier log.
-    with _open_log(log, launch.script) if log else contextlib.nullcontext() as file:
-        reporter = _Reporter(show, file, steps)
+    program = launch.program()  # A mistyped script must not cost an earlier log.
+    with _open_log(log, program.path) if log else contextlib.nullcontext() as file:
+        reporter = Reporter(show, file, steps)
 
         def conclude(status: int) -> int:
             if status == reporter.steps == 0 and (reporter.wants_losses or steps):

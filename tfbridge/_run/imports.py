@@ -18,7 +18,11 @@ from tfbridge._v1 import overlay
 from tfbridge._v1.catalog import join
 from tfbridge.errors import MissingModuleError, MissingNameError
 
+ModuleAt = Callable[[str, Mapping[str, Any]], ModuleType]
+
 _ROOTS = {"tensorflow": "", "keras": overlay.STANDALONE_KERAS}
+# A spawned worker imports the script under the second name.
+MAIN_MODULES = ("__main__", "__mp_main__")
 _IMPORTS = Patch(
     "`__import__` and `importlib.import_module`",
     RUNNING,
@@ -41,8 +45,13 @@ class ImportHook:
         native: Sequence[str],
         load_tensorflow: Callable[[], object],
         on_tensorflow: Callable[[], None],
+        module_at: ModuleAt,
     ) -> None:
-        """`on_tensorflow` is called once, when TensorFlow has been imported by anyone."""
+        """`on_tensorflow` is called once, when TensorFlow has been imported by anyone.
+
+        `module_at` gives the module at a path of the 1.15 namespace, for an importer's globals.
+        """
+        self._module_at = module_at
         self._redirect, self._load = redirect, load_tensorflow
         self._legacy, self._native = (tuple(f"{p}." for p in names) for names in (legacy, native))
         self._on_tensorflow: Callable[[], None] | None = on_tensorflow
@@ -64,9 +73,10 @@ class ImportHook:
         top = name.partition(".")[0]
         if level or top not in _ROOTS:
             return self._import(name, globals, locals, fromlist, level)
-        module = self._redirected(name, globals or sys._getframe(1).f_globals, fromlist or ())
+        importer = globals or sys._getframe(1).f_globals
+        module = self._redirected(name, importer, fromlist or ())
         if module is not None:
-            return module if fromlist else overlay.module_at(_ROOTS[top])
+            return module if fromlist else self._module_at(_ROOTS[top], importer)
         module = self._import(name, globals, locals, fromlist, level)
         self._notice_tensorflow()
         if name.startswith("tensorflow.examples.") and not fromlist:
@@ -91,7 +101,7 @@ class ImportHook:
         name = f"{importer.get('__name__')}."
         if name.startswith(self._native):
             return False
-        if name.startswith(self._legacy) or name == "__main__.":
+        if name.startswith(self._legacy) or name[:-1] in MAIN_MODULES:
             return True
         return is_project_file(importer.get("__file__") or "<frozen>")
 
@@ -112,7 +122,7 @@ class ImportHook:
         if _stays_real(top):
             return None
         path = join(_ROOTS[top], rest).rstrip(".")
-        module = overlay.module_at(path)
+        module = self._module_at(path, importer)
         for member in wanted:
             _load_member(module, path, member)
         return module

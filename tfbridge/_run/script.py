@@ -1,10 +1,9 @@
-"""Executes a file as `__main__`, and ends as `python` would."""
+"""Executes a program as `__main__`, and ends as `python` would."""
 
 from __future__ import annotations
 
 import atexit
 import builtins
-import importlib.machinery
 import os
 import signal
 import sys
@@ -14,8 +13,9 @@ from types import ModuleType, TracebackType
 from typing import Sequence
 
 from tfbridge._run.lifetimes import RUNNING
+from tfbridge._run.old_libraries.advice import advice_for
+from tfbridge._run.programs import Program
 from tfbridge._tf.patches import Patch
-from tfbridge.errors import ScriptError
 
 # Tracebacks leave out the frames of these packages.
 _TOOLS = ("tfbridge._run.", "tfbridge._verify.")
@@ -28,33 +28,15 @@ MAIN = Patch(
 )
 
 
-class Stop(SystemExit):
-    """Ends the script from inside a training step. Its `with` and `finally` blocks still run."""
-
-
-def read_script(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError as error:
-        raise ScriptError(
-            f"Cannot read the script {path}: {error.strerror}. Give the path of a Python file."
-        ) from None
-
-
-def execute(path: str, source: bytes, arguments: Sequence[str]) -> int:
-    """The script's exit status, or `INTERRUPTED`. Its errors are printed, not raised."""
-    location = os.path.abspath(path)
+def execute(program: Program, argv: Sequence[str]) -> int:
+    """The program's exit status, or `INTERRUPTED`. Its errors are printed, not raised."""
     main = ModuleType("__main__")
-    loader = importlib.machinery.SourceFileLoader("__main__", location)
-    vars(main).update(__file__=location, __cached__=None, __loader__=loader, __builtins__=builtins)
+    vars(main).update(__builtins__=builtins)
     # The old one is kept, because its code is still running.
     sys.modules["tfbridge_main"], sys.modules["__main__"] = sys.modules["__main__"], main
-    sys.argv[:] = [path, *arguments]
-    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    sys.argv[:] = argv
     try:
-        exec(compile(source, location, "exec", dont_inherit=True), vars(main))
+        program.run(main)
     except SystemExit as end:
         if end.code is None or isinstance(end.code, int):
             status = (end.code or 0) % 256
@@ -63,8 +45,11 @@ def execute(path: str, source: bytes, arguments: Sequence[str]) -> int:
         print(end.code, file=sys.stderr)
         return 1
     except BaseException as error:
+        advice = advice_for(error)
         _hide_own_frames(error, set())
-        sys.excepthook(type(error), error, error.__traceback__)
+        program.show_error(error)
+        if advice:
+            print(f"tfbridge: {advice}", file=sys.stderr)
         return INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return 0
 

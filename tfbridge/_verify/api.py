@@ -14,7 +14,6 @@ from typing import Any, Iterable, Mapping, Sequence
 from tfbridge._base.pairing import listing
 from tfbridge._base.types import PathLike
 from tfbridge._run.launch import Launch
-from tfbridge._run.script import read_script
 from tfbridge._verify import plot as plotting
 from tfbridge._verify.trace import Recording, load_trace
 from tfbridge._verify.verdict import Verdict, judge
@@ -53,13 +52,14 @@ def record(
 
     Args:
         trace: The file to write. An earlier trace is replaced, and any other file is refused.
-        script: The path of the training script.
+        script: The path of the training script or notebook.
         args: The script's command-line arguments, as a list of words.
         steps: How many training steps to record. The script is stopped after them.
         seed: The seed for all the randomness that the script does not seed itself.
         **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
             lists installed packages that are written for 1.x, and `native` your own that are
             written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
+            `module=True` runs the module of that name, as `-m` does.
 
     Raises:
         ScriptError: The script failed, or made no training step.
@@ -86,7 +86,7 @@ def verify(
 
     Args:
         trace: A file that `record` or `tfbridge record` wrote, on any supported version.
-        script: The path of the script to run: the recorded one, or its port.
+        script: The script or notebook to run: the recorded one, or its port.
         args: The script's command-line arguments, as a list of words.
         rtol: The largest relative gap, in a loss or a variable, that counts as the same.
         names: The script's name for each recorded variable that cannot be paired by its name,
@@ -95,6 +95,7 @@ def verify(
         **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
             lists installed packages that are written for 1.x, and `native` your own that are
             written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
+            `module=True` runs the module of that name, as `-m` does.
 
     Returns:
         A `Verdict`, which is true if the two runs trained the same.
@@ -126,7 +127,7 @@ def record_launch(output: str, launch: Launch, steps: int, seed: int, quiet: boo
         raise ConfigurationError(
             f"steps must be at least 1 and seed from 0 to 2**31 - 1; got {steps} and {seed}."
         )
-    read_script(launch.script)
+    launch.program()
     folder = os.path.dirname(os.path.abspath(output))
     if os.path.isdir(output) or not os.access(folder, os.W_OK):
         raise FileError(f"Cannot write the trace {output}. Give a file in a folder that exists.")
@@ -146,7 +147,7 @@ def verify_launch(
     if not (math.isfinite(rtol) and 0 <= rtol < 1):
         raise ConfigurationError(f"rtol must be from 0 to below 1; got {rtol}.")
     recorded = load_trace(path)
-    read_script(launch.script)
+    launch.program()
     figure = plot and plotting.new_figure(plot)
     _check_names(names, recorded, "recording")
 
@@ -176,7 +177,8 @@ def _check_names(names: Iterable[str], trace: Recording, side: str) -> None:
 
 def record_elsewhere(python: str, output: str, launch: Launch, steps: int, seed: int) -> None:
     """Record with the tfbridge of another interpreter."""
-    read_script(launch.script)
+    if not launch.module:  # A module may be installed for the other interpreter alone.
+        launch.program()
     words = ["record", "-o", output, f"--steps={steps}", f"--seed={seed}", *launch.flags()]
     try:
         done = _process([python, "-m", "tfbridge", *words], quiet=True)

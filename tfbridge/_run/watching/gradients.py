@@ -11,7 +11,7 @@ from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.graphs import GraphNotes
 from tfbridge._run.watching.labels import Labels, name_in_script
 from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
-from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._run.watching.session_steps import mean_loss
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from typing import Collection, Hashable, Iterable, NamedTuple, Sequence
+from typing import Collection, Hashable, Iterable, Mapping, NamedTuple, Sequence
 
 from tfbridge._base.cache import BoundedDict
 from tfbridge._base.types import Gradient, Graph, Operation, Tensor, Variable
@@ -15,7 +15,8 @@ from tfbridge._tf.patches import Patch
 _VARIABLES = ("VariableV2", "Variable", "VarHandleOp")
 _VIEWS = ("Identity", "ReadVariableOp", "Enter", "RefEnter", "Switch", "RefSwitch")
 _ALIASES = ("Identity", "Reshape", "Squeeze", "ExpandDims", "StridedSlice", "Slice", "Cast")
-_OPTIMIZERS = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply", "AssignSub")
+_UPDATE_KERNELS = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply")
+_OPTIMIZERS = (*_UPDATE_KERNELS, "AssignSub")
 _WRITERS = (*_OPTIMIZERS, "Assign", "Scatter", "ResourceScatter")
 _READERS = (*_VARIABLES, "ReadVariableOp", "ResourceGather", "VariableShape", "Assert")
 _NO_USE = ("IsVariableInitialized", "VarIsInitializedOp", "Assign", "AssignVariableOp")
@@ -47,6 +48,10 @@ class RunEffects(NamedTuple):
     uses_variables: bool
     batch: Sequence[Tensor]
     random_ops: Sequence[str]
+    # The objectives whose gradients the script gets to hold, and whether each is of second order.
+    handed_out: Mapping[GradientCall, bool]
+    # The variables that it sets from the script's own arrays.
+    loaded: frozenset[Operation]
 
 
 def variable_behind(tensor: Tensor) -> Operation:
@@ -155,7 +160,8 @@ class GraphNotes:
         updates: dict[GradientCall, list[Operation]] = {}
         for op in new:
             variable = variable_behind(op.inputs[0]) if op.type.startswith(_WRITERS) else None
-            if variable is not None and variable in variables and op not in self._initializers:
+            is_trained = variable in variables or op.type.startswith(_UPDATE_KERNELS)
+            if variable is not None and is_trained and op not in self._initializers:
                 self._writers[op] = variable, self._objectives_behind(op)
                 for objective in self._writers[op][1]:
                     updates.setdefault(objective, []).append(op)
@@ -195,9 +201,19 @@ class GraphNotes:
             for op in ops
             if op in self._initializers and op.inputs[1].name not in fed
         )
+        is_step = bool(updates or outside)
+        plain_writes = [(op, variable) for op, variable, objectives in writers if not objectives]
+        plain_writes += [(op, self._initializers[op]) for op in ops if op in self._initializers]
+        loaded = frozenset(
+            variable
+            for op, variable in plain_writes
+            if variable not in initialized and _is_set_from_outside(op, variable, fed)
+        )
+        # An optimizer's own ops apply a gradient whole, so such a run needs no pairing.
+        is_whole = bool(computed) or any(op.type.startswith(_UPDATE_KERNELS) for op, *_ in writers)
         reads = (op for op in ops if op.type not in _NO_USE and op.inputs)
         return RunEffects(
-            is_step=bool(updates or outside),
+            is_step=is_step,
             objectives=[
                 (objective, objective.losses if _is_harmless(objective.losses, ops, fed) else ())
                 for objective in (applied if updates else outside or computed)
@@ -214,7 +230,45 @@ class GraphNotes:
                 if tensor.dtype not in (tf.variant, tf.resource) and tensor.name not in fed
             ],
             random_ops=random_ops_among(ops),
+            handed_out={} if is_step or not computed else self._handed_out(fetches, fed),
+            loaded=frozenset() if is_whole else loaded,
         )
+
+    def _handed_out(
+        self, fetches: Sequence[Tensor], fed: Collection[str]
+    ) -> dict[GradientCall, bool]:
+        """A norm or a summary of a gradient is not enough to update with."""
+        found = {}
+        for fetch in fetches:
+            if isinstance(fetch, tf.Operation) or not fetch.dtype.is_floating:
+                continue
+            for op in _upstream([fetch.op], fed, self._objectives, control=False):
+                objective = self._objectives.get(op)
+                if objective is None or objective in found:
+                    continue
+                if op is fetch.op or all(_has_room(fetch, v) for v in objective.variables):
+                    behind = _upstream(loss.op for loss in objective.losses)
+                    found[objective] = not behind.isdisjoint(self._objectives)
+        return found
+
+
+def _has_room(tensor: Tensor, variable: Operation) -> bool:
+    """Whether it may have a number for each of the variable's."""
+    size = tensor.shape.num_elements()
+    needed = tf.TensorShape(variable.get_attr("shape")).num_elements()
+    return size is None or size >= (needed or 1)
+
+
+def _is_set_from_outside(writer: Operation, variable: Operation, fed: Collection[str]) -> bool:
+    """Whether the value comes from a feed or a constant, not from a checkpoint or other weights."""
+    is_partial = "Scatter" in writer.type
+    return any(
+        tensor.dtype.is_floating
+        and (tensor.name in fed or tensor.op.type == "Const")
+        and (is_partial or _has_room(tensor, variable))
+        for op in _upstream([writer], fed, control=False)
+        for tensor in op.inputs
+    )
 
 
 def _scipy_is_minimizing() -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from types import FrameType
 from typing import Hashable, Iterator
 
-from tfbridge._base.types import Tensor
+from tfbridge._base.types import Graph, Session, Tensor
 from tfbridge._base.user_code import is_user_defined, last_user_line
 
 
@@ -35,12 +36,26 @@ class Labels:
 
     def __init__(self) -> None:
         self._given: dict[Hashable, str] = {}
+        self._sessions: dict[Hashable, weakref.ref[Session]] = {}
 
-    def of(self, owner: Hashable, name: str) -> str:
+    def of(self, owner: Hashable, name: str, session: Session = None) -> str:
         if owner not in self._given:
+            if session is not None:
+                self._free_those_of_other_graphs(session.graph)
             taken, label, count = set(self._given.values()), name, 1
             while label in taken:
                 count += 1
                 label = f"{name} ({count})"
             self._given[owner] = label
+        if session is not None:
+            self._sessions[owner] = weakref.ref(session)
         return self._given[owner]
+
+    def _free_those_of_other_graphs(self, graph: Graph) -> None:
+        """An Estimator builds the same loss again, in a new graph, at each call of `train`."""
+        for owner, reference in list(self._sessions.items()):
+            session = reference()
+            if session is None or (
+                getattr(session, "_closed", False) and session.graph is not graph
+            ):
+                del self._sessions[owner], self._given[owner]

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Mapping, Sequence
 from tfbridge._run.watching.graphs import random_ops_among
 from tfbridge._run.watching.labels import Labels
 from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
-from tfbridge._run.watching.sessions import mean_loss
+from tfbridge._run.watching.session_steps import mean_loss
 from tfbridge._steps.events import Listener
 from tfbridge._tf.environment import tf
 
