@@ -1,14 +1,7 @@
-"""The names of Estimator's modes, which scripts without an Estimator use too."""
+"""The names of Estimator's modes, which need no tensorflow-estimator: other scripts use them too."""
 
 from tfbridge._v1.upstream import upstream
 
 __all__ = ["ModeKeys"]
 
-
-class _ModeKeys:
-    TRAIN = "train"
-    EVAL = "eval"
-    PREDICT = "infer"
-
-
-ModeKeys = upstream("estimator.ModeKeys") or _ModeKeys
+ModeKeys = upstream("python.saved_model.model_utils.mode_keys.EstimatorModeKeys")

@@ -56,6 +56,8 @@ class _WholeBatches(upstream("python.distribute.mirrored_strategy.MirroredExtend
 
 
 class MirroredStrategy(_v1.Strategy):  # type: ignore[name-defined]
+    _collective_key_base = 0  # TensorFlow's own mirrored strategies have it, for `_WholeBatches`.
+
     def __init__(
         self,
         devices: Sequence[str] | None = None,
