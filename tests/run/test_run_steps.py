@@ -69,6 +69,34 @@ def test_an_imported_graph_runs_and_its_train_op_is_a_step(by_hand):
     assert re.fullmatch(r"step \d+: loss unknown \[loss\]\nw 0.8\n", by_hand["imported"])
 
 
+def test_an_eager_gradient_that_is_applied_by_hand_is_one_step(tmp_path):
+    script = """
+        import tensorflow as tf
+
+        tf.compat.v1.enable_eager_execution()
+        w, b, x = tf.Variable(1.0), tf.Variable(1.0), tf.constant(1.0)
+
+        def gradients(*by):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                cost = x * w * w + b * b
+            return tape.gradient(cost, by)
+
+        gradients(x)
+        w.assign(1.0)
+        sgd = tf.compat.v1.train.GradientDescentOptimizer(0.1)
+        sgd.apply_gradients(zip(gradients(w, b), [w, b]))
+        w.assign(w * 1)
+        while True:
+            for_w, for_b = gradients(w, b)
+            w.assign_sub(0.1 * for_w)
+            b.assign(b.numpy() - 0.1 * for_b.numpy())
+    """
+    done = run("--loss", "--steps", 3, write(tmp_path, "script.py", script))
+    assert done.returncode == 0, done.stderr
+    assert losses(done.stdout) == close_to([2, 2 * 0.64, 2 * 0.64**2])
+
+
 def test_steps_ends_a_script_with_queues_quietly():
     done = run("--loss", "--steps", 5, SCRIPTS / "queue_script.py")
     assert done.returncode == 0, done.stderr

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import threading
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Hashable, Iterable, Sequence
 
 from tfbridge._base.types import AnyOptimizer, Fetches, Gradient, Tensor, Variable
 from tfbridge._run.lifetimes import RUNNING
 from tfbridge._run.watching.graphs import GraphNotes
+from tfbridge._run.watching.host_updates import HeldGradient, HostUpdates
 from tfbridge._run.watching.labels import Labels, name_in_script
 from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
 from tfbridge._run.watching.session_steps import mean_loss
@@ -27,6 +28,11 @@ _OPTIMIZERS = Patch(
     RUNNING,
     "To find the training steps of eager code",
 )
+_WRITES = Patch(
+    "`assign`, `assign_add` and `assign_sub` of resource variables",
+    RUNNING,
+    "To find the steps of eager code that applies its gradients by hand",
+)
 
 
 class GradientWatch:
@@ -35,6 +41,8 @@ class GradientWatch:
         self._local = threading.local()
         # The latest eager loss that each variable has a gradient of, by the id of its handle.
         self._latest: dict[int, tuple[Sequence[Tensor], str]] = {}
+        self._by_hand = HostUpdates()
+        self._loss_by_hand: dict[Hashable, tuple[Sequence[Tensor], str]] = {}
 
     def install(self) -> None:
         symbolic, taped = private.gradients_util, private.imperative_grad
@@ -45,6 +53,61 @@ class GradientWatch:
         hook: object = classmethod(lambda kind, **_: self._hook_optimizers(kind))
         _OPTIMIZERS.set(base, "__init_subclass__", hook)
         self._hook_optimizers(base)
+        variables = private.ResourceVariable
+        for name in ("assign", "assign_add", "assign_sub"):
+            _WRITES.set(variables, name, self._watching_writes(getattr(variables, name)))
+
+    def _is_the_scripts_own(self) -> bool:
+        """Whether an eager call is made by neither a `LoopSession` nor an optimizer."""
+        is_inside = active_scope() or vars(self._local).get("inside")
+        return bool(tf.executing_eagerly() and not is_inside)
+
+    def _watching_writes(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def write(variable: Variable, *args: Any, **kwargs: Any) -> Any:
+            attempt = self._shielded.attempt
+            is_update = self._loss_by_hand and attempt(self._before_write, variable)
+            result = original(variable, *args, **kwargs)
+            if is_update:
+                attempt(self._after_write, variable)
+            return result
+
+        return write
+
+    def _before_write(self, variable: Variable) -> bool:
+        if self._shielded.is_own_call() or not self._is_the_scripts_own():
+            return False
+        written = frozenset([id(variable.handle)])
+        if not self._by_hand.would_begin(written):
+            return self._by_hand.continues(written)
+        self._finish_by_hand()
+        self._shielded.tell(self._observer.before_step, None)
+        return True
+
+    def _after_write(self, variable: Variable) -> None:
+        if self._by_hand.note_write(frozenset([id(variable.handle)])):
+            self._finish_by_hand()
+
+    def _finish_by_hand(self) -> None:
+        found = []
+        for objective in self._by_hand.finish():
+            losses, name = self._loss_by_hand[objective]
+            value = mean_loss([loss.numpy() for loss in losses])
+            found.append(LabelledLoss(self._labels.of(objective, name), value))
+        if found:
+            self._shielded.tell(self._observer.after_step, None, TrainingStep(found))
+
+    def _hold(
+        self, noted: tuple[Sequence[Tensor], str], pairs: Iterable[tuple[Variable, Gradient]]
+    ) -> None:
+        handles = (
+            getattr(source, "handle", source) for source, found in pairs if found is not None
+        )
+        variables = frozenset(id(handle) for handle in handles if handle.dtype == tf.resource)
+        if variables:
+            self._finish_by_hand()
+            self._loss_by_hand[variables] = noted
+            self._by_hand.hold(variables, HeldGradient(variables))
 
     def _noting(self, original: Callable[..., Any], first: int) -> Callable[..., Any]:
         @functools.wraps(original)
@@ -63,6 +126,7 @@ class GradientWatch:
         if hasattr(losses[0], "numpy"):
             noted = losses, name_in_script(losses[0])
             self._latest.update((id(getattr(s, "handle", s)), noted) for s in sources)
+            self._hold(noted, zip(sources, gradients))
         elif not losses[0].graph.building_function:
             notes = GraphNotes.of(losses[0].graph)
             notes.note_gradients(losses, sources, gradients, name_in_script(losses[0]))
@@ -78,7 +142,7 @@ class GradientWatch:
                 *more: Any,
                 **named: Any,
             ) -> Any:
-                if not tf.executing_eagerly() or active_scope() or vars(self._local).get("inside"):
+                if not self._is_the_scripts_own():
                     return original(optimizer, grads_and_vars, *more, **named)
                 pairs = list(grads_and_vars)
                 return self._step(
@@ -111,6 +175,7 @@ class GradientWatch:
     def _describe(
         self, optimizer: AnyOptimizer, pairs: Sequence[tuple[Gradient, Variable]]
     ) -> TrainingStep:
+        self._by_hand.forget(frozenset(id(getattr(v, "handle", v)) for _, v in pairs))
         noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
         losses, name = next(filter(None, noted), ((), "loss"))
         value = mean_loss([loss.numpy() for loss in losses]) if losses else None
