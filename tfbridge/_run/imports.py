@@ -14,7 +14,7 @@ from tfbridge._base.user_code import is_project_file
 from tfbridge._run.lifetimes import RUNNING
 from tfbridge._tf.capabilities import has_native_v1_api
 from tfbridge._tf.patches import Patch
-from tfbridge._v1 import overlay
+from tfbridge._v1 import estimator_package, overlay
 from tfbridge._v1.catalog import join
 from tfbridge.errors import MissingModuleError, MissingNameError
 
@@ -71,6 +71,8 @@ class ImportHook:
         level: int = 0,
     ) -> ModuleType:
         top = name.partition(".")[0]
+        if top == estimator_package.PACKAGE and not level:
+            self._prepare_for_estimator()
         if level or top not in _ROOTS:
             return self._import(name, globals, locals, fromlist, level)
         importer = globals or sys._getframe(1).f_globals
@@ -84,12 +86,20 @@ class ImportHook:
         return module
 
     def _function(self, name: str, package: str | None = None) -> ModuleType:
+        if name.partition(".")[0] == estimator_package.PACKAGE:
+            self._prepare_for_estimator()
         if name.partition(".")[0] not in _ROOTS:
             return self._import_module(name, package)
         module = self._redirected(name, sys._getframe(1).f_globals, ())
         module = module or self._import_module(name, package)
         self._notice_tensorflow()
         return module
+
+    def _prepare_for_estimator(self) -> None:
+        """Its finder asks for TensorFlow's version, which is not there during the import."""
+        if estimator_package.PACKAGE not in sys.modules and not _is_being_imported():
+            self._load()
+            estimator_package.make_importable()
 
     def _notice_tensorflow(self) -> None:
         module = sys.modules.get("tensorflow")

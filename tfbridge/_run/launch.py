@@ -20,7 +20,7 @@ from tfbridge._tf.capabilities import has_native_v1_api
 from tfbridge._tf.environment import load_tensorflow
 from tfbridge._tf.patches import Patch
 from tfbridge._tf.quiet_logs import quiet_logs
-from tfbridge._v1 import estimator_package, overlay
+from tfbridge._v1 import overlay
 from tfbridge._v1.converted import Namespaces
 from tfbridge._v1.dialect import Dialect
 
@@ -127,7 +127,6 @@ def prepare(
     program: Program | None = None,
 ) -> None:
     """Give this process the imports that the script expects."""
-    estimator_package.make_importable()
     if redirect:
         restore_aliases((*launch.legacy, *MAIN_MODULES))
     if not launch.tensorflow_logs:

@@ -19,6 +19,7 @@ from tfbridge._run.lifetimes import RECORDING
 from tfbridge._tf import private
 from tfbridge._tf.patches import Patch
 from tfbridge._tracing.executor import active_scope
+from tfbridge._v1 import graph_loops
 from tfbridge._verify.stack import library_calls, module_of
 from tfbridge._verify.trace import OpSeed, Recording
 
@@ -85,6 +86,8 @@ class OpSeeds:
 
         def get_seed(op_seed: Any) -> Any:
             own, caller = original(op_seed), sys._getframe(1)
+            if module_of(caller) == graph_loops.__name__:  # It wraps this function too.
+                caller = sys._getframe(2)
             makes_an_op = re.search(r"\.(ops|data)\.", module_of(caller))
             if not makes_an_op or not all(n is None or np.isscalar(n) for n in own):
                 return own
