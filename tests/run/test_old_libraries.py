@@ -149,6 +149,10 @@ def test_advice_on_a_numpy_past_the_cap():
     for code in ("np.ones(1).tostring()", "float(np.ones(1))", "np.ones(2)[0] = np.ones(1)"):
         assert "pip install" in advice(code)
         assert NUMPY_CAP in advice(code)
+
+
+@pytest.mark.skipif(NUMPY < (1, 24), reason="This NumPy has np.float")
+def test_advice_on_an_installed_package_that_needs_old_names():
     assert "--legacy gym" in advice("import numpy; numpy.float", "gym")
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from tfbridge._run.old_libraries.finder import on_import
 from tfbridge._run.old_libraries.offers import OFFERS, Audience, Source
+from tfbridge._v1 import overlay
 from tfbridge._v1.library_names import MOVED, MOVED_MODULES, PARTIAL_MODULES, REWRITTEN
 
 # Old packages get these too, as networkx 1.11 needs `fractions.gcd`. Libraries tell one Python from
@@ -46,10 +47,13 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
         if name in _RESTORED_BY:
             replaced = _code(_RESTORED_BY[name]).restore(module, audience)
         if name in MOVED_MODULES and "__file__" not in vars(module):
-            otherwise = functools.partial(getattr, importlib.import_module(MOVED_MODULES[name]))
+            otherwise = functools.partial(getattr, _successor(MOVED_MODULES[name]))
         if names or replaced or otherwise:
             audience.offer_names(module, names, replaced, otherwise)
 
+    # These import the modules that they restore, and so must be whole before any is watched.
+    for file in ("for_python", "for_numpy"):
+        _code(file)
     on_import({*missing, *_RESTORED_BY, *removed_modules, *parents}, removed_modules, restore)
 
 
@@ -66,6 +70,16 @@ def _missing_names() -> dict[str, dict[str, Source]]:
         module, _, name = old.rpartition(".")
         by_module.setdefault(module, {})[name] = source
     return by_module
+
+
+def _successor(name: str) -> ModuleType:
+    if not name.startswith("keras."):
+        return importlib.import_module(name)
+    overlay.activate()
+    module: ModuleType = overlay.module_at(f"standalone_{name}")
+    if name == "keras.preprocessing.text":  # An old pickle lacks this attribute.
+        OFFERS.set(module.Tokenizer, "analyzer", None)
+    return module
 
 
 def _code(file: str) -> Any:

@@ -66,6 +66,15 @@ REWRITTEN = {
 
 # Modules whose public names are all in another.
 MOVED_MODULES = {
+    # A pickled Tokenizer names one of these.
+    "keras_preprocessing": "keras.preprocessing",
+    "keras_preprocessing.image": "keras.preprocessing.image",
+    "keras_preprocessing.sequence": "keras.preprocessing.sequence",
+    "keras_preprocessing.text": "keras.preprocessing.text",
+    # networkx 1.11 imports these.
+    "lib2to3": "fissix",
+    **_moved("lib2to3", "fissix", "fixes fixes.fix_unicode pgen2 pgen2.parse pgen2.tokenize"),
+    "lib2to3.refactor": "fissix.refactor",
     "scipy.sparse.linalg.eigen.arpack": "scipy.sparse.linalg",
     "sklearn.datasets.samples_generator": "sklearn.datasets",
     "sklearn.externals.joblib": "joblib",
@@ -93,8 +102,10 @@ PACKAGES = {
     "audioop": "audioop-lts",
     "cgi": "legacy-cgi",
     "distutils": "setuptools",
+    "fissix": "fissix",
     "imghdr": "standard-imghdr",
     "imp": "zombie-imp",
+    "keras_applications": "keras-applications",
     "pipes": "standard-pipes",
     "pkg_resources": "setuptools<81",
 }

@@ -25,9 +25,9 @@ def advice_for(error: BaseException) -> str | None:
     if last is None:
         return None
     instruction = _instruction(last)
-    name = _missing_name(error, instruction)
+    name = _missing_name(error, instruction, last.tb_next)
     if name in PACKAGES:
-        return f"Python has no `{name}` of its own. Get it with: {pip_install(PACKAGES[name])}"
+        return f"`{name}` has to be installed: {pip_install(PACKAGES[name])}"
     if name in GONE:
         return f"`{name}` has been removed. {GONE[name]}"
     if name == "numpy.ndarray.tostring":
@@ -54,7 +54,12 @@ def _instruction(entry: TracebackType) -> dis.Instruction:
     return [each for each in instructions if each.offset <= max(entry.tb_lasti, 0)][-1]
 
 
-def _missing_name(error: BaseException, instruction: dis.Instruction) -> str:
+def _missing_name(
+    error: BaseException, instruction: dis.Instruction, look_up: TracebackType | None
+) -> str:
+    if look_up is not None and isinstance(error, AttributeError):
+        asked = look_up.tb_frame.f_locals
+        return f"{asked['module'].__name__}.{asked['name']}"
     if isinstance(error, ImportError):
         is_member = instruction.opname == "IMPORT_FROM"
         return f"{error.name}.{instruction.argval}" if is_member else error.name or ""

@@ -24,10 +24,10 @@ def on_import(
 
     Those among them that are `removed` are made as empty modules if the library lacks them.
     """
+    imported = [sys.modules[name] for name in watched if sys.modules.get(name) is not None]
     FINDER.insert(sys.meta_path, 0, _Finder(watched, removed, notify))  # type: ignore[misc]
-    for name in watched:
-        if sys.modules.get(name) is not None:
-            notify(sys.modules[name])
+    for module in imported:
+        notify(module)
 
 
 class _Finder:
@@ -67,7 +67,8 @@ class _EmptyLoader:
         name = module.__name__
         parent, _, child = name.rpartition(".")
         FINDER.on_undo(lambda: sys.modules.pop(name, None))
-        FINDER.set(sys.modules[parent], child, module)
+        if parent:
+            FINDER.set(sys.modules[parent], child, module)
 
 
 class _NotifyingLoader:

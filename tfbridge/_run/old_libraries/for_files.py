@@ -33,7 +33,7 @@ def restore(module: ModuleType, audience: Audience) -> dict[str, object]:
         audience.adapt(module.File, "__init__", _open_hdf5)
     if module.__name__ == "yaml" and hasattr(module, "FullLoader"):
 
-        def load(real: Callable[..., object], stream: object, Loader: object = None) -> object:  # noqa: N803
+        def load(real: Callable[..., object], stream: object, Loader: object = None) -> object:
             return real(stream, Loader or module.FullLoader)
 
         audience.adapt(module, "load", load)

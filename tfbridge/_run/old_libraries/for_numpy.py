@@ -16,11 +16,13 @@ import numpy as np
 
 from tfbridge._base.types import Array, Data
 from tfbridge._run.old_libraries.object_arrays import load
-from tfbridge._run.old_libraries.offers import Audience, Source
+from tfbridge._run.old_libraries.offers import OFFERS, Audience, Source
 from tfbridge._v1.numpy_names import NUMPY_ALIASES
 
 # `from numpy import *` hides these built-ins from NumPy 2 on.
 _NOT_STARRED = ("abs", "bool", "max", "min", "pow", "round")
+# NumPy's notices about the very things for which the legacy extra holds it back.
+_DEPRECATIONS = r"Conversion of an array with ndim > 0|The binary mode of fromstring|tostring\(\)"
 
 
 def _refuses(function: Callable[..., object], *arguments: object, **named: object) -> bool:
@@ -152,6 +154,9 @@ def _needed(module: ModuleType) -> Iterator[Callable[..., object]]:
 def restore(module: ModuleType, audience: Audience) -> dict[str, object]:
     replaced: dict[str, object] = {function.__name__: function for function in _needed(module)}
     if module is np:
+        warnings.filterwarnings("ignore", _DEPRECATIONS, DeprecationWarning)
+        filters, added = vars(warnings), warnings.filters[0]
+        OFFERS.on_undo(lambda: added in filters["filters"] and filters["filters"].remove(added))
         replaced["__all__"] = [name for name in np.__all__ if name not in _NOT_STARRED]
     return replaced
 

@@ -29,7 +29,7 @@ class KFold:
         return self.n_folds
 
 
-def linear_assignment(X: Data) -> Array:  # noqa: N803
+def linear_assignment(X: Data) -> Array:
     """Rows of (row, column). Among assignments of equal cost it may pick another."""
     optimize = importlib.import_module("scipy.optimize")
     return np.transpose(optimize.linear_sum_assignment(np.atleast_2d(X)))

@@ -76,9 +76,9 @@ def _left_to_the_user(tree: Tree) -> Iterator[Diagnostic]:
                 "otherwise write `tobytes`."
             )
             yield Diagnostic(call, "TB104", message)
-        elif tree.full_name(call.func) == "numpy.fromstring":
-            if len(call.args) < 4 and argument(call, "sep") is None:
-                yield _diagnostic(call, "`fromstring` of bytes", "np.frombuffer(...).copy()")
+        has_separator = len(call.args) > 3 or argument(call, "sep") is not None
+        if tree.full_name(call.func) == "numpy.fromstring" and not has_separator:
+            yield _diagnostic(call, "`fromstring` of bytes", "np.frombuffer(...).copy()")
 
 
 def _import_edit(tree: Tree, statement: cst.CSTNode) -> Edit | None:

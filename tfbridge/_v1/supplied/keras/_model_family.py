@@ -11,6 +11,7 @@ import numpy as np
 
 from tfbridge._tf.environment import is_tf1, tf
 from tfbridge._tf.patches import OBJECT, Patch
+from tfbridge._v1.supplied.keras._lambda_code import checked_lambda
 from tfbridge._v1.supplied.keras._stand_in import stand_in
 from tfbridge._v1.upstream import keras_source, upstream
 
@@ -171,6 +172,7 @@ class ModelFamily:
     def _known(self, custom_objects: Any) -> dict[str, Any]:
         """The classes for the names in a saved model; the user's own come first."""
         known = {"Model": self.Model, "Functional": self.Model, "Sequential": self.Sequential}
+        known["Lambda"] = checked_lambda()
         known.update(self._dialect._optimizer_names.classes)
         known["cosine_proximity"] = self._dialect._functions_by_name["cosine_proximity"]
         if not is_tf1():

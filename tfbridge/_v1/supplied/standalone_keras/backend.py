@@ -7,26 +7,41 @@ from typing import Any
 from tfbridge._tf.environment import tf as _tf
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS
-from tfbridge._v1.upstream import upstream
+from tfbridge._v1.upstream import keras_source, upstream
 from tfbridge.errors import ConfigurationError
 
 __all__ = [
+    "_get_available_gpus",
     "binary_crossentropy",
     "categorical_crossentropy",
+    "control_flow_ops",
+    "conv3d_transpose",
     "function",
+    "get_variable_shape",
     "identity",
     "image_dim_ordering",
+    "is_placeholder",
     "is_tensor",
     "logsumexp",
+    "normalize_data_format",
+    "separable_conv1d",
     "set_image_dim_ordering",
     "slice",
     "sparse_categorical_crossentropy",
+    "tensor_array_ops",
     "tf",
 ]
 
 _backend = upstream("keras.backend")
 tf = module_at("")
 identity, is_tensor, logsumexp = _tf.identity, _tf.is_tensor, _tf.reduce_logsumexp
+control_flow_ops = module_at("python.ops.control_flow_ops")
+tensor_array_ops = module_at("python.ops.tensor_array_ops")
+_source = keras_source("backend")
+conv3d_transpose, separable_conv1d = _source.conv3d_transpose, _source.separable_conv1d
+get_variable_shape, is_placeholder = _source.int_shape, _source.is_placeholder
+_get_available_gpus = _source._get_available_gpus
+normalize_data_format = keras_source("utils.conv_utils").normalize_data_format
 
 
 def slice(x: Any, start: Any, size: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.keras._stand_in import stand_in
+from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers, tolerant_lambda
 from tfbridge._v1.supplied.standalone_keras._seeds import seed_initializers, seeded_dropout
 from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS, respelled
 from tfbridge._v1.upstream import keras_source
@@ -21,6 +22,10 @@ __all__ = [  # noqa: F822
     "ActivityRegularization",
     "Add",
     "AlphaDropout",
+    "AtrousConv1D",
+    "AtrousConv2D",
+    "AtrousConvolution1D",
+    "AtrousConvolution2D",
     "Average",
     "AveragePooling1D",
     "AveragePooling2D",
@@ -48,7 +53,9 @@ __all__ = [  # noqa: F822
     "CuDNNGRU",
     "CuDNNLSTM",
     "Deconv2D",
+    "Deconv3D",
     "Deconvolution2D",
+    "Deconvolution3D",
     "Dense",
     "DepthwiseConv2D",
     "Dot",
@@ -117,12 +124,19 @@ __all__ = [  # noqa: F822
     "subtract",
 ]  # fmt: skip
 
+extend_layers()
 _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
-_OTHER_NAMES = dict.fromkeys(("Deconv2D", "Deconvolution2D"), "Conv2DTranspose")
+_OTHER_NAMES = {
+    **dict.fromkeys(("AtrousConv1D", "AtrousConvolution1D"), "Conv1D"),
+    **dict.fromkeys(("AtrousConv2D", "AtrousConvolution2D"), "Conv2D"),
+    **dict.fromkeys(("Deconv2D", "Deconvolution2D"), "Conv2DTranspose"),
+    **dict.fromkeys(("Deconv3D", "Deconvolution3D"), "Conv3DTranspose"),
+}
 _SPELLINGS = {
     "U_regularizer": "recurrent_regularizer",
     "W_constraint": "kernel_constraint",
     "W_regularizer": "kernel_regularizer",
+    "atrous_rate": "dilation_rate",
     "b_constraint": "bias_constraint",
     "b_regularizer": "bias_regularizer",
     "beta_init": "beta_initializer",
@@ -167,6 +181,9 @@ def _arguments(kind: str, args: Any, kwargs: Any) -> tuple[Any, dict[str, Any]]:
     if "dim_ordering" in kwargs:
         order = kwargs["dim_ordering"]
         kwargs["dim_ordering"] = {**DATA_FORMATS, "default": None}.get(order, order)
+    if kind == "Reshape" and args and list(args[0]).count(None) == 1:
+        # Keras 2.2 knew this size from a custom layer's `compute_output_shape`.
+        args = ([-1 if size is None else size for size in args[0]], *args[1:])
     if kind == "BatchNormalization" and kwargs.pop("mode", 0) != 0:
         raise UnsupportedArgumentError("BatchNormalization has only `mode=0`. Leave `mode` out.")
     return args, respelled(kwargs, _SPELLINGS_OF.get(kind, _SPELLINGS))
@@ -177,6 +194,8 @@ def _numbered(real: Any) -> Any:
     prefix = keras_source("utils.generic_utils").to_snake_case(real.__name__)
     is_dropout = real.__name__.startswith(("Dropout", "SpatialDropout"))
     made = seeded_dropout(real) if is_dropout else real
+    if real.__name__ == "Lambda":
+        made = tolerant_lambda(real)
 
     def construct(*args: Any, **kwargs: Any) -> Any:
         args, kwargs = _arguments(real.__name__, args, kwargs)

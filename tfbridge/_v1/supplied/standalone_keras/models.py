@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+from tfbridge._base.types import Tensor
 from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
 from tfbridge._v1.supplied.standalone_keras import losses, optimizers
+from tfbridge._v1.supplied.standalone_keras._added_metrics import MetricLists
+from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
 from tfbridge._v1.upstream import keras_source, upstream
 
 __all__ = [
     "Input",
+    "InputLayer",
     "Model",
     "Sequential",
     "clone_model",
@@ -55,6 +59,58 @@ class _Keras22(Dialect):
             sample_weight = sample_weight / tf.reduce_mean(counted)
         return mask, sample_weight
 
+    def compile(self: Any, *args: Any, **kwargs: Any) -> None:
+        vars(self).pop("_metric_lists", None)
+        Dialect.compile(self, *args, **kwargs)
+
+    def _lists(self: Any) -> MetricLists:
+        names = self._keras().metrics_names
+        lists: MetricLists | None = vars(self).get("_metric_lists")
+        if lists is None or lists.compiled_names != names:
+            lists = MetricLists(names, self._keras()._get_training_eval_metrics())
+            vars(self)["_metric_lists"] = lists
+        return lists
+
+    @property
+    def metrics_names(self) -> list[str]:
+        return self._lists().names
+
+    @metrics_names.setter
+    def metrics_names(self, names: list[str]) -> None:
+        self._lists().names[:] = names
+
+    @property
+    def metrics_tensors(self) -> list[Tensor]:
+        return self._lists().tensors
+
+    @metrics_tensors.setter
+    def metrics_tensors(self, tensors: list[Tensor]) -> None:
+        self._lists().tensors[:] = tensors
+
+    def _get_training_eval_metrics(self: Any) -> list[Any]:
+        lists = vars(self).get("_metric_lists")
+        return [*self._keras()._get_training_eval_metrics(), *(lists.means(self) if lists else ())]
+
+    def add_loss(self: Any, losses: Any, *args: Any, **kwargs: Any) -> None:
+        """A tensor joins `_losses`, which scripts empty between compiles, and adds no layer."""
+        given = tf.nest.flatten(losses)
+        if args or kwargs or not self._is_graph_network or not all(map(tf.is_tensor, given)):
+            self._keras().add_loss(losses, *args, **kwargs)
+            return
+        for loss in map(tf.convert_to_tensor, given):
+            # Keras adds the losses up without broadcasting.
+            loss = tf.reshape(loss, ()) if loss.shape.num_elements() == 1 else loss
+            loss._unconditional_loss = True
+            self._losses.append(loss)
+
+    @property
+    def uses_learning_phase(self: Any) -> bool:
+        phase = upstream("keras.backend").learning_phase()
+        if not tf.is_tensor(phase):
+            return False
+        reached = keras_source("utils.tf_utils").get_reachable_from_inputs([phase])
+        return not {id(each) for each in reached}.isdisjoint(map(id, self.outputs))
+
     def fit_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
         spellings = {"nb_epoch": "epochs", "nb_val_samples": "validation_steps"}
         kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, **spellings})
@@ -64,10 +120,11 @@ class _Keras22(Dialect):
         return self._keras().fit_generator(generator, *args, **kwargs)
 
 
+extend_layers()
 FAMILY = ModelFamily(
     _Keras22, lambda kwargs: respelled(kwargs, {"input": "inputs", "output": "outputs"})
 )
-Input = upstream("keras.Input")
+Input, InputLayer = upstream("keras.Input"), upstream("keras.layers.InputLayer")
 Model, Sequential = FAMILY.Model, FAMILY.Sequential
 clone_model = FAMILY.adopting(upstream("keras.models.clone_model"))
 load_model = FAMILY.load_model

@@ -7,6 +7,7 @@ from typing import Any
 from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._optimizer_names import OptimizerNames
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
+from tfbridge._v1.supplied.standalone_keras.legacy.interfaces import legacy_get_updates_support
 from tfbridge._v1.upstream import keras_source
 
 __all__ = [
@@ -62,6 +63,7 @@ def _restored(name: str) -> Any:
 
     rate = property(lambda self: self.lr, lambda self, value: setattr(self, "lr", value))
     members = {"__init__": initialize, "learning_rate": rate, "__module__": __name__}
+    members["get_updates"] = legacy_get_updates_support(real.get_updates)
     return type(name, (_KeepsLoadedSlots, real, Optimizer), members)
 
 

@@ -11,6 +11,7 @@ __all__ = [
     "Layer",
     "Model",
     "Network",
+    "Node",
     "Sequential",
     "get_source_inputs",
 ]
@@ -19,4 +20,5 @@ _layers = upstream("keras.layers")
 Input, InputLayer = _layers.Input, _layers.InputLayer
 InputSpec, Layer = _layers.InputSpec, _layers.Layer
 Container = Network = Model
+Node = keras_source("engine.node").Node
 get_source_inputs = keras_source("utils.layer_utils").get_source_inputs

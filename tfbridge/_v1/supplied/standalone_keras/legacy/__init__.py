@@ -1,0 +1,1 @@
+"""`keras.legacy`, of which custom optimizers and layers use two decorators."""
