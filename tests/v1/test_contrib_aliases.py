@@ -99,7 +99,7 @@ def test_mode_keys_neither_hide_nor_fake_estimator():
         assert tf.estimator.Estimator.__module__.startswith("tensorflow_estimator")
         assert tf.estimator.ModeKeys.__module__.startswith("tensorflow")
     else:
-        with pytest.raises(AttributeError, match=r"removed in TensorFlow 2\.16"):
+        with pytest.raises(ImportError, match="pip install tensorflow-estimator"):
             tf.estimator.Estimator  # noqa: B018
 
 

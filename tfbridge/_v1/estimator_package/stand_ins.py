@@ -64,7 +64,7 @@ def _set_up_strategies(config: _Config, tf_config: Mapping[str, Any]) -> None:
 
 
 def _unregistered(*names: str, v1: object = None) -> Callable[[_Item], _Item]:
-    """The package's export decorator feeds a table that is gone, and calls every name deprecated."""
+    """Replaces a decorator that fills a removed table, and calls every name deprecated."""
     return lambda definition: definition
 
 

@@ -1,4 +1,4 @@
-"""The names of Estimator's modes, which need no tensorflow-estimator: other scripts use them too."""
+"""The names of Estimator's modes, which work without the tensorflow-estimator package."""
 
 from tfbridge._v1.upstream import upstream
 
