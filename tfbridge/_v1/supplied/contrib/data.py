@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+import numpy as np
+
 from tfbridge._tf.environment import tf
 from tfbridge._v1.catalog import why_missing
 from tfbridge._v1.upstream import upstream
@@ -30,6 +32,7 @@ __all__ = [
     "group_by_reducer",
     "group_by_window",
     "ignore_errors",
+    "make_batched_features_dataset",
     "make_csv_dataset",
     "make_saveable_from_iterator",
     "map_and_batch",
@@ -37,6 +40,8 @@ __all__ = [
     "parallel_interleave",
     "parse_example_dataset",
     "prefetch_to_device",
+    "read_batch_features",
+    "reduce_dataset",
     "rejection_resample",
     "sample_from_datasets",
     "scan",
@@ -67,6 +72,33 @@ def padded_batch_and_drop_remainder(
     return lambda dataset: dataset.padded_batch(
         batch_size, padded_shapes, padding_values, drop_remainder=True
     )
+
+
+def read_batch_features(
+    file_pattern: Any,
+    batch_size: int,
+    features: Any,
+    reader: Any = None,
+    reader_args: Any = None,
+    randomize_input: bool = True,
+    num_epochs: int | None = None,
+    capacity: int = 10000,
+) -> Any:
+    batches = upstream("data.experimental.make_batched_features_dataset")(
+        file_pattern,
+        batch_size,
+        features,
+        reader,
+        reader_args=reader_args,
+        num_epochs=num_epochs,
+        shuffle=randomize_input,
+        shuffle_buffer_size=capacity,
+    )
+    return upstream("data.make_one_shot_iterator")(batches).get_next()
+
+
+def reduce_dataset(dataset: Any, reducer: Any) -> Any:
+    return dataset.reduce(reducer.init_func(np.int64(0)), reducer.reduce_func)
 
 
 def sloppy_interleave(map_func: Any, cycle_length: Any, block_length: Any = 1) -> Transformation:

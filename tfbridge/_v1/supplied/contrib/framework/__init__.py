@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any, Sequence
+
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.contrib.framework._arg_scope import (
     add_arg_scope,
@@ -62,6 +64,7 @@ __all__ = [
     "get_model_variables",
     "get_name_scope",
     "get_or_create_global_step",
+    "get_placeholders",
     "get_trainable_variables",
     "get_unique_variable",
     "get_variable_full_name",
@@ -78,6 +81,7 @@ __all__ = [
     "load_variable",
     "local_variable",
     "model_variable",
+    "reduce_sum_n",
     "smart_cond",
     "smart_constant_value",
     "sort",
@@ -112,3 +116,13 @@ deprecated_args = _deprecation.deprecated_args
 
 def get_name_scope() -> str:
     return tf.get_default_graph().get_name_scope()
+
+
+def get_placeholders(graph: Any) -> list[Any]:
+    return [op.outputs[0] for op in graph.get_operations() if op.type == "Placeholder"]
+
+
+def reduce_sum_n(tensors: Sequence[Any], name: str | None = None) -> Any:
+    """The sum of all the elements of all the tensors."""
+    with tf.name_scope(name, "reduce_sum_n", tensors) as scope:
+        return tf.add_n([tf.reduce_sum(tensor) for tensor in tensors], name=scope)
