@@ -107,15 +107,22 @@ def listing():
             whole = f"{path}.{name}".lstrip(".")
             if isinstance(value, ModuleType):
                 target = whole if whole in core else path_of(value.__name__)
-                listed[name] = (False, f"@{target}" if target in contents else "")
+                is_gathered = not own and not hasattr(sources.get(path), "__path__")
+                is_own = is_gathered and path.startswith("contrib") and "contrib" in str(target)
+                listed[name] = (is_own, f"@{target}" if target in contents else "")
             elif is_plain(value):
                 listed[name] = (False, "")
                 is_short = type(value) in (int, float, str) and len(str(value)) <= LONGEST_CONSTANT
                 if is_short and name.isupper() and path not in core and "pywrap" not in path:
                     constants[whole] = value
             else:
-                # A module that defines nothing is there to offer what it imports.
-                listed[name] = (name in own or not own, number_of(value))
+                # A module that defines nothing is there to offer what it imports, tools aside.
+                is_tool = ".python.util." in str(getattr(value, "__module__", ""))
+                is_offered = objects[number_of(value)]["public"] or (
+                    is_definition(value) and path_of(value.__module__) and not is_tool
+                )
+                is_own = name in own or bool(is_offered and not own and name[0] != "_")
+                listed[name] = (is_own, number_of(value))
                 if name in own and not objects[number_of(value)]["defined"]:
                     objects[number_of(value)]["defined"] = whole
     for path in paths:

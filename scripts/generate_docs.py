@@ -1,6 +1,7 @@
 """Writes the pages of docs/ that come from tables in the code. It needs tfbridge installed."""
 
 import ast
+import collections
 import contextlib
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import tfbridge
 from tfbridge._run import lifetimes
 from tfbridge._tf import patches
 from tfbridge._tf.differences import DIFFERENCES
-from tfbridge._v1 import catalog
+from tfbridge._v1 import catalog, inventory
+from tfbridge._v1.availability import Kind, availability
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by scripts/generate_docs.py. Edit the table in the code. -->\n\n"
@@ -46,15 +48,23 @@ def differences_page():
 
 NAMES_INTRODUCTION = """# Names that `tfbridge.v1` supplies
 
-On TensorFlow 2 these come from tfbridge. Any other name is that of `tf.compat.v1`, or of Keras 2.
-[The 1.15 namespace](v1.md) gives their behaviour and limits. Modules that start with `keras`
-are what `import keras` means under [`tfbridge run`](run.md).
+With the newest TensorFlow, the `legacy` extra and tensorflow-probability, `tfbridge.v1` has:
+
+- {core} of 1.15's public names outside `tf.contrib`;
+- {contrib} of those directly in the packages of `tf.contrib`.
+
+The list of names comes from real 1.15. It leaves out `tf.compat`, and also `tf.raw_ops` and
+`tf.contrib.quantization`, which are generated from the ops.
+
+A name is counted if it can be looked up; [The 1.15 namespace](v1.md) gives behaviour and limits. A
+name in `tensorflow.python`, or in a source module such as `tf.contrib.rnn.python.ops.rnn_cell`, is
+the same object as its public name.
 """
+UNCOUNTED = ("compat", "raw_ops", "contrib.quantization")
+MOST_NAMES_SHOWN = 8
 
 
 def as_imported(path):
-    if path.startswith("standalone_keras"):
-        return path.replace("standalone_", "", 1)
     return f"tf.{path}".rstrip(".")
 
 
@@ -75,18 +85,53 @@ def grouped(mapping):
     return [(value, code(paths)) for value, paths in groups.items()]
 
 
+def public_names():
+    """The paths of 1.15's public names, by the module of `tf` or of contrib that they are in."""
+    modules = [module for module in inventory.modules() if not inventory.is_inner(module)]
+    modules += [f"contrib.{name}" for name in inventory.members("contrib") if name[0] != "_"]
+    groups = collections.defaultdict(list)
+    for module in sorted(modules):
+        group = module if inventory.is_inner(module) else module.partition(".")[0]
+        for name, entry in inventory.members(module).items():
+            is_name = entry.module is None and (entry.homes or entry.is_own or entry.is_kept)
+            if name[0] != "_" and (is_name or entry.constant is not None):
+                groups[group].append(catalog.join(module, name))
+    return {group: paths for group, paths in groups.items() if group not in UNCOUNTED}
+
+
+def missing_among(paths):
+    return [path for path in paths if availability(path).kind not in (Kind.COMMON, Kind.ONLY_TF1)]
+
+
+def share(groups):
+    paths = [path for group in groups.values() for path in group]
+    supplied = len(paths) - len(missing_among(paths))
+    return f"{supplied:,} of {len(paths):,} ({100 * supplied // len(paths)}%)"
+
+
+def shares_table(title, groups):
+    whole, absent, rows = [], [], []
+    for group, paths in groups.items():
+        missing = [path[len(group) :].lstrip(".") for path in missing_among(paths)]
+        if not missing or len(missing) == len(paths):
+            (absent if missing else whole).append(as_imported(group))
+        else:
+            more = len(missing) - MOST_NAMES_SHOWN
+            shown = code(missing[:MOST_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+            rows.append((code([as_imported(group)]), share({group: paths}), shown))
+    ends = [(code(whole), "All", ""), *([(code(absent), "None", "All")] if absent else [])]
+    return table(title, ("Module", "Supplied", "Missing"), [ends[0], *rows, *ends[1:]])
+
+
 def v1_names_page():
-    public = {
-        module: sorted(name for name in catalog.supplied_names(module) if name[0] != "_")
-        for module in sorted(catalog.supplied_modules())
-    }
-    supplied = [(code([as_imported(path)]), code(names)) for path, names in public.items() if names]
-    aliases = [(code([as_imported(path)]), old) for path, old in sorted(grouped(catalog.ALIASES))]
+    groups = public_names()
+    core = {group: paths for group, paths in groups.items() if not inventory.is_inner(group)}
+    contrib = {group: paths for group, paths in groups.items() if group not in core}
     advice = [(paths, text) for text, paths in grouped(catalog.ADVICE)]
     return (
-        NAMES_INTRODUCTION
-        + table("Supplied", ("Module", "Names"), supplied)
-        + table("Other paths to a module", ("Module", "Also imported as"), aliases)
+        NAMES_INTRODUCTION.format(core=share(core), contrib=share(contrib))
+        + shares_table("The public API", core)
+        + shares_table("`tf.contrib`", contrib)
         + table("Not supplied", ("A missing name under", "What its error advises"), advice)
     )
 

@@ -11,6 +11,7 @@ tfbridge/_v1/inventory.py describes the file.
 import collections
 import gzip
 import json
+import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -50,6 +51,11 @@ def installed_module(path):
     module = in_place(path)
     # One without a file is a stand-in that lets tensorflow-estimator be imported.
     return module if hasattr(module, "__file__") else None
+
+
+def names_in(module):
+    submodules = pkgutil.iter_modules(getattr(module, "__path__", []))
+    return {name for name in (*dir(module), *(s.name for s in submodules)) if name[:2] != "__"}
 
 
 def definitions_by_name():
@@ -134,6 +140,11 @@ def main(python):
     content = {
         "version": inventory.FORMAT_VERSION,
         "modules": modules,
+        "added": {
+            path: " ".join(sorted(names_in(module).difference(listing["modules"][path])))
+            for path, module in current.items()
+            if module is not None and inventory.is_private(path)
+        },
         "homes": list(numbers),
         "constants": listing["constants"],
     }

@@ -37,12 +37,12 @@ NAMES = {
     "aliases": """
         import tensorflow as flow, numpy as num, collections, time
         from tensorflow.contrib import slim as s  #! TB101
-        from tensorflow.contrib.slim import nets  #! TB102
+        from tensorflow.contrib.slim import bow_encoder  #! TB102
         layers = flow.layers  #! TB101
         layers.dense(flow.matmul(a, b), 1)  #! TB101
-        layers.dense(a, 2), flow.compat.v1.Session(), flow.python.ops.anything
+        layers.dense(a, 2), flow.compat.v1.Session(), flow.python.ops.array_ops.stack
         s.conv2d  #! TB101
-        flow.estimator.Estimator  #! TB102
+        flow.estimator.BoostedTreesClassifier  #! TB102
         flow.scalar_summary  #! TB102
         flow.random.set_seed  #! TB102
         num.float, num.float32  #! TB104
@@ -64,13 +64,23 @@ NAMES = {
     """,
     "standalone keras": """
         from keras.layers.core import *  #! TB103
-        from keras.utils import np_utils, multi_gpu_model  #! TB102
+        from keras.utils import np_utils, to_categorial  #! TB102
         np_utils.to_categorical(Dense(1))
     """,
     "migrated": """
         import tfbridge.v1 as tf
         tf.placeholder, tf.contrib.rnn.LSTMCell, tf.keras.layers.LSTM(1)
-        tf.contrib.tpu  #! TB102
+        tf.contrib.kafka  #! TB102
+    """,
+    "inner names": """
+        import tensorflow as tf
+        from tensorflow.python.ops import array_ops, control_flow_ops, variables
+        from tensorflow.python.ops.control_flow_ops import cond, while_loop
+        from tensorflow.contrib.seq2seq.python.ops.helper import Helper  #! TB101
+        from tensorflow.contrib.seq2seq.python.ops.helper import Helpr  #! TB102
+        from tensorflow.contrib.slim.nets import vgg  #! TB101
+        from tensorflow.python.ops.rnn_cell_impl import _linear  #! TB102
+        variables.AbstractVariable  #! TB102
     """,
 }
 FAULTS = {
@@ -266,7 +276,7 @@ def test_selection_noqa_and_the_summary(check, tmp_path, capsys):
 def test_the_page_has_every_code_and_a_true_sample(check, tmp_path):
     page = (ROOT / "docs/reference/check.md").read_text("utf-8")
     assert [code for code, title in CODES.items() if f"| {code} | {title} |" not in page] == []
-    write(tmp_path, "train.py", HEAD + "tf.contrib.metrics\n")
+    write(tmp_path, "train.py", HEAD + "tf.contrib.factorization\n")
     sample = json.loads(re.search(r"(?s)```json\n(.*?)```", page)[1])
     assert check() == {"status": 1, **sample}
 

@@ -193,10 +193,10 @@ def test_importing_from_a_hidden_module_keeps_the_function_that_hides_it():
 @pytest.mark.parametrize(
     ("path", "advice"),
     [
-        ("contrib.tpu", "TPUStrategy"),
-        ("contrib.boosted_trees", "ydf"),
-        ("contrib.slim.nets", "tf.keras.applications"),
-        ("train.AdamOptimiser", "spelling"),
+        ("contrib.boosted_trees", "sklearn"),
+        ("contrib.kafka", "v1-names"),
+        ("train.AdamOptimiser", "1.15 does not have it either.*spelling"),
+        ("python.ops.rnn_cell_impl._linear", "1.15 does not have it either"),
     ],
 )
 def test_a_missing_name_comes_with_advice(path, advice):

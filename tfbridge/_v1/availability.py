@@ -52,7 +52,6 @@ def has_member(module: str, name: str) -> bool:
     return (
         path is not None
         and not _UNLISTED.match(path)
-        and not (inventory.is_private(path) and inventory.entry(path) is None)
         and availability(path).kind is not Kind.MISSING
     )
 
@@ -90,7 +89,9 @@ def _step(module: str, name: str) -> tuple[Kind, str | None]:
         kind, below = _step(module.replace("standalone_", "", 1), name)
         return kind, below and f"standalone_{below}"
     if inventory.is_inner(path) or module.partition(".")[0] == "estimator":
-        return _inner_step(module, path)
+        return _inner_step(path)
+    if module.partition(".")[0] in ("lite", "tpu") and _has_gone(path):
+        return Kind.MISSING, None
     if _UNLISTED.match(path) or catalog.leads_to_alias(path):
         return Kind.COMMON, path
     if listed or name.startswith("_"):
@@ -98,7 +99,7 @@ def _step(module: str, name: str) -> tuple[Kind, str | None]:
     return Kind.MISSING, None
 
 
-def _inner_step(module: str, path: str) -> tuple[Kind, str | None]:
+def _inner_step(path: str) -> tuple[Kind, str | None]:
     found = inventory.entry(path)
     source = inventory.source_of(path)
     if source is not None and is_offered(source):
@@ -108,10 +109,13 @@ def _inner_step(module: str, path: str) -> tuple[Kind, str | None]:
     public = catalog.fallback(path)
     if public is not None and _is_listed(public):
         return Kind.COMMON, path if _is_module(public) else None
-    # The private names that only TensorFlow 2 has are not listed, so any of them passes.
-    owner = inventory.entry(module) if inventory.is_private(path) else None
-    is_unlisted = found is None and owner is not None and owner.is_kept and public is None
-    return Kind.COMMON if is_unlisted else Kind.MISSING, None
+    is_there = inventory.is_added(path) or path.rpartition(".")[2].startswith("__")
+    return Kind.COMMON if is_there else Kind.MISSING, None
+
+
+def _has_gone(path: str) -> bool:
+    found = inventory.entry(path)
+    return found is not None and not found.is_kept
 
 
 def _works(path: str) -> bool:
@@ -154,14 +158,17 @@ def is_offered(module: str) -> bool:
         path in catalog.supplied_modules() or path in catalog.ALIASES for path in (module, public)
     ):
         return True
-    if (found and found.is_kept) or (public and not inventory.is_inner(public) and _is_listed(public)):
+    if (found and found.is_kept) or (
+        public and not inventory.is_inner(public) and _is_listed(public)
+    ):
         return True
     for name, member in inventory.members(module).items():
         path = catalog.join(module, name)
-        if member.is_own and _has_a_home(path, member):
-            return True
-        # A module that is only imported there says nothing, unless it is a part of the package.
         source = inventory.source_of(path)
-        if source is not None and source.startswith(f"{module}.") and is_offered(source):
+        if source is None:
+            if member.is_own and _has_a_home(path, member):
+                return True
+        # A package of contrib is judged by its public names, not by what its source has.
+        elif name != "python" and (member.is_own or source == path) and is_offered(source):
             return True
     return False

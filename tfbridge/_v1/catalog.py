@@ -29,6 +29,7 @@ ALIASES = {
     "contrib.slim.utils": "contrib.layers.utils",
     "contrib.learn.preprocessing.categorical_vocabulary": "contrib.learn.preprocessing",
     "contrib.learn.preprocessing.text": "contrib.learn.preprocessing",
+    "keras.api.keras": "keras",
     "pywrap_tensorflow": "python.pywrap_tensorflow",
     **{
         f"{keras}.{old}": f"{keras}.{new}"
@@ -75,44 +76,52 @@ FALLBACKS = {
 # Modules that can be imported from, though a function of the same name hides them.
 HIDDEN_MODULES = {"contrib.framework.python.ops.arg_scope": "contrib.framework"}
 
-_ESTIMATOR = (
-    "Estimator was removed in TensorFlow 2.16. Run on TensorFlow 2.15, or build the model "
-    "function's graph yourself and train it with tfbridge.LoopSession."
-)
-_TREES = "Use the ydf package, TensorFlow Decision Forests' successor, or scikit-learn."
-_TPU = "1.x TPU code has no stand-in. Port it to tf.distribute.TPUStrategy."
+_TREES = "Use sklearn.ensemble.GradientBoostingClassifier, or a sibling of it."
+_COLUMNS = "Use the columns of tf.feature_column, with tf.feature_column.input_layer."
+_LOSS_SCALE = "Wrap the optimizer in tf.train.experimental.MixedPrecisionLossScaleOptimizer."
+_KERAS_FILES = "Use the model's `save` method, and tf.keras.models.load_model."
+_TPU = "What only a real TPU can run has no stand-in."
 
-# The longest prefix of a missing name decides.
+# The longest prefix of a missing name, or of its place in 1.15's source, decides.
+# tests/v1/test_advice.py follows each piece of advice.
 ADVICE = {
-    "estimator": _ESTIMATOR,
-    "estimator.BoostedTreesClassifier": _TREES,
-    "estimator.BoostedTreesRegressor": _TREES,
-    "estimator.tpu": _TPU,
-    "python.estimator": _ESTIMATOR,
     "contrib": (
         "TensorFlow 2 removed tf.contrib; docs/reference/v1-names.md lists what is supplied."
     ),
     "contrib.boosted_trees": _TREES,
-    "contrib.cluster_resolver": _TPU,
-    "contrib.cudnn_rnn": "Use tf.keras.layers.CuDNNLSTM or CuDNNGRU.",
-    "contrib.distribute": "Use tf.distribute.",
-    "contrib.distributions": "Use the tensorflow-probability package.",
-    "contrib.estimator": _ESTIMATOR,
-    "contrib.factorization": "Use sklearn.cluster.",
-    "contrib.learn": _ESTIMATOR,
-    "contrib.lite": "Use tf.lite.",
-    "contrib.metrics": "Use tf.metrics.",
-    "contrib.slim.metrics": "Use tf.metrics.",
-    "contrib.slim.nets": "Use tf.keras.applications.",
+    "contrib.cudnn_rnn.python.ops": (
+        "Use the layer tf.contrib.cudnn_rnn.CudnnGRU or a sibling, which makes its own parameters."
+    ),
+    "contrib.factorization": "For clusters, use sklearn.cluster.KMeans.",
+    "contrib.graph_editor": (
+        "To copy a graph with other inputs, use tf.import_graph_def and its `input_map`."
+    ),
+    "contrib.layers.python.layers.embedding_ops.safe_embedding_lookup_sparse": (
+        "Use tf.nn.safe_embedding_lookup_sparse."
+    ),
+    "contrib.layers.python.layers.feature_column": _COLUMNS,
+    "contrib.layers.python.layers.feature_column_ops": _COLUMNS,
+    "contrib.learn.python.learn.estimators": "Use tf.estimator.Estimator, or a canned estimator.",
+    "contrib.mixed_precision": _LOSS_SCALE,
+    **{
+        f"contrib.opt.python.training.{module}_optimizer": (
+            "It only coordinates the workers of a cluster, which one machine does not need."
+        )
+        for module in ("agn", "drop_stale_gradient", "elastic_average", "model_average")
+    },
+    "contrib.saved_model": _KERAS_FILES,
     "contrib.tensor_forest": _TREES,
     "contrib.tpu": _TPU,
-    "keras.experimental": "Use tf.train's schedules and tf.saved_model.",
-    "keras.mixed_precision.experimental": "Use tf.keras.mixed_precision.",
-    "keras.utils.HDF5Matrix": "Give `fit` an h5py dataset or a keras.utils.Sequence.",
-    "keras.utils.multi_gpu_model": "Use tf.distribute.MirroredStrategy.",
-    "keras.wrappers": "Use the scikeras package.",
-    "tpu": _TPU,
+    "estimator.BoostedTreesClassifier": _TREES,
+    "estimator.BoostedTreesEstimator": _TREES,
+    "estimator.BoostedTreesRegressor": _TREES,
     "examples": "Of TensorFlow's examples, only the MNIST reader is supplied.",
+    "keras.experimental.LinearCosineDecay": "Use tf.train.linear_cosine_decay.",
+    "keras.experimental.export_saved_model": _KERAS_FILES,
+    "keras.experimental.load_from_saved_model": _KERAS_FILES,
+    "keras.mixed_precision.experimental": _LOSS_SCALE,
+    "keras.utils.HDF5Matrix": "Read the data with h5py.File, and give `fit` the arrays.",
+    "tpu": _TPU,
 }
 
 
@@ -196,5 +205,5 @@ def why_missing(path: str) -> str:
     if any(map(borrowed.is_lent, homes(path))) and not borrowed.is_installed():
         return f"tf.{path} comes from the tf-slim package. Run: pip install tf-slim"
     message = f"tf.{path} is not in this TensorFlow, and tfbridge does not supply it."
-    prefix = _longest_prefix(path, ADVICE)
-    return f"{message} {ADVICE[prefix]}" if prefix else message
+    prefixes = [_longest_prefix(place, ADVICE) or "" for place in (path, *homes(path))]
+    return f"{message} {ADVICE.get(max(prefixes, key=len), '')}".rstrip()

@@ -7,6 +7,7 @@ scripts/generate_inventory.py writes the file, which is gzipped JSON:
   TensorFlow still has in the same place. The target is `@` and the path of a module, or an
   index into `homes`.
 - `homes` gives the paths of each object, the public ones first.
+- `added` gives the names that the newest TensorFlow has added to each private module.
 - `constants` gives the values of short constants, by path.
 """
 
@@ -54,12 +55,16 @@ def modules() -> list[str]:
 @functools.lru_cache(maxsize=None)
 def members(path: str) -> dict[str, Entry]:
     """What is in the module at `path`, which may be any of its paths."""
-    content = _content()
-    if path not in content["modules"]:
-        found = entry(path)
-        return members(found.module) if found and found.module is not None else {}
-    listed = {}
-    for word in content["modules"][path].split():
+    found = entry(path) if path else None
+    # A name may stand for another module than the one at its path: `contrib.eager` for its `tfe`.
+    other = found.module if found and found.module != path else None
+    return {**({} if other is None else _listed(other)), **_listed(path)}
+
+
+@functools.lru_cache(maxsize=None)
+def _listed(path: str) -> dict[str, Entry]:
+    content, listed = _content(), {}
+    for word in content["modules"].get(path, "").split():
         marked, _, target = word.partition("=")
         name = marked.lstrip(OWN + KEPT)
         listed[name] = Entry(
@@ -85,6 +90,12 @@ def source_of(path: str) -> str | None:
         return None
     # A package may hold another module under the name of one of its own.
     return path if path in _content()["modules"] else found.module
+
+
+def is_added(path: str) -> bool:
+    """Whether the newest TensorFlow has this private name, which 1.15 lacks."""
+    module, _, name = path.rpartition(".")
+    return name in _content()["added"].get(module, "").split()
 
 
 def lacks(path: str) -> bool:

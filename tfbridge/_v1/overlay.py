@@ -12,7 +12,7 @@ from typing import Any
 
 from tfbridge._tf.environment import is_tf1, load_tensorflow
 from tfbridge._tf.patches import Patch
-from tfbridge._v1 import borrowed, inventory
+from tfbridge._v1 import borrowed, estimator_package, graph_loops, inventory, removed_ops
 from tfbridge._v1.availability import is_offered
 from tfbridge._v1.catalog import (
     ALIASES,
@@ -297,6 +297,9 @@ def activate() -> ModuleType:
         finally:
             logger.setLevel(level)
         restore_behaviour()
+        graph_loops.install()
+        removed_ops.install()
+        estimator_package.make_importable()
     _FINDER.insert(sys.meta_path, 0, _Finder())
     _FINDER.on_undo(activate.cache_clear)
     return _overlay("")

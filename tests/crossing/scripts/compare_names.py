@@ -1,20 +1,24 @@
 """Prints each name on which `check` disagrees with the real `tfbridge.v1` or TensorFlow."""
 
 import json
+import re
 import sys
 from functools import reduce
 
 import tensorflow
 
 import tfbridge.v1
-from tfbridge._v1 import catalog
+from tfbridge._v1 import catalog, inventory
 from tfbridge._v1.availability import availability
 from tfbridge._v1.name_table import NAMES
+from tfbridge._v1.supplied._errors import MissingPackageError
 
 
 def has(root, path):
     try:
         reduce(getattr, path.split("."), root)
+    except MissingPackageError:  # It is supplied, and says what to install.
+        return True
     except (AttributeError, ImportError):
         return False
     return True
@@ -35,7 +39,15 @@ for module in [module for module in modules if module.startswith("keras")]:
 paths = {catalog.join(module, name) for module, names in modules.items() for name in names}
 private = [module for module in modules if catalog.ALIASES.get(module, module).startswith("py")]
 paths |= {f"{module}.absent" for module in modules if module and module not in private}
-paths |= set(catalog.ADVICE) - {"tpu"}
+paths |= set(catalog.ADVICE)
+# Every name of these: contrib's packages, and the source modules that scripts import most.
+INNER = re.compile(
+    r"contrib\.\w+$|contrib\.(layers|rnn|seq2seq|slim)\.python|estimator|lite|tpu"
+    r"|python\.(framework|layers|ops|training|util)\.(?!gen_)\w+$"
+)
+for module in filter(INNER.match, inventory.modules()):
+    listed = inventory.members(module).items()
+    paths |= {f"{module}.{name}" for name, entry in listed if entry.is_own and name[0] != "_"}
 for path in sorted(paths):
     if (availability(path).kind.value in ("common", "1.x")) != has(tfbridge.v1, path):
         print("tfbridge.v1:", path)
