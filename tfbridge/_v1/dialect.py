@@ -99,12 +99,18 @@ class Classifier:
         self._read = read
         self._files: dict[tuple[str, str], _File] = {}
 
-    def of_program(self, script: str) -> Dialect:
-        """Of a script together with the user's modules that it imports. One 1.x file decides."""
-        script = os.path.realpath(script)
-        root = os.path.dirname(script)
+    def of_program(self, script: str, root: str | None = None, also: Iterable[str] = ()) -> Dialect:
+        """Of a script together with the user's modules that it imports. One 1.x file decides.
+
+        For `python -m`, `root` is the folder that holds the top package, and `also` has the
+        `__init__.py` files that run first.
+        """
+        script, also = os.path.realpath(script), list(also)
+        root = root or os.path.dirname(script)
         signs = set(self._file(script, root).signs)
-        pending, seen = [script], {script}
+        for path in also:
+            signs.update(self._file(path, root).signs - {_Sign.NEEDS_TF2})
+        pending, seen = [script, *also], {script, *also}
         while pending and _Sign.SURELY_1X not in signs:
             for path in set(self._file(pending.pop(), root).imported) - seen:
                 seen.add(path)
