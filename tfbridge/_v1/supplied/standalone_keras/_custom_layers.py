@@ -64,5 +64,16 @@ def tolerant_lambda(real: Any) -> Any:
         for variable in created:
             keras_source("backend").track_variable(variable)
 
-    members = {"call": call, "_check_variables": check_variables, "__module__": __name__}
+    def create_variable(self: Layer, next_creator: Any, **named: Any) -> Variable:
+        """The same on 1.15, which would train it."""
+        variable = next_creator(**named)
+        check_variables(self, [variable], None)
+        return variable
+
+    members = {
+        "call": call,
+        "_check_variables": check_variables,
+        "_variable_creator": create_variable,
+        "__module__": __name__,
+    }
     return type(real.__name__, (real,), members)

@@ -111,13 +111,29 @@ class _Keras22(Dialect):
         reached = keras_source("utils.tf_utils").get_reachable_from_inputs([phase])
         return not {id(each) for each in reached}.isdisjoint(map(id, self.outputs))
 
+    def _whole_pass(self: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        """What a pass left in the metrics would count towards those of the next single batch."""
+        result = getattr(self._keras(), method)(*args, **kwargs)
+        self.reset_metrics()
+        return result
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        return self._whole_pass("fit", *args, **kwargs)
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        return self._whole_pass("evaluate", *args, **kwargs)
+
+    def evaluate_generator(self, *args: Any, **kwargs: Any) -> Any:
+        kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, "val_samples": "steps"})
+        return self._whole_pass("evaluate_generator", *args, **kwargs)
+
     def fit_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
         spellings = {"nb_epoch": "epochs", "nb_val_samples": "validation_steps"}
         kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, **spellings})
         if "samples_per_epoch" in kwargs:
             kwargs["samples_per_epoch"] //= getattr(generator, "batch_size", 1)
         kwargs = respelled(kwargs, {"samples_per_epoch": "steps_per_epoch"})
-        return self._keras().fit_generator(generator, *args, **kwargs)
+        return self._whole_pass("fit_generator", generator, *args, **kwargs)
 
 
 extend_layers()

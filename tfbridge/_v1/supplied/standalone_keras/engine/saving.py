@@ -1,4 +1,4 @@
-"""Keras 2.2's functions for HDF5 files, which take a list of layers where later ones take a model."""
+"""Keras 2.2's functions for HDF5 files, which take layers where later ones take a model."""
 
 from __future__ import annotations
 
