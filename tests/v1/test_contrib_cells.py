@@ -129,3 +129,11 @@ def test_sizes_that_cannot_work_are_refused():
         rnn.IntersectionRNNCell(2)(steps()[0], some_state(2))
     with pytest.raises(ValueError, match="dtype"):
         rnn.LSTMBlockFusedCell(2)(tf.stack(steps()))
+
+
+def test_the_private_linear_class_makes_its_variables_where_it_is_made(like_1_15):
+    from tfbridge.v1.contrib.rnn.python.ops.core_rnn_cell import _Linear
+
+    with tf.variable_scope("gates"):
+        linear = _Linear(steps(), 2, True, tf.ones_initializer())
+    like_1_15(observe(linear(steps())), atol=1e-4)

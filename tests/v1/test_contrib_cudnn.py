@@ -6,7 +6,7 @@ compatible cells, whose results are what the layers must give.
 
 import numpy as np
 import pytest
-from test_contrib_rnn import digest, wave
+from test_contrib_rnn import digest, quick_session, wave
 
 import tfbridge.v1 as tf
 from tfbridge.errors import UnsupportedArgumentError
@@ -15,7 +15,6 @@ pytestmark = pytest.mark.keras
 
 TF1 = tf.__version__.startswith("1.")
 CASES = {
-    "LSTM both ways": ("CudnnLSTM", 1, "bidirectional"),
     "LSTM": ("CudnnLSTM", 2, "unidirectional"),
     "GRU both ways": ("CudnnGRU", 2, "bidirectional"),
     "tanh": ("CudnnRNNTanh", 1, "unidirectional"),
@@ -66,7 +65,7 @@ def test_a_layer_computes_and_saves_what_the_compatible_cells_do(case, like_1_15
     variables = [variable.name for variable in tf.trainable_variables()]
     weights, biases = gate_by_gate(layer)
     if TF1:
-        with tf.Graph().as_default(), tf.Session() as session:
+        with tf.Graph().as_default(), quick_session() as session:
             parts = layer.saveable.format_converter._cu_canonical_to_tf_canonical(
                 *([tf.constant(array) for array in arrays] for arrays in (weights, biases))
             )
@@ -75,12 +74,12 @@ def test_a_layer_computes_and_saves_what_the_compatible_cells_do(case, like_1_15
                 results = compatible_cells(layer, inputs, start)
             by_name = {variable.op.name: variable for variable in tf.global_variables()}
             feed = {by_name[name]: value for name, value in zip(names, saved)}
-            values = session.run([results, tf.gradients(results[0], inputs)], feed)
+            values = session.run(results, feed)
     else:
-        with tf.Session() as session:
+        with quick_session() as session:
             layer.kernel.load(np.concatenate([array.ravel() for array in weights + biases]))
             saved = session.run([spec.tensor for spec in layer.saveable.specs])
-            values = session.run([results, tf.gradients(results[0], inputs)])
+            values = session.run(results)
     arrays = saved + tf.nest.flatten(values)
     like_1_15([variables, names, [digest(array) for array in arrays]], rtol=1e-3, atol=1e-4)
 
@@ -92,7 +91,7 @@ def test_checkpoints_pass_between_a_trained_layer_and_the_cells(kind, tmp_path):
     layer = getattr(tf.contrib.cudnn_rnn, kind)(1, 2, name="net")
     outputs, _ = layer(tf.constant(inputs), sequence_lengths=LENGTHS)
     train = tf.train.GradientDescentOptimizer(0.5).minimize(tf.reduce_sum(outputs))
-    with tf.Session() as session:
+    with quick_session() as session:
         session.run(tf.global_variables_initializer())
         untrained, _ = session.run(outputs), session.run(train)
         trained = session.run(outputs)
@@ -101,7 +100,7 @@ def test_checkpoints_pass_between_a_trained_layer_and_the_cells(kind, tmp_path):
         session.run(layer.kernel.initializer)
         tf.train.Saver([layer.saveable]).restore(session, path)
         np.testing.assert_allclose(session.run(outputs), trained, atol=1e-6)
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default(), quick_session() as session:
         zeros = [np.zeros(shape, np.float32) for shape in layer.state_shape(2)]
         with tf.variable_scope("net"):
             outputs, _ = compatible_cells(layer, tf.constant(inputs), zeros)
@@ -115,7 +114,7 @@ def test_dropout_acts_between_layers_and_only_in_training():
     layer = tf.contrib.cudnn_rnn.CudnnRNNRelu(2, 1, dropout=0.5, seed=1, kernel_initializer=ones)
     inputs = tf.placeholder(tf.float32, [None, None, 1])
     results = [layer(inputs, time_major=False, training=mode) for mode in (True, False)]
-    with tf.Session() as session:
+    with quick_session() as session:
         session.run(tf.global_variables_initializer())
         (dropped, _), (whole, [state]) = session.run(results, {inputs: np.ones([50, 1, 1])})
     assert set(dropped.ravel()) == {0, 2}

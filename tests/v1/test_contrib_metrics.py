@@ -4,6 +4,7 @@ import importlib.util
 
 import numpy as np
 import pytest
+from test_contrib_rnn import quick_session
 
 import tfbridge.v1 as tf
 
@@ -14,7 +15,7 @@ RATES = "precision recall false_positive_rate false_negative_rate"
 
 def test_the_accuracy_of_one_batch():
     metrics, guesses, truth = tf.contrib.metrics, tf.constant([1, 2, 0]), tf.constant([1, 2, 2])
-    with tf.Session():
+    with quick_session():
         assert metrics.accuracy(guesses, truth).eval() == pytest.approx(2 / 3)
         assert metrics.accuracy(guesses, truth, [1.0, 2.0, 5.0]).eval() == 3 / 8
         assert metrics.accuracy(guesses, truth, 2.0).eval() == pytest.approx(2 / 3)
@@ -68,7 +69,7 @@ def test_every_streaming_metric_over_two_batches(like_1_15):
     pairs = {name: getattr(metrics, name)(*given) for name, given in every_metric(scores).items()}
     values, updates = metrics.aggregate_metric_map(pairs)
     assert metrics.aggregate_metrics(pairs["count"]) == ([values["count"]], [updates["count"]])
-    with tf.Session() as session:
+    with quick_session() as session:
         session.run(tf.local_variables_initializer())
         for phase in (1, 2):
             session.run(updates, {scores: np.abs(np.sin(1.3 * np.arange(6) + phase))})

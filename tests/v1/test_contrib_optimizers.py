@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_contrib_rnn import digest, wave
+from test_contrib_rnn import digest, quick_session, wave
 
 import tfbridge.v1 as tf
 
@@ -51,7 +51,7 @@ def model(sparse_resource=True):
 
 
 def state_after(train, feeds):
-    with tf.Session() as session:
+    with quick_session() as session:
         session.run(tf.global_variables_initializer())
         for feed in feeds:
             session.run(train, feed)
@@ -96,7 +96,7 @@ def test_the_swapping_saver_writes_the_average_under_the_variables_name(tmp_path
     train = optimizer.minimize(4 * weight)
     with pytest.raises(ValueError, match="ExponentialMovingAverage"):
         optimizer.swapping_saver([weight])
-    with tf.Session() as session:
+    with quick_session() as session:
         session.run(tf.global_variables_initializer())
         session.run(train)
         path = optimizer.swapping_saver().save(session, str(tmp_path / "model"))
@@ -110,5 +110,5 @@ def test_clipping_by_the_global_norm():
     pairs = [(tf.constant([3.0, 4.0]), "a"), (None, "b"), (tf.zeros([1]), "c")]
     clipped, norm = tf.contrib.opt.clip_gradients_by_global_norm(pairs, 1.0)
     assert clipped[1] == (None, "b")
-    with tf.Session():
+    with quick_session():
         np.testing.assert_allclose([*clipped[0][0].eval(), norm.eval()], [0.6, 0.8, 5], rtol=1e-6)

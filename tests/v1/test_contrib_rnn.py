@@ -21,6 +21,14 @@ def digest(array):
     return [list(array.shape), np.abs(array).sum(), (array * wave(*array.shape, phase=1)).sum()]
 
 
+def quick_session():
+    """Optimizing a graph as small as these takes longer than running it."""
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    return tf.Session(config=config)
+
+
 def observe(results):
     """Variables, collections, random ops and constant starts; then results and gradients."""
     graph = tf.get_default_graph()
@@ -30,7 +38,7 @@ def observe(results):
     gradients = tf.gradients(loss, variables, unconnected_gradients="zero")
     gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
     random_ops = [op for op in graph.get_operations() if op.type.startswith("Random")]
-    with tf.Session() as session:
+    with quick_session() as session:
         # With every draw fixed, a start shows its initializer's range.
         draws = {
             op.outputs[0]: np.abs(wave(*op.outputs[0].shape.as_list(), phase=n))

@@ -107,7 +107,7 @@ def parse_values(
     values: str, type_map: dict[str, type], ignore_unknown: bool = False
 ) -> dict[str, Any]:
     """Read text such as `rate=0.1,sizes=[8,4]`. `sizes[1]=4` gives a dict by index."""
-    parsed: dict[str, Any] = {}
+    parsed: dict[Any, Any] = {}
     for name, index, text in _assignments(values):
         if name not in type_map:
             if ignore_unknown:

@@ -23,6 +23,7 @@ State = Tuple[Tensor, ...]
 
 
 class _CudnnRNN(_Layer):
+    built: bool
     rnn_mode: str
     _saveable_class: type[_saveables.Saveable]
     _state_parts = 1

@@ -129,7 +129,7 @@ class Converter:
     def _from_cell(self, pairs: list[tuple[Tensor, Tensor]], features: int) -> Pass:
         kernel, bias = pairs[0]
         # Only the sum of the two biases has an effect, so each takes half.
-        return Pass(*tf.split(kernel, [features, self._units]), bias / 2, bias / 2)
+        return Pass(kernel[:features], kernel[features:], bias / 2, bias / 2)
 
 
 class CudnnParamsFormatConverterTanh(Converter):

@@ -61,11 +61,11 @@ class Affine:
         parts = tf.nest.flatten(inputs)
         joined = parts[0] if len(parts) == 1 else tf.concat(parts, 1)
         if self._kernel is None:
-            self._build(width(joined.shape), units, joined.dtype)
+            self.build(width(joined.shape), units, joined.dtype)
         product = tf.matmul(joined, self._kernel)
         return tf.nn.bias_add(product, self._bias) if self._use_bias else product
 
-    def _build(self, rows: int, units: int, dtype: Any) -> None:
+    def build(self, rows: int, units: int, dtype: Any) -> None:
         self._kernel = tf.get_variable("kernel", [rows, units], dtype, self._kernel_initializer)
         if self._use_bias:
             with tf.variable_scope(tf.get_variable_scope()) as unpartitioned:

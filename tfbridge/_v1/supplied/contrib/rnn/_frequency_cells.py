@@ -96,6 +96,8 @@ class TimeFreqLSTMCell(_Windowed):
 class GridLSTMCell(_Windowed):
     """Each window has two LSTMs: one hands its memory up in frequency, and one on in time."""
 
+    state_tuple_type: Any
+
     def __init__(
         self,
         num_units: int,
@@ -149,7 +151,7 @@ class GridLSTMCell(_Windowed):
             for window in range(count)
             for part in "cm"
         ]
-        self.state_tuple_type: Any = collections.namedtuple(name, fields)  # type: ignore[misc]
+        self.state_tuple_type = collections.namedtuple(name, fields)
         self._sizes = self.state_tuple_type(*[self._units] * len(fields)), self._units * len(fields)
 
     def _blocks(self, inputs: Tensor) -> list[list[Tensor]]:
