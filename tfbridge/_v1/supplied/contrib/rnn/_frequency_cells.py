@@ -151,7 +151,7 @@ class GridLSTMCell(_Windowed):
             for window in range(count)
             for part in "cm"
         ]
-        self.state_tuple_type = collections.namedtuple(name, fields)
+        self.state_tuple_type = collections.namedtuple(name, fields)  # type: ignore[misc]
         self._sizes = self.state_tuple_type(*[self._units] * len(fields)), self._units * len(fields)
 
     def _blocks(self, inputs: Tensor) -> list[list[Tensor]]:
