@@ -31,6 +31,11 @@ def path_of(module_name):
     return path if package in ("tensorflow", "tensorflow_core", "tensorflow_estimator") else None
 
 
+def place_in_estimator(value):
+    is_in_it = is_definition(value) and str(value.__module__).startswith("tensorflow_estimator.")
+    return f"{path_of(value.__module__)}.{value.__name__}" if is_in_it else ""
+
+
 def members(module):
     found = {}
     for name in dir(module):
@@ -92,12 +97,17 @@ def listing():
         if id(value) not in numbers:
             numbers[id(value)] = len(objects)
             taken = parameters(value) if is_definition(value) else None
-            objects.append({"public": [], "defined": "", "parameters": taken})
+            objects.append(
+                {"public": [], "defined": place_in_estimator(value), "parameters": taken}
+            )
         return numbers[id(value)]
 
     for path, found in public.items():
         for name, value in found.items():
-            if name[0] != "_" and not is_plain(value) and not isinstance(value, ModuleType):
+            is_foreign = is_definition(value) and path_of(value.__module__) is None
+            if is_plain(value) or isinstance(value, ModuleType) or name[0] == "_":
+                continue
+            if path in core or not is_foreign:
                 objects[number_of(value)]["public"].append(f"{path}.{name}".lstrip("."))
 
     for path, found in contents.items():

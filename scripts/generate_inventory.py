@@ -89,9 +89,9 @@ def new_home(old, definitions):
 
 
 def takes(value, old_parameters):
-    """Whether the old arguments are still in their places. A last `name` is given by keyword."""
+    """Whether the old arguments are still in their places. A last name is given by keyword."""
     placed = [name for name in old_parameters if name != "kwargs"]
-    placed = placed[:-1] if placed[-1:] == ["name"] else placed
+    placed = placed[:-1] if placed[-1:] in (["name"], ["scope"]) else placed
     return parameters(value)[: len(placed)] == placed
 
 
@@ -117,7 +117,9 @@ def main(python):
     homes = []
     for old in listing["objects"]:
         found, defined = list(old["public"]), old["defined"]
-        if inventory.is_private(defined):
+        if defined.startswith("python.estimator."):
+            found.append(None if loaded(in_place, defined) is None else defined)
+        elif inventory.is_private(defined):
             found.append(defined)
             if not is_in_place(*defined.rsplit(".", 1)) and old["parameters"] is not None:
                 found.append(new_home(old, definitions))

@@ -37,9 +37,9 @@ def test_a_network_obeys_the_scripts_arg_scope(like_1_15):
     x, outputs = tf.constant(wave(2, 8, 8, 3)), []
     for net, name in ((resnet_v1, "resnet_v1"), (resnet_v2, "resnet_v2")):
         blocks = [getattr(net, f"{name}_block")("block1", 1, 1, 2)]
-        with slim.arg_scope(net.resnet_arg_scope(weight_decay=0.1)):
-            with slim.arg_scope([slim.conv2d], activation_fn=tf.tanh):
-                y, ends = getattr(net, name)(x, blocks, 3, False, include_root_block=False)
+        its_own = slim.arg_scope(net.resnet_arg_scope(weight_decay=0.1))
+        with its_own, slim.arg_scope([slim.conv2d], activation_fn=tf.tanh):
+            y, ends = getattr(net, name)(x, blocks, 3, False, include_root_block=False)
         outputs.append([y, tf.losses.get_regularization_loss(name)])
     variables = [[v.name, v.shape.as_list()] for v in slim.get_model_variables()]
     like_1_15([variables, list(ends), evaluated(outputs)], atol=1e-5)
@@ -53,6 +53,7 @@ def test_vgg_has_the_variables_of_1_15(like_1_15):
     with slim.arg_scope(nets.vgg.vgg_arg_scope()):
         _, ends = nets.vgg.vgg_a(tf.zeros([1, 224, 224, 3]), 2)
     like_1_15([[[v.name, v.shape.as_list()] for v in tf.global_variables()], list(ends)])
+    assert nets.inception.inception_v3.default_image_size == 299
 
 
 @needs_it

@@ -20,7 +20,7 @@ def elements(dataset):
                 return found
 
 
-@pytest.mark.parametrize("module", ["data", "distributions", "util"])
+@pytest.mark.parametrize("module", ["data", "util"])
 def test_every_alias_leads_somewhere(module):
     """On 1.15 this shows that none of them is invented."""
     names = supplied_names(f"contrib.{module}")

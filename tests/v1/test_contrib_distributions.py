@@ -138,5 +138,6 @@ def test_what_cannot_be_translated_is_refused(d):
 def test_without_the_package_the_error_gives_the_command():
     if is_importable():
         pytest.skip("tensorflow-probability is installed")
+    assert not hasattr(tf.contrib.distributions, "MultivariateNormalDiag")
     with pytest.raises(ImportError, match="pip install tensorflow-probability"):
-        tf.contrib.distributions.MultivariateNormalDiag(LOC)
+        exec("from tfbridge.v1.contrib.distributions import MultivariateNormalDiag", {})

@@ -250,8 +250,10 @@ def module_at(path: str) -> Any:
                 module = getattr(module, name)
             else:  # A real module, whose submodule may not be loaded yet.
                 module = upstream(walked) or getattr(module, name)
-        except AttributeError:
-            raise MissingModuleError(why_missing(path), name=f"tensorflow.{walked}") from None
+        except AttributeError as error:
+            is_explained = isinstance(error, MissingNameError) and walked == path
+            message = str(error) if is_explained else why_missing(path)
+            raise MissingModuleError(message, name=f"tensorflow.{walked}") from None
     if not isinstance(module, ModuleType):
         raise MissingModuleError(f"tf.{path} is not a module. Import it with `from`.")
     return module

@@ -11,16 +11,13 @@ import tfbridge.v1
 from tfbridge._v1 import catalog, inventory
 from tfbridge._v1.availability import availability
 from tfbridge._v1.name_table import NAMES
-from tfbridge._v1.supplied._errors import MissingPackageError
 
 
 def has(root, path):
     try:
         reduce(getattr, path.split("."), root)
-    except MissingPackageError:  # It is supplied, and says what to install.
-        return True
-    except (AttributeError, ImportError):
-        return False
+    except (AttributeError, ImportError) as error:
+        return "pip install" in str(error)  # Then it is supplied, by an optional package.
     return True
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.contrib.distributions._adapter import Arguments, adapted, package
 
-# ruff: noqa: F822 (`__getattr__` gives the names that are not defined here)
+# `__getattr__` gives the names that are not defined here.
 __all__ = [
     "BatchReshape",
     "Binomial",

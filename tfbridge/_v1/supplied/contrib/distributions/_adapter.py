@@ -7,9 +7,9 @@ import importlib
 import inspect
 from typing import Any, Callable, Dict
 
-from tfbridge._v1.supplied._errors import ArgumentTypeError, MissingPackageError
+from tfbridge._v1.supplied._errors import ArgumentTypeError
 from tfbridge._v1.upstream import upstream
-from tfbridge.errors import UnsupportedArgumentError
+from tfbridge.errors import MissingNameError, UnsupportedArgumentError
 
 Arguments = Dict[str, Any]
 
@@ -34,7 +34,7 @@ def package(needed_for: str) -> Any:
     try:
         return _package()
     except ImportError as error:
-        raise MissingPackageError(
+        raise MissingNameError(
             f"tf.contrib.distributions.{needed_for} comes from tensorflow-probability, which "
             f"cannot be imported ({error}). Run: pip install tensorflow-probability setuptools"
         ) from error
