@@ -42,6 +42,8 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
         names, replaced, otherwise = missing.get(name, {}), {}, None
         if name in parents and not hasattr(module, "__path__"):  # It used to be a package.
             OFFERS.set(module, "__path__", [])
+        if name in PARTIAL_MODULES and "__all__" in vars(module):
+            OFFERS.set(module, "__all__", [*module.__all__, *names])
         if name == "numpy":
             names = {**names, **_code("for_numpy").removed_names()}
         if name in _RESTORED_BY:

@@ -107,15 +107,17 @@ def toimage(
 def fromimage(im: Picture, flatten: bool = False, mode: str | None = None) -> Array:
     if not isinstance(im, _pillow().Image):
         raise TypeError(f"fromimage takes a PIL image, not a {type(im).__name__}.")
-    if mode is None and im.mode == "P":  # Colours are wanted, not their places in the palette.
+    stored = im.mode
+    if mode is None and stored == "P":  # Colours are wanted, not their places in the palette.
         mode = "RGBA" if "transparency" in im.info else "RGB"
-    if mode not in (None, im.mode):
+    mode = mode or stored
+    if mode != stored:
         im = im.convert(mode)
-    if flatten or im.mode == "1":
-        im = im.convert("F" if flatten else "L")
+    if flatten or mode == "1":
+        return np.array(im.convert("F" if flatten else "L"))
     pixels = np.array(im)
     # Pillow opened a 16-bit PNG with 32 bits.
-    return pixels.astype(np.int32) if im.mode == "I;16" and im.format == "PNG" else pixels
+    return pixels.astype(np.int32) if mode == "I;16" and im.format == "PNG" else pixels
 
 
 def imread(name: Any, flatten: bool = False, mode: str | None = None) -> Array:

@@ -60,9 +60,10 @@ class Audience:
         offered = dict(replaced)
         # `import *` reads `__all__`. NumPy's `int` and its kin were never in it.
         added = [name for name in missing if not hasattr(builtins, name)]
-        if added:
+        # A module's own `__all__` stays where it is, since its code may read it.
+        if added and ("__all__" in replaced or "__all__" not in contents):
             public = [name for name in contents if not name.startswith("_")]
-            listed: Any = offered.get("__all__", contents.get("__all__", public))
+            listed: Any = offered.get("__all__", public)
             missing["__all__"] = lambda: [*listed, *filter(is_available, added)]
             offered.pop("__all__", None)
         hidden = {n: contents.pop(n) for n in (*replaced, *missing) if n in contents}
