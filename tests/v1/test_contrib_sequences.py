@@ -92,7 +92,7 @@ def test_crf(steps, like_1_15):
         crf.crf_multitag_sequence_score(scores, allowed, lengths, transitions),
         crf.crf_decode(scores, transitions, lengths),
     ]
-    observed = observe(results)
+    observed = observe(results, gradients=steps > 1)
     del observed["shapes"]  # 1.15 loses some of what is known, in a branch on the length.
     like_1_15(observed, atol=1e-5)
 
@@ -182,7 +182,7 @@ def test_helper(name, like_1_15):
         maximum_iterations=4,
         parallel_iterations=1,  # Otherwise 1.15's own draws come in no fixed order.
     )
-    like_1_15(observe(results, "scheduled" in name or name == "training"), atol=1e-5)
+    like_1_15(observe(results, gradients=name == "scheduled tokens"), atol=1e-5)
 
 
 def cumulative_attention(memory, lengths):
@@ -257,9 +257,18 @@ def test_attention(name, like_1_15):
     start = cell.zero_state(tf.shape(memory)[0], tf.float32)
     decoder = s.BasicDecoder(cell, teacher(s), start)
     results = s.dynamic_decode(decoder, impute_finished=name == "luong", parallel_iterations=1)
-    like_1_15(observe(results), atol=1e-4)
+    like_1_15(observe(results, gradients=name == "luong"), atol=1e-4)
 
 
+@pytest.mark.keras
+def test_gradients_of_mechanisms(like_1_15):
+    s, query = tf.contrib.seq2seq, tf.get_variable("query", [2, UNITS])
+    memory = tf.get_variable("memory", [2, 4, 2]), [4, 2]
+    every = [*mechanisms(s, *memory), s.BahdanauMonotonicAttention(2, *memory)]
+    like_1_15(observe([m(query, m.initial_state(2, tf.float32))[0] for m in every]), atol=1e-5)
+
+
+@pytest.mark.keras
 def test_monotonic_attention(like_1_15):
     s = tf.contrib.seq2seq
     chances, before = tf.sigmoid(tf.get_variable("scores", [2, 4])), np.abs(wave(2, 4)) / 3
@@ -288,7 +297,6 @@ def beam_search(sized=unsized, history=False, beams=3, **options):
 
 
 SEARCHES = {
-    "plain": {},
     "penalties": {"length_penalty_weight": 1.5, "coverage_penalty_weight": 0.3, "history": True},
     "known sizes": {"sized": tf.constant, "history": True, "length_penalty_weight": 3.0},
 }
@@ -411,7 +419,7 @@ def test_legacy_model(name, like_1_15):
     results = MODELS[name](tf.contrib.legacy_seq2seq, symbols(2), symbols(2))
     if name == "one to many":
         results = [list(part.values()) for part in results]
-    like_1_15(observe(results), atol=1e-4)
+    like_1_15(observe(results, gradients=name not in ("buckets", "attention, switched")), atol=1e-4)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable, Iterable
 
 from tfbridge._base.types import DType, Layer, Tensor
+from tfbridge._v1.supplied.contrib._autograph import unconverted
 from tfbridge._v1.supplied.contrib.seq2seq._attention_state import AttentionWrapperState
 from tfbridge._v1.supplied.contrib.seq2seq._mechanisms import AttentionMechanism, projection
 from tfbridge._v1.supplied.contrib.seq2seq._shared import (
@@ -112,7 +113,7 @@ class AttentionWrapper(RNNCell):
                 initial_cell_state, batch, "initial_cell_state"
             )
         # Keras's `__setattr__` would change the types of the state's tuples and lists.
-        vars(self)["_initial_cell_state"] = initial_cell_state
+        object.__setattr__(self, "_initial_cell_state", initial_cell_state)
 
     def _batch_size_checks(self, batch_size: Tensor, error_message: str) -> list[Any]:
         sizes = [mechanism.batch_size for mechanism in self._attention_mechanisms]
@@ -168,8 +169,7 @@ class AttentionWrapper(RNNCell):
                 map(start, self._attention_mechanisms),
             )
 
-    # Keras would run AutoGraph on this and on the user's mechanisms, which 1.15 does not.
-    @tf.autograph.experimental.do_not_convert
+    @unconverted
     def call(self, inputs: Tensor, state: AttentionWrapperState) -> tuple[Tensor, Any]:
         require(state, "state", AttentionWrapperState)
         query, inner = self._cell(self._cell_input_fn(inputs, state.attention), state.cell_state)

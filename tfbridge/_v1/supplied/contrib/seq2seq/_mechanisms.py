@@ -59,7 +59,7 @@ class BaseMechanism(AttentionMechanism):
                 memory, memory_sequence_length, None, check_inner_dims_defined
             )
             keys = values if memory_layer is None else memory_layer(values)
-            self.dtype = keys.dtype.name
+            self.dtype = keys.dtype.base_dtype.name
             if custom_key_value_fn is not None:
                 keys, values = custom_key_value_fn(keys, values)
             self._keys, self._values = keys, values
@@ -127,7 +127,7 @@ def _align(
     with tf.variable_scope(None, scope):
         score = score_fn(mechanism, query)
         if bias is not None:
-            score += tf.get_variable("attention_score_bias", None, query.dtype, bias)
+            score += tf.get_variable("attention_score_bias", None, score.dtype, bias)
     return (mechanism._probability_fn(score, state),) * 2
 
 

@@ -58,6 +58,6 @@ class BasicDecoder(Decoder):
 
     @property
     def output_dtype(self) -> BasicDecoderOutput:
-        of_state = tf.nest.flatten(self._initial_state)[0].dtype
+        of_state = tf.nest.flatten(self._initial_state)[0].dtype.base_dtype
         dtypes = tf.nest.map_structure(lambda size: of_state, self._rnn_output_size())
         return BasicDecoderOutput(dtypes, self._helper.sample_ids_dtype)

@@ -143,7 +143,7 @@ class BeamSearchDecoder(Decoder):
 
     @property
     def output_dtype(self) -> BeamSearchDecoderOutput:
-        of_state = tf.nest.flatten(self._initial_cell_state)[0].dtype
+        of_state = tf.nest.flatten(self._initial_cell_state)[0].dtype.base_dtype
         return BeamSearchDecoderOutput(of_state, tf.int32, tf.int32)
 
     def _rnn_output_size(self) -> Any:
