@@ -43,7 +43,7 @@ def restore_aliases(legacy_packages: tuple[str, ...] = ()) -> None:
         if name in parents and not hasattr(module, "__path__"):  # It used to be a package.
             OFFERS.set(module, "__path__", [])
         if name in PARTIAL_MODULES and "__all__" in vars(module):
-            OFFERS.set(module, "__all__", [*module.__all__, *names])
+            _add_for_everyone(module, names)
         if name == "numpy":
             names = {**names, **_code("for_numpy").removed_names()}
         if name in _RESTORED_BY:
@@ -72,6 +72,14 @@ def _missing_names() -> dict[str, dict[str, Source]]:
         module, _, name = old.rpartition(".")
         by_module.setdefault(module, {})[name] = source
     return by_module
+
+
+def _add_for_everyone(module: ModuleType, names: dict[str, Source]) -> None:
+    """So that `import *` finds them. No current library looks into such a module."""
+    added = [name for name in names if name not in vars(module)]
+    for name in added:
+        OFFERS.set(module, name, names[name]())
+    OFFERS.set(module, "__all__", [*module.__all__, *added])
 
 
 def _successor(name: str) -> ModuleType:

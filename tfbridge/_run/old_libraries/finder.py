@@ -25,7 +25,7 @@ def on_import(
     Those among them that are `removed` are made as empty modules if the library lacks them.
     """
     imported = [sys.modules[name] for name in watched if sys.modules.get(name) is not None]
-    FINDER.insert(sys.meta_path, 0, _Finder(watched, removed, notify))  # type: ignore[misc]
+    FINDER.insert(sys.meta_path, 0, _Finder(watched, removed, notify))
     for module in imported:
         notify(module)
 

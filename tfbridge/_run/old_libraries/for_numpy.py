@@ -130,9 +130,9 @@ def _taking_iterables(stack: Callable[..., Array]) -> Callable[..., Array]:
     return stack_all
 
 
-stack, hstack, vstack, dstack, column_stack = map(
-    _taking_iterables, (np.stack, np.hstack, np.vstack, np.dstack, np.column_stack)
-)
+stack, column_stack = _taking_iterables(np.stack), _taking_iterables(np.column_stack)
+hstack, vstack = _taking_iterables(np.hstack), _taking_iterables(np.vstack)
+dstack = _taking_iterables(np.dstack)
 
 
 def _needed(module: ModuleType) -> Iterator[Callable[..., object]]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import importlib
 from types import ModuleType
 from typing import Any, Callable
 
 import numpy as np
-import pandas as pd
 
 from tfbridge._base.types import Array, Data
 from tfbridge._run.old_libraries.offers import Audience
 from tfbridge.errors import UnsupportedError
+
+pd = importlib.import_module("pandas")  # It is optional, and so are its type stubs.
 
 
 def as_matrix(table: Data, columns: Any = None) -> Array:

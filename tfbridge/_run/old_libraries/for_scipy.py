@@ -132,7 +132,7 @@ def imsave(name: Any, arr: Data, format: str | None = None) -> None:
 def _resampling(interp: str) -> int:
     if interp not in _INTERPOLATIONS:
         raise ValueError(f"Unknown interp {interp!r}. Choose from {', '.join(_INTERPOLATIONS)}.")
-    return getattr(_pillow(), "BICUBIC" if interp == "cubic" else interp.upper())  # type: ignore[no-any-return]
+    return getattr(_pillow(), "BICUBIC" if interp == "cubic" else interp.upper())
 
 
 def imresize(arr: Data, size: Any, interp: str = "bilinear", mode: str | None = None) -> Array:

@@ -23,8 +23,8 @@ _backend = upstream("keras.backend")
 def _assignable(weights: property, own: str, other: str) -> property:
     def assign(layer: Layer, given: Sequence[Variable]) -> None:
         chosen = {id(weight) for weight in given}
-        vars(layer)[other] = [w for w in getattr(layer, other) if id(w) not in chosen]
-        vars(layer)[own] = list(given)
+        _EXTENSIONS.mark(layer, other, [w for w in getattr(layer, other) if id(w) not in chosen])
+        _EXTENSIONS.mark(layer, own, list(given))
 
     return weights.setter(assign)
 
