@@ -31,6 +31,7 @@ ALIASES = {
     "contrib.learn.preprocessing.text": "contrib.learn.preprocessing",
     "keras.api.keras": "keras",
     "pywrap_tensorflow": "python.pywrap_tensorflow",
+    "standalone_keras.applications.mobilenetv2": "standalone_keras.applications.mobilenet_v2",
     **{
         f"{keras}.{old}": f"{keras}.{new}"
         for keras in ("keras", "standalone_keras")
