@@ -10,7 +10,7 @@ CODES = {
     "TB101": "A 1.x name that tfbridge supplies",
     "TB102": "A name that tfbridge does not supply",
     "TB103": "Standalone Keras",
-    "TB104": "A name that NumPy or Python has removed",
+    "TB104": "A name that Python or a library has removed",
     "TB201": "A session opened in a loop",
     "TB202": "The initializer run in a loop",
     "TB203": "Ops built in a loop",
@@ -25,6 +25,8 @@ CODES = {
     "TB212": "`training=True` where the update is optional",
     "TB213": "Data held in a trainable variable",
     "TB301": "A silent difference between versions",
+    "TB302": "An op whose result has changed since 1.15",
+    "TB303": "A call that may be written for either version",
 }
 
 # What `migrate` leaves alone, or had to assume.

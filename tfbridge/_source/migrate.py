@@ -56,7 +56,10 @@ def _migrated(path: str, project: Project) -> tuple[bytes, bytes, list[Finding]]
     left += [
         diagnostic for diagnostic in analysis.names if diagnostic.code == "TB102"
     ] + analysis.faults
-    if analysis.for_1x:
+    if analysis.is_converted:
+        left += imports.kept_in_converted_file(tree)
+    elif analysis.for_1x:
+        left += analysis.doubts
         session_edits, sessions_left = sessions.rewrite(tree, project)
         edits.update(imports.edits(tree), session_edits)
         left += [*imports.diagnostics(tree, analysis.dialect is Dialect.TF1), *sessions_left]

@@ -17,6 +17,7 @@ from tfbridge._source.files.documents import Document, read_bytes
 from tfbridge._source.files.lexing import refuse_deep_nesting
 from tfbridge._source.findings import UnreadableError
 from tfbridge._v1.dialect import Classifier, Dialect
+from tfbridge._v1.plain_names import Meaning
 
 _IMPORT = re.compile(
     r"^[ \t]*(?:from|import)[ \t]+"
@@ -70,6 +71,9 @@ class Project:
 
     def dialect(self, path: str) -> Dialect:
         return self._classifier.of_file(path, self.importers(path))
+
+    def meaning(self, path: str) -> Meaning:
+        return self._classifier.meaning_of(path, self.importers(path))
 
     def imported_with_sessions(self, path: str) -> list[str]:
         """The project's modules that this file imports, and that may open a session."""

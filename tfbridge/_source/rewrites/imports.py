@@ -56,3 +56,12 @@ def diagnostics(tree: Tree, is_surely_1x: bool) -> Iterator[Diagnostic]:
             if home:
                 fix = f"Write `importlib.import_module({home!r})`."
                 yield Diagnostic(call, LEFT, f"An import by a string is left as it is. {fix}")
+
+
+def kept_in_converted_file(tree: Tree) -> list[Diagnostic]:
+    moved = [node for node, _, name in tree.imports if _new_home(tree, name)]
+    message = (
+        "This file's plain `tf.` names are TensorFlow 2's, so its imports stay. Run it with "
+        "`tfbridge run`, which gives it graph mode."
+    )
+    return [Diagnostic(node, LEFT, message) for node in moved[:1]]

@@ -25,7 +25,7 @@ def _named(tree: Tree) -> Iterator[tuple[cst.CSTNode, str, Availability]]:
             yield node, name, availability(path)
 
 
-def diagnostics(tree: Tree, for_1x: bool) -> Iterator[Diagnostic]:
+def diagnostics(tree: Tree, for_1x: bool, is_converted: bool) -> Iterator[Diagnostic]:
     """Each name is reported once in a file, where it first appears."""
     seen = set()
     for node, name, (kind, path) in _named(tree):
@@ -40,6 +40,8 @@ def diagnostics(tree: Tree, for_1x: bool) -> Iterator[Diagnostic]:
                 "`import keras` now gives Keras 3, or nothing. `tfbridge run` supplies Keras "
                 "2.2.4's names and behaviour, and `tfbridge migrate` imports them.",
             )
+        if is_converted and kind is Kind.ONLY_TF2:
+            continue
         if path in seen or kind is Kind.COMMON or _is_guarded(tree, node):
             continue
         seen.add(path)

@@ -8,7 +8,24 @@ start with an underscore are not part of the namespace.
 import importlib
 from typing import Any
 
-__all__ = ["Tensor", "Variable", "random_normal", "random_uniform", "truncated_normal"]
+__all__ = [
+    "Tensor",
+    "Variable",
+    "matmul",
+    "maximum",
+    "minimum",
+    "multiply",
+    "random_normal",
+    "random_uniform",
+    "truncated_normal",
+]
+_HOMES = {
+    "Variable": "_variable",
+    "matmul": "linalg",
+    "maximum": "math",
+    "minimum": "math",
+    "multiply": "math",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -16,5 +33,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(name)
     if name == "Tensor":
         return importlib.import_module("tfbridge._v1.tensor_type").tensor_class()
-    module = importlib.import_module("._variable" if name == "Variable" else ".random", __name__)
+    module = importlib.import_module(f".{_HOMES.get(name, 'random')}", __name__)
     return getattr(module, name.replace("random_", ""))
