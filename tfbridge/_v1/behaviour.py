@@ -14,7 +14,7 @@ class Change(NamedTuple):
     aspects: str  # A pattern for what the sweep observes, such as "nan gradient".
     differs: str
     # What the source must show for `check` to report a call: "call", "non-finite", "bytes",
-    # "epsilon", "numbers" or "names". None if it raises, or if the source cannot show it.
+    # "epsilon", "numbers", "names" or "given name". None if it raises, or the source cannot tell.
     reported: str | None
 
 
@@ -44,9 +44,9 @@ CHANGES = {
     "poles": Change(
         "sqrt rsqrt pow lgamma digamma lbeta igamma igammac zeta polygamma betainc cumprod angle "
         "math.xlogy math.bessel_i0 math.cumulative_logsumexp saturate_cast nn.lrn nn.dropout "
-        "layers.dropout image.rgb_to_hsv fft fft2d ifft ifft2d ifft3d signal.irfft signal.irfft2d "
-        "signal.irfft3d signal.rfft signal.rfft2d signal.rfft3d signal.dct signal.stft "
-        "signal.inverse_stft signal.mfccs_from_log_mel_spectrograms",
+        "layers.dropout image.rgb_to_hsv fft fft2d fft3d ifft ifft2d ifft3d signal.irfft "
+        "signal.irfft2d signal.irfft3d signal.rfft signal.rfft2d signal.rfft3d signal.dct "
+        "signal.stft signal.inverse_stft signal.mfccs_from_log_mel_spectrograms",
         "(inf|nan|ties|large).*",
         "At a pole, or for an input that is not finite, one version gives NaN and the other a "
         "limit: `sqrt(inf)`, a dropped infinity, or `cumprod`'s gradient at 0.",
@@ -65,6 +65,18 @@ CHANGES = {
         "An empty batch can make moving statistics NaN here. A depthwise filter's gradient is "
         "then undefined on both versions.",
         None,
+    ),
+    "no-segments": Change(
+        "sparse.segment_mean sparse.segment_sqrt_n sparse.segment_sum",
+        "empty gradient",
+        "With no indices, the gradient is zeros of the data's shape here, and not on 1.15.",
+        None,
+    ),
+    "lost-name": Change(
+        "scatter_nd_add scatter_nd_sub scatter_nd_update",
+        "given name",
+        "`name=` does not name the result. Name it with tf.identity.",
+        "given name",
     ),
     "angle-of-real": Change(
         "angle", ".*", "The angle of a negative real number is 0 on 1.15, and pi here.", "call"

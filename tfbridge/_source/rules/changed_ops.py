@@ -54,4 +54,6 @@ def _can_matter(tree: Tree, call: cst.Call, name: str, sign: str | None) -> bool
         scope = text_of(argument(call, "name")) or name.rpartition(".")[2]
         inner = re.compile(rf"(?i)(.*/)?{re.escape(scope).replace('_', '_?')}(_\d+)?/\w+:\d+")
         return any(inner.fullmatch(text_of(node)) for node in tree.all(cst.SimpleString))
+    if sign == "given name":
+        return argument(call, "name") is not None
     return sign == "call"
