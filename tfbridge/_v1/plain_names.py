@@ -126,7 +126,7 @@ def decide(own: Evidence, program: Iterable[Evidence]) -> Meaning:
         return Meaning.UNCLEAR
     if own.meaning in (Meaning.TF1, Meaning.TF2):
         return own.meaning
-    found = {own.meaning}
+    found: set[Meaning | None] = {own.meaning}
     for other in program:
         found.add(other.meaning)
         if Meaning.TF1 in found and not own.ambiguous:
