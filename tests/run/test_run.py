@@ -154,7 +154,7 @@ def test_the_users_modules_get_1_15_and_libraries_the_real_thing(tmp_path):
             helper.tf.layers.dense(helper.tf.ones([1, 1]), 1)
         print(helper.has_session, old.has_session, modern.has_session, library.has_session)
         try:
-            from tensorflow.contrib import tpu
+            from tensorflow.contrib import no_such_part
         except ImportError as error:
             print(error)
     """
@@ -162,7 +162,8 @@ def test_the_users_modules_get_1_15_and_libraries_the_real_thing(tmp_path):
     done = run("--legacy", "old", "--native", "modern", path, *["--keras"][:HAS_KERAS_2])
     assert "is deprecated" not in done.stderr
     assert done.stdout.startswith(f"True True {TF1} {TF1}\n"), done.stderr
-    assert TF1 or "TPUStrategy" in done.stdout
+    assert "no_such_part" in done.stdout
+    assert TF1 or "cannot import name" not in done.stdout
 
 
 @pytest.mark.parametrize(

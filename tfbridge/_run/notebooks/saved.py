@@ -86,7 +86,7 @@ class Notebook(Program):
         blank = re.match(r"(?:[ \t]*\n)*", body)[0]  # type: ignore[index]
         # IPython drops blank lines at the top, which would shift the numbers of the others.
         python = "\n" * (lines_above + blank.count("\n")) + self._to_python(body[len(blank) :])
-        tree = compile(python, self._name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        tree = ast.parse(python, self._name)
         # One statement at a time, since a cell may import from `__future__` on any line.
         for statement in tree.body:
             is_last = statement is tree.body[-1] and not python.rstrip().endswith(";")

@@ -66,7 +66,7 @@ class GradientWatch:
         @functools.wraps(original)
         def write(variable: Variable, *args: Any, **kwargs: Any) -> Any:
             attempt = self._shielded.attempt
-            is_update = self._loss_by_hand and attempt(self._before_write, variable)
+            is_update = attempt(self._before_write, variable) if self._loss_by_hand else None
             result = original(variable, *args, **kwargs)
             if is_update:
                 attempt(self._after_write, variable)
@@ -100,7 +100,7 @@ class GradientWatch:
     def _hold(
         self, noted: tuple[Sequence[Tensor], str], pairs: Iterable[tuple[Variable, Gradient]]
     ) -> None:
-        handles = (
+        handles: Iterable[Tensor] = (
             getattr(source, "handle", source) for source, found in pairs if found is not None
         )
         variables = frozenset(id(handle) for handle in handles if handle.dtype == tf.resource)

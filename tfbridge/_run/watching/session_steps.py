@@ -85,7 +85,8 @@ class SessionSteps:
             (objective, mean_loss([next(values) for _ in own]) if own and extra else None)
             for objective, own in plan.objectives
         ]
-        batch, weights = [], {}
+        batch: list[Data] = []
+        weights: dict[str, Data] = {}
         if self._observer.wants_details and (plan.is_step or plan.handed_out):
             batch, weights = _split_feed(session.graph, feed)
             batch.extend(values)
