@@ -49,7 +49,7 @@ def _set_up_strategies(config: _Config, tf_config: Mapping[str, Any]) -> None:
                 f"RunConfig got {role} both directly and in experimental_distribute. Give it once."
             )
         if strategy:
-            vars(config)[f"_{role}"] = strategy
+            setattr(config, f"_{role}", strategy)
     jobs = tf_config.get("cluster", {})
     spans_machines = getattr(grouped, "remote_cluster", None) or (jobs and "master" not in jobs)
     if config.train_distribute and spans_machines:

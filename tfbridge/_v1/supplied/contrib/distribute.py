@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
 from tfbridge._base.types import Data, Strategy
 from tfbridge._tf.environment import tf
@@ -44,6 +44,7 @@ __getattr__ = found_in(
 )
 
 _v1 = tf.compat.v1.distribute
+_AllReduce: Any = upstream("python.distribute.cross_device_ops.AllReduceCrossDeviceOps")
 
 
 class _WholeBatches(upstream("python.distribute.mirrored_strategy.MirroredExtended")):  # type: ignore[misc]
@@ -78,9 +79,7 @@ class MirroredStrategy(_v1.Strategy):  # type: ignore[name-defined]
         super().__init__(_WholeBatches(self, devices, cross_device_ops or cross_tower_ops))
 
 
-class AllReduceCrossDeviceOps(
-    upstream("python.distribute.cross_device_ops.AllReduceCrossDeviceOps")
-):  # type: ignore[misc]
+class AllReduceCrossDeviceOps(_AllReduce):
     """The last two arguments only chose how gradients were grouped for sending."""
 
     def __init__(

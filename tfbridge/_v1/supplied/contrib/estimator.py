@@ -86,7 +86,7 @@ def regression_head(
     return make(weight_column, label_dimension, loss_reduction, loss_fn, inverse_link_fn, name)
 
 
-class _Clipping(tf.compat.v1.train.Optimizer):  # type: ignore[name-defined]
+class _Clipping(tf.compat.v1.train.Optimizer):
     def __init__(self, inner: AnyOptimizer, limit: float) -> None:
         super().__init__(False, f"ClipByNorm{inner.get_name()}")
         self._inner, self._limit = inner, limit
