@@ -22,7 +22,7 @@ def selections(tiers, also, paths):
     others = ",".join(tier for tier in tiers if tier != "v1")
     return [
         [f"--tiers={others}", *(f"--also={test}" for test in also)] if others else [],
-        [V1] if "v1" in tiers else [],
+        ["--tiers=v1"] if "v1" in tiers else [],
     ]
 
 

@@ -1,6 +1,7 @@
 """Chooses the tests of a run by tier, and imports TensorFlow only if one of them needs it."""
 
 import os
+import runpy
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    startup = TESTS / "startup"
+    runpy.run_path(str(startup / "sitecustomize.py"))
+    paths = [os.environ.get("PYTHONPATH"), str(startup)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     selection = config.stash[SELECTION] = Selection(config)
     on_tensorflow = selection.tiers_used() - {"quick"}
     if "v1" in on_tensorflow and len(on_tensorflow) > 1:

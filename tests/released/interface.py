@@ -77,7 +77,9 @@ def stored_modules():
     """Users' pickles and saved Keras configs can hold these module paths."""
     package = Path(tfbridge.__file__).parent
     paths = [package / "_steps/result.py", *(package / "_v1/supplied").rglob("*.py")]
-    return sorted(path.relative_to(package).as_posix() for path in paths if path.exists())
+    files = [path.relative_to(package).as_posix() for path in paths if path.exists()]
+    # A module that has become a package is still imported by the same name.
+    return sorted({*files, *(file.replace("/__init__.py", ".py") for file in files)})
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """What `run` brings back of Python and the libraries around TensorFlow."""
 
 import configparser
-import datetime
 import importlib.util
-import io
 import json
 import subprocess
 import sys
@@ -17,7 +15,6 @@ from tfbridge._run.aliases import restore_aliases
 from tfbridge._run.old_libraries import finder, offers
 from tfbridge._run.old_libraries.advice import advice_for
 from tfbridge._v1.library_names import MOVED, NUMPY_CAP
-from tfbridge.errors import UnsupportedError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NUMPY = tuple(map(int, np.__version__.split(".")[:2]))
@@ -64,26 +61,11 @@ def test_arguments_that_numpy_1_18_already_refused():
         assert "..." not in str(np.zeros(2000))
 
 
-def test_weights_in_a_dict_load_without_allow_pickle(tmp_path):
-    weights = {"conv": [np.ones((2, 2)), np.float32(3)]}
-    np.save(tmp_path / "net.npy", weights)
-    np.savez(tmp_path / "net.npz", net=weights, plain=[1])
-    with np.load(tmp_path / "net.npz") as archive, open(tmp_path / "net.npy", "rb") as file:
-        loaded = [np.load(tmp_path / "net.npy", encoding="latin1"), np.load(file), archive["net"]]
-        assert archive["plain"] == [1]
-    assert [plain(each.item()["conv"]) for each in loaded] == [plain(weights["conv"])] * 3
+def test_a_pickle_is_loaded_only_if_the_script_allows_it(tmp_path):
+    np.save(tmp_path / "net.npy", {"conv": 3})
     with pytest.raises(ValueError, match="allow_pickle"):
-        np.load(tmp_path / "net.npy", allow_pickle=False)
-
-
-def test_other_objects_still_need_allow_pickle(tmp_path):
-    day = datetime.date(2017, 1, 1)
-    np.save(tmp_path / "day.npy", [day])
-    with pytest.raises(UnsupportedError, match=r"datetime\.date.*allow_pickle=True"):
-        np.load(tmp_path / "day.npy")
-    assert np.load(tmp_path / "day.npy", allow_pickle=True)[0] == day
-    with pytest.raises(ValueError, match="pickle"):
-        np.load(io.BytesIO(b"not an array"))
+        np.load(tmp_path / "net.npy")
+    assert np.load(tmp_path / "net.npy", allow_pickle=True).item() == {"conv": 3}
 
 
 def test_yaml_needs_no_loader():

@@ -166,9 +166,10 @@ def test_an_initializer_that_may_matter_stays(migrate, code):
 
 
 def test_what_only_run_supplies_is_reported(migrate):
-    code = "import importlib, numpy\nimportlib.import_module('keras')\nnumpy.in1d\ntf.contrib.tpu"
+    code = "import importlib, numpy\nimportlib.import_module('keras')\nnumpy.in1d\n"
+    code += "tf.contrib.factorization"
     reported = migrate(HEAD + code)[1]
-    for fix in ("import_module('tfbridge.v1.standalone_keras')", "np.isin", "TPUStrategy"):
+    for fix in ("import_module('tfbridge.v1.standalone_keras')", "np.isin", "KMeans"):
         assert fix in reported
 
 

@@ -19,7 +19,8 @@ _STANDARD_LIBRARY = tuple(
 )
 _AUTOGRAPH_FACTORY = re.compile(rb"^ +def \w+\(ag__[,)]", re.MULTILINE)
 _FRAMEWORKS = {
-    *("tensorflow", "tensorflow_core", "tensorflow_probability", "keras", "tf_keras"),
+    *("tensorflow", "tensorflow_core", "tensorflow_estimator", "tensorflow_probability"),
+    *("keras", "tf_keras", "tf_slim"),
     *("numpy", "scipy", "pandas", "absl", "wrapt", "optree"),
 }
 

@@ -62,7 +62,7 @@ def quiet_logs() -> None:
     else:
         # Some notices are printed during the import, before the log level is read.
         has_driver = _has_gpu_driver()
-        with _without(_NOTICES if has_driver else _NOTICES + _NO_GPU):
+        with without_native_lines(_NOTICES if has_driver else _NOTICES + _NO_GPU):
             load_tensorflow()
             if not has_driver:
                 # The search for a GPU happens once. A spare context leaves the user's unmade.
@@ -84,7 +84,7 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 
 @contextlib.contextmanager
-def _without(notices: bytes) -> Iterator[None]:
+def without_native_lines(notices: bytes) -> Iterator[None]:
     """Hold back what native code writes to standard error, then pass on all but the notices."""
     with contextlib.ExitStack() as stack:
         try:

@@ -12,7 +12,14 @@ from typing import Any
 
 from tfbridge._tf.environment import is_tf1, load_tensorflow
 from tfbridge._tf.patches import Patch
-from tfbridge._v1 import borrowed, estimator_package, graph_loops, inventory, removed_ops
+from tfbridge._v1 import (
+    borrowed,
+    estimator_package,
+    graph_loops,
+    inventory,
+    removed_ops,
+    tensor_type,
+)
 from tfbridge._v1.availability import is_offered
 from tfbridge._v1.catalog import (
     ALIASES,
@@ -27,7 +34,6 @@ from tfbridge._v1.catalog import (
     why_missing,
 )
 from tfbridge._v1.private_names import in_place
-from tfbridge._v1.restoring import restore_behaviour
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
 
@@ -298,7 +304,7 @@ def activate() -> ModuleType:
             tensorflow.compat.v1.disable_v2_behavior()
         finally:
             logger.setLevel(level)
-        restore_behaviour()
+        tensor_type.give_graphs_this_type()
         graph_loops.install()
         removed_ops.install()
         estimator_package.make_importable()

@@ -15,7 +15,6 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from tfbridge._base.types import Array, Data
-from tfbridge._run.old_libraries.object_arrays import load
 from tfbridge._run.old_libraries.offers import OFFERS, Audience, Source
 from tfbridge._v1.numpy_names import NUMPY_ALIASES
 
@@ -140,7 +139,7 @@ def _needed(module: ModuleType) -> Iterator[Callable[..., object]]:
     if module is not np:
         yield from (permutation, choice) if refuses_ragged else ()
         return
-    yield from (load, linspace, set_printoptions)
+    yield from (linspace, set_printoptions)
     if refuses_ragged:
         yield from (array, asarray, asanyarray, shape, save, savez, savez_compressed)
     if _refuses(np.stack, iter([[0]])):

@@ -19,7 +19,7 @@ from tfbridge._run.lifetimes import RUNNING
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
-from tfbridge._tf.quiet_logs import _without
+from tfbridge._tf.quiet_logs import without_native_lines
 
 _QUEUES = Patch(
     "`Session.close`, `Coordinator.request_stop` and `join`, and a filter on TensorFlow's logger",
@@ -101,7 +101,7 @@ class QueueThreads:
             first()
             return
         # A Windows console does not survive the redirection of its descriptor.
-        with contextlib.nullcontext() if os.name == "nt" else _without(_CANCELLATIONS):
+        with contextlib.nullcontext() if os.name == "nt" else without_native_lines(_CANCELLATIONS):
             first()
             for session in sessions:
                 with contextlib.suppress(tf.errors.OpError, RuntimeError):  # It is closed already.
