@@ -1,5 +1,7 @@
 """The type and the names of tensors, and the namespace of a converted file."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,23 @@ def test_a_graph_tensor_has_the_very_type_and_an_eager_one_is_an_instance():
     assert not isinstance(tf.Variable(1.0), tf.Tensor)
     with tf.Session() as session:
         assert session.run(tf.py_function(lambda e: isinstance(e, tf.Tensor), [x], tf.bool))
+
+
+def test_restored_names_can_be_pickled():
+    for value in (tf.Tensor, tf.matmul, tf.maximum, tf.multiply):
+        assert pickle.loads(pickle.dumps(value)) is value
+
+
+def test_the_gradient_of_a_maximum_can_be_overridden():
+    @tf.RegisterGradient("ToBothArguments")
+    def to_both(op, gradient):
+        return gradient, gradient
+
+    x = tf.constant([-1.0, 2.0], shape=[1, 1, 1, 1, 1, 2])
+    with tf.get_default_graph().gradient_override_map({"Maximum": "ToBothArguments"}):
+        y = tf.maximum(x, 0.25 * x)
+    with tf.Session() as session:
+        assert session.run(tf.gradients(y, x))[0].ravel().tolist() == [1.25, 1.25]
 
 
 def test_a_constant_factor_takes_no_name():

@@ -8,17 +8,17 @@ from typing import Any, Callable
 from tfbridge._base.types import Tensor
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
+from tfbridge._v1.lifetimes import WITH_V1
 from tfbridge._v1.upstream import upstream
 
-_WITH_V1 = "From the import of `tfbridge.v1`, or of TensorFlow by a 1.x script under `run`"
 _PENALTIES = Patch(
     "`_LazyEvalTensor`, in which `get_variable` keeps a regularizer's penalty",
-    _WITH_V1,
+    WITH_V1,
     "In graph mode the penalty is a tensor outside every loop, so that it can be fetched",
 )
 _DRAWS = Patch(
     "`random_seed.get_seed`, and a 1.x `while_loop` in which an op has a seed of its own",
-    _WITH_V1,
+    WITH_V1,
     "That loop runs one iteration at a time, so that each step gets the same draws in every run",
 )
 

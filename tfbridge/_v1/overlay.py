@@ -33,6 +33,7 @@ from tfbridge._v1.catalog import (
     supplied_names,
     why_missing,
 )
+from tfbridge._v1.lifetimes import WITH_V1
 from tfbridge._v1.private_names import in_place
 from tfbridge._v1.upstream import upstream
 from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameError
@@ -40,21 +41,20 @@ from tfbridge.errors import MissingKerasError, MissingModuleError, MissingNameEr
 ROOT = "tfbridge.v1"
 # 1.x-era `import keras`. It is no part of `tf`, and so is supplied on 1.15 too.
 STANDALONE_KERAS = "standalone_keras"
-_WITH_V1 = "From the import of `tfbridge.v1`, or of TensorFlow by a 1.x script under `run`"
 _FINDER = Patch(
     "A finder in `sys.meta_path`",
-    _WITH_V1,
+    WITH_V1,
     "To make `import tfbridge.v1.contrib.rnn` and its kin work",
 )
 V1_BEHAVIOUR = Patch(
     "TensorFlow 2's switch to 1.x behaviour, `disable_v2_behavior`",
-    _WITH_V1,
+    WITH_V1,
     "1.x code needs graph mode, reference variables and control flow v1. It cannot be undone, "
     "because TensorFlow turns eager execution on only before a graph is used.",
 )
 _ASSIGNMENTS = Patch(
     "An attribute of a private TensorFlow module that a 1.x script assigns to",
-    _WITH_V1,
+    WITH_V1,
     "The script expects TensorFlow to see the value",
 )
 

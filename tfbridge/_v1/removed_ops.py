@@ -9,11 +9,12 @@ from typing import Any
 from tfbridge._base.types import Proto
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
+from tfbridge._v1.lifetimes import WITH_V1
 from tfbridge._v1.upstream import upstream
 
 _IMPORT = Patch(
     "The function under `import_graph_def`, `import_meta_graph` and the SavedModel loaders",
-    "From the import of `tfbridge.v1`, or of TensorFlow by a 1.x script under `run`",
+    WITH_V1,
     "To replace beam search's `GatherTree` op, which TensorFlow 2 lacks, by a function",
 )
 

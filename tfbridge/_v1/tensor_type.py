@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copyreg
 import functools
 from typing import Any
 
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
+from tfbridge._v1.lifetimes import WITH_V1
 from tfbridge._v1.upstream import upstream
 
 _CONSTRUCTOR = Patch(
     "`SymbolicTensor.__new__`",
-    "From the import of `tfbridge.v1`, or of TensorFlow by a 1.x script under `run`",
+    WITH_V1,
     "To make `type(x) is tf.Tensor` true of a graph's tensors, while eager ones stay instances",
 )
 
@@ -41,6 +43,7 @@ def tensor_class() -> Any:
 
     members = {"__module__": symbolic.__module__, "__doc__": general.__doc__, "__slots__": ()}
     made = AnyTensor("Tensor", (symbolic,), members)
+    copyreg.pickle(AnyTensor, lambda cls: (tensor_class, ()) if cls is made else cls.__qualname__)
     return made
 
 

@@ -13,7 +13,7 @@ __all__ = ["matmul"]
 _PLACE_OF_NAME = 8
 
 
-@functools.wraps(tf.matmul)
+@functools.wraps(tf.matmul, assigned=["__doc__"], updated=[])
 def matmul(*arguments: Any, **named: Any) -> Tensor:
     if len(arguments) == _PLACE_OF_NAME + 1:
         return tf.matmul(*arguments[:-1], name=arguments[-1], **named)

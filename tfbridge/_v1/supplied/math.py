@@ -25,28 +25,28 @@ def _is_never_nan(value: Any) -> bool:
     return isinstance(value, (int, float, np.number)) and value == value
 
 
-def _extreme(op: Callable[..., Tensor], replaces: Any, x: Any, y: Any, name: str) -> Tensor:
-    """`y` where it beats `x`. A NaN beats nothing, so a floor in first place holds against it."""
+def _extreme(op: Callable[..., Tensor], beats: Any, worst: float, x: Any, y: Any, name: str) -> Any:
+    """A NaN in `y` becomes the value that beats nothing, so a floor in first place holds."""
     if _is_never_nan(y) or not (_is_dense(x) and _is_dense(y)):
         return op(x, y, name=name)
     with _v1.name_scope(name, values=[x, y]) as scope:
         dtype = next((v.dtype.base_dtype for v in (x, y) if tf.is_tensor(v)), None)
         x = tf.convert_to_tensor(x, dtype, name="x")
         y = tf.convert_to_tensor(y, x.dtype.base_dtype, name="y")
-        # The selecting kernel broadcasts over five axes at most on some versions.
-        if not x.dtype.is_floating or max(x.shape.ndims or 0, y.shape.ndims or 0) > 5:
-            return op(x, y, name=scope)
-        return _v1.where_v2(replaces(y, x), y, x, name=scope)
+        if y.dtype.is_floating:
+            limit = tf.constant(worst, y.dtype.base_dtype)
+            y = _v1.where_v2(beats(y, limit), y, limit)
+        return op(x, y, name=scope)
 
 
 def maximum(x: Any, y: Any, name: str | None = None) -> Tensor:
     """The greater of `x` and `y`; `x` if either is NaN."""
-    return _extreme(_v1.maximum, _v1.greater, x, y, name or "Maximum")
+    return _extreme(_v1.maximum, _v1.greater, -np.inf, x, y, name or "Maximum")
 
 
 def minimum(x: Any, y: Any, name: str | None = None) -> Tensor:
     """The lesser of `x` and `y`; `x` if either is NaN."""
-    return _extreme(_v1.minimum, _v1.less, x, y, name or "Minimum")
+    return _extreme(_v1.minimum, _v1.less, np.inf, x, y, name or "Minimum")
 
 
 def multiply(x: Any, y: Any, name: str | None = None) -> Tensor:
