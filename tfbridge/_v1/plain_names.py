@@ -66,7 +66,6 @@ _NAMED_BY_CONVERTER = re.compile(
     r"|transpose:a|(pad|norm|boolean_mask):tensor|convert_to_tensor:value|gradients:ys|cond:pred"
     r"|nn\.embedding_lookup:params|nn\.moments:x|while_loop:cond"
 )
-_SWITCH = re.compile(r"tensorflow\.compat\.v1\.disable_(eager_execution|v2_behavior)$")
 
 
 class Evidence(NamedTuple):
@@ -99,7 +98,7 @@ def evidence(usage: Usage) -> Evidence:
     paths = {plain_path(use.name) for use in usage.uses if not use.is_guarded} - {""}
     kinds = {availability(path).kind for path in paths}
     rates = [rate for path, call in calls if path == "nn.dropout" for rate in _rates(call, usage)]
-    # Nobody writes `1 - (keep)` but the converter. A person may write `1 - (a * b)`.
+    # The converter writes `1 - (keep)`, where a person brackets only `1 - (a * b)`.
     is_converted = any(not isinstance(rate, (ast.BinOp, ast.IfExp, ast.BoolOp)) for rate in rates)
     if Kind.ONLY_TF1 in kinds or keywords & _KEYWORDS_OF_1X:
         return Evidence(Meaning.TF1, ambiguous, is_contradictory=is_converted)
@@ -111,11 +110,12 @@ def evidence(usage: Usage) -> Evidence:
     looks_converted = (
         has_compat and is_tidy and (rates or any(map(_NAMED_BY_CONVERTER.match, named)))
     )
-    if is_converted or looks_converted:
+    # A person may still write that mark, so without `tf.compat.v1` it is only a hint.
+    if (is_converted and has_compat) or looks_converted:
         return Evidence(Meaning.TF2, ambiguous)
     if any(name.startswith(("tensorflow.contrib", "tfbridge.v1")) for name in names):
         return Evidence(Meaning.TF1, ambiguous)
-    if Kind.ONLY_TF2 in kinds or (paths and any(map(_SWITCH.match, names))):
+    if Kind.ONLY_TF2 in kinds:
         return Evidence(Meaning.TF2, ambiguous)
     return Evidence(Meaning.UNCLEAR if has_compat or rates else None, ambiguous)
 
