@@ -3,6 +3,7 @@
 import configparser
 import importlib.util
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -61,6 +62,16 @@ def test_arguments_that_numpy_1_18_already_refused():
         assert "..." not in str(np.zeros(2000))
 
 
+@pytest.mark.parametrize(
+    ("floats", "stored"),
+    [([0.2, 0.5, 0.6], [51, 127, 153]), ([-1, 0, 4], [0, 51, 255]), ([7, 7, 7], [7, 7, 7])],
+)
+def test_imageio_writes_floats_as_bytes(tmp_path, floats, stored):
+    imageio = pytest.importorskip("imageio")
+    imageio.imwrite(tmp_path / "row.png", np.array([floats], "float32"))
+    assert imageio.v2.imread(tmp_path / "row.png").tolist() == [stored]
+
+
 def test_a_pickle_is_loaded_only_if_the_script_allows_it(tmp_path):
     np.save(tmp_path / "net.npy", {"conv": 3})
     with pytest.raises(ValueError, match="allow_pickle"):
@@ -92,12 +103,28 @@ def test_matplotlib():
 
 def test_libraries_keep_the_installed_numpy_and_pandas():
     pytest.importorskip("pandas")
-    code = "import numpy, pandas\nseen = numpy.load, hasattr(pandas.Series, 'ix')"
+    code = "import numpy, pandas\nseen = numpy.linspace, hasattr(pandas.Series, 'ix')"
     restored, installed = (in_package(name, code)["seen"] for name in ("chosen", "other"))
     undo()
-    assert installed == (np.load, False)
-    assert restored[0] is not np.load
+    assert installed == (np.linspace, False)
+    assert restored[0] is not np.linspace
     assert restored[1]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "arguments", "result"),
+    [
+        (np, "linspace", (0, 1, 2), [0, 1]),
+        (np, "array", ([3],), [3]),
+        (random, "sample", ([4], 1), [4]),
+    ],
+)
+def test_a_script_can_wrap_a_restored_function(monkeypatch, module, name, arguments, result):
+    old = getattr(module, name)
+    with monkeypatch.context() as patch:
+        patch.setitem(vars(module), name, lambda *given: old(*given))
+        assert list(getattr(module, name)(*arguments)) == result
+    assert name in dir(module)
 
 
 def test_old_packages_get_the_standard_library():

@@ -23,6 +23,7 @@ _RESTORED_BY = {
     **dict.fromkeys(("numpy", "numpy.random"), "for_numpy"),
     "scipy.sparse": "for_scipy",
     "pandas": "for_pandas",
+    **dict.fromkeys(("imageio", "skimage.io"), "for_imageio"),
     **dict.fromkeys(("h5py", "yaml"), "for_files"),
     **dict.fromkeys(("PIL.ImageDraw", "PIL.ImageFont", "matplotlib.figure"), "for_drawing"),
     **dict.fromkeys(("matplotlib.backend_bases", "matplotlib.backends.backend_agg"), "for_drawing"),

@@ -1,4 +1,4 @@
-"""NumPy functions that took more in 1.15's day. From here, `np` has the installed ones."""
+"""NumPy functions that took more in 1.15's day."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import inspect
 import math
 import sys
 import warnings
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Callable, Iterator
 
 import numpy as np
@@ -18,6 +18,8 @@ from tfbridge._base.types import Array, Data
 from tfbridge._run.old_libraries.offers import OFFERS, Audience, Source
 from tfbridge._v1.numpy_names import NUMPY_ALIASES
 
+# Copied now, because a script may wrap one of the functions below and assign that to NumPy.
+_installed, _installed_random = SimpleNamespace(**vars(np)), SimpleNamespace(**vars(np.random))
 # `from numpy import *` hides these built-ins from NumPy 2 on.
 _NOT_STARRED = ("abs", "bool", "max", "min", "pow", "round")
 # NumPy's notices about the very things for which the legacy extra holds it back.
@@ -40,15 +42,15 @@ _COPY_IF_NEEDED = None if _refuses(np.array, [0], copy=False) else False
 def array(*arguments: Data, **named: Any) -> Array:
     if not named.get("copy", True):
         named["copy"] = _COPY_IF_NEEDED
-    return _convert(np.array, arguments, named)
+    return _convert(_installed.array, arguments, named)
 
 
 def asarray(*arguments: Data, **named: Any) -> Array:
-    return _convert(np.asarray, arguments, named)
+    return _convert(_installed.asarray, arguments, named)
 
 
 def asanyarray(*arguments: Data, **named: Any) -> Array:
-    return _convert(np.asanyarray, arguments, named)
+    return _convert(_installed.asanyarray, arguments, named)
 
 
 def _convert(
@@ -64,48 +66,52 @@ def _convert(
         raise
 
 
+def asfarray(a: Data, dtype: Any = float) -> Array:
+    return _installed.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
+
+
 def _rows(value: Data) -> Data:
     return asanyarray(value) if isinstance(value, (list, tuple)) else value
 
 
 def shape(a: Data) -> tuple[int, ...]:
-    return np.shape(_rows(a))
+    return _installed.shape(_rows(a))
 
 
 def save(file: Any, arr: Data, *more: Any, **named: Any) -> None:
-    np.save(file, _rows(arr), *more, **named)
+    _installed.save(file, _rows(arr), *more, **named)
 
 
 def savez(file: Any, *unnamed: Data, **named: Data) -> None:
-    np.savez(file, *map(_rows, unnamed), **{name: _rows(v) for name, v in named.items()})
+    _installed.savez(file, *map(_rows, unnamed), **{name: _rows(v) for name, v in named.items()})
 
 
 def savez_compressed(file: Any, *unnamed: Data, **named: Data) -> None:
     arrays = {name: _rows(value) for name, value in named.items()}
-    np.savez_compressed(file, *map(_rows, unnamed), **arrays)
+    _installed.savez_compressed(file, *map(_rows, unnamed), **arrays)
 
 
 def permutation(x: Data) -> Array:
-    return np.random.permutation(_rows(x))
+    return _installed_random.permutation(_rows(x))
 
 
 def choice(a: Data, *more: Any, **named: Any) -> Any:
-    return np.random.choice(_rows(a), *more, **named)
+    return _installed_random.choice(_rows(a), *more, **named)
 
 
 def reshape(a: Data, *more: Any, **named: Any) -> Array:
     new_shape = [named.pop("newshape")] if "newshape" in named else []
-    return np.reshape(a, *new_shape, *more, **named)
+    return _installed.reshape(a, *new_shape, *more, **named)
 
 
 def linspace(start: Data, stop: Data, num: Any = 50, *more: Any, **named: Any) -> Any:
     count = int(num) if isinstance(num, (float, np.floating)) else num
-    return np.linspace(start, stop, count, *more, **named)
+    return _installed.linspace(start, stop, count, *more, **named)
 
 
 def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Array:
     if sep:
-        return np.fromstring(string, dtype, count, sep=sep)
+        return _installed.fromstring(string, dtype, count, sep=sep)
     data = string.encode() if isinstance(string, str) else string
     return np.frombuffer(data, dtype, count).copy()
 
@@ -115,7 +121,7 @@ def set_printoptions(
 ) -> None:
     """No size is greater than NaN, so that threshold printed everything."""
     is_nan = threshold == "nan" or (isinstance(threshold, float) and math.isnan(threshold))
-    np.set_printoptions(precision, sys.maxsize if is_nan else threshold, *more, **named)
+    _installed.set_printoptions(precision, sys.maxsize if is_nan else threshold, *more, **named)
 
 
 def _taking_iterables(stack: Callable[..., Array]) -> Callable[..., Array]:
@@ -169,7 +175,7 @@ def _resolve(expression: str) -> Any:
 
 def removed_names() -> dict[str, Source]:
     written = {
-        "asfarray": lambda values, dtype=float: np.asarray(values, dtype),
+        "asfarray": asfarray,
         "asscalar": lambda array: array.item(),
         "in1d": lambda values, *more, **named: np.isin(values, *more, **named).ravel(),
         "math": math,

@@ -7,10 +7,13 @@ import inspect
 import math
 import random
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Callable, NamedTuple
 
 from tfbridge._run.old_libraries.offers import Audience
+
+# Copied now, because a script may wrap one of the functions below and assign that to `random`.
+_installed = SimpleNamespace(**vars(random))
 
 
 def gcd(a: Any, b: Any) -> Any:
@@ -35,35 +38,34 @@ def getargspec(func: Callable[..., object]) -> ArgSpec:
 
 
 def _whole(number: Any) -> Any:
+    if isinstance(number, int):
+        return number
     is_whole = hasattr(number, "__float__") and number == int(number)
     return int(number) if is_whole else number
 
 
 def randint(a: Any, b: Any) -> int:
-    return random.randint(_whole(a), _whole(b))
+    return _installed.randint(_whole(a), _whole(b))
 
 
 def randrange(*bounds: Any, **named: Any) -> int:
-    return random.randrange(*map(_whole, bounds), **{k: _whole(v) for k, v in named.items()})
+    return _installed.randrange(*map(_whole, bounds), **{k: _whole(v) for k, v in named.items()})
 
 
 def sample(population: Any, k: int, **named: Any) -> list[Any]:
     is_set = isinstance(population, collections.abc.Set)
-    return random.sample(tuple(population) if is_set else population, k, **named)
+    return _installed.sample(tuple(population) if is_set else population, k, **named)
 
 
 def seed(a: Any = None, version: int = 2) -> None:
     is_taken = a is None or isinstance(a, (int, float, str, bytes, bytearray))
     # The hash was read as an unsigned machine word.
-    random.seed(a if is_taken else hash(a) % (2 * sys.maxsize + 2), version)
-
-
-_shuffle = random.shuffle
+    _installed.seed(a if is_taken else hash(a) % (2 * sys.maxsize + 2), version)
 
 
 def shuffle(x: Any, random: Callable[[], float] | None = None) -> None:
     if random is None:
-        _shuffle(x)
+        _installed.shuffle(x)
         return
     for length in range(len(x), 1, -1):
         chosen = int(random() * length)

@@ -31,12 +31,13 @@ class Audience:
 
     def __init__(self, legacy_packages: tuple[str, ...], wide: bool = False) -> None:
         is_member = is_user_file if wide else is_project_file
+        prefixes = tuple(f"{package}." for package in legacy_packages)
 
         @functools.lru_cache(maxsize=None)
         def includes(name: str | None, file: str | None) -> bool:
             if name == "__main__" and file is None:  # A notebook.
                 return True
-            return str(name).partition(".")[0] in legacy_packages or is_member(file or "<frozen>")
+            return f"{name}.".startswith(prefixes) or is_member(file or "<frozen>")
 
         self._includes = includes
 
@@ -88,6 +89,9 @@ class Audience:
             return otherwise(name)
 
         OFFERS.set(module, "__getattr__", look_up)
+        if hidden:
+            usual = contents.get("__dir__", contents.keys)
+            OFFERS.set(module, "__dir__", lambda: sorted({*usual(), *hidden}))
 
     def offer_members(self, kind: type, **members: object) -> None:
         """Methods and properties, each only if the class lacks it."""
