@@ -83,6 +83,7 @@ def warnings_seen():
 
 
 def run_python(*arguments, **options):
+    options.setdefault("timeout", 600)  # Only against a hang.
     return subprocess.run(
         [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
     )

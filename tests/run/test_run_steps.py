@@ -1,5 +1,6 @@
 """What counts as a step, how `--steps` ends a script, and faults in watching."""
 
+import os
 import re
 
 import pytest
@@ -52,7 +53,7 @@ def by_hand():
 
 def test_each_gradient_that_is_applied_in_numpy_is_one_step(by_hand):
     trained = {name: losses(text) for name, text in by_hand.items() if name.startswith("trains")}
-    assert len(trained) == 6
+    assert len(trained) == 7
     assert trained == dict.fromkeys(trained, close_to([4, 4 * 0.64]))
     assert losses(by_hand["leaves one variable"]) == close_to([4, 1 + 3 * 0.64, 1 + 3 * 0.64**2])
 
@@ -115,3 +116,13 @@ def test_a_fault_in_watching_leaves_no_recording(tmp_path):
     with pytest.raises(ComparisonError, match="could not watch the script after 1 steps"):
         record(tmp_path / "trace", write(tmp_path, "script.py", UNWATCHABLE))
     assert not (tmp_path / "trace").exists()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="It stands for a full disk")
+def test_a_log_that_cannot_be_written_is_named_and_the_script_goes_on(tmp_path):
+    script = tmp_path / "idle.py"
+    script.write_text("print('done')")
+    done = run("--log", "/dev/full", script)
+    assert (done.returncode, done.stdout) == (2, "done\n")
+    assert "Cannot write --log /dev/full: No space left" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -62,6 +62,13 @@ with part("trains through an optimizer"):
         session.run(apply, dict(zip(fed, session.run(gradients))))
         w.load(w.eval())
 
+with part("trains, logs a gradient and clips"):
+    descend = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    for _ in range(2):
+        session.run(descend)
+        session.run(gradients)
+        w.load(np.clip(w.eval(), -1, 1))
+
 with part("leaves one variable"):
     for _ in range(3):
         w.load(w.eval() - 0.1 * session.run(gradients)[0])

@@ -21,11 +21,10 @@ class Reporter(Observer):
         self.steps = 0
         self._out = sys.stdout if show else None  # The script may redirect its own.
         self._log, self._most_steps = log, most_steps
-        self._explained = False
+        self._explained = self.has_lost_log = False
         if log is not None:
             self._rows = csv.writer(log, lineterminator="\n")
-            self._rows.writerow(["step", "optimizer", "loss"])
-            log.flush()
+            self._write_row("step", "optimizer", "loss")
 
     def before_step(self, session: Session) -> None:
         # Not straight after the last step: the script should still see that step's results.
@@ -43,9 +42,23 @@ class Reporter(Observer):
                 shown = "unknown" if value is None else f"{value:.7g}"
                 self._out.write(f"step {self.steps}: loss {shown} [{label}]\n")
                 self._out.flush()
-            if self._log is not None:
-                self._rows.writerow([self.steps, label, "" if value is None else f"{value:.9g}"])
-                self._log.flush()
+            self._write_row(self.steps, label, "" if value is None else f"{value:.9g}")
+
+    def _write_row(self, *fields: object) -> None:
+        if self._log is None or self.has_lost_log:
+            return
+        try:
+            self._rows.writerow(fields)
+            self._log.flush()
+        except OSError as error:  # The training is worth more than its log.
+            self.has_lost_log = True
+            print(
+                f"tfbridge: Cannot write --log {self._log.name}: {error.strerror}. The script goes "
+                "on without it. Make room there, or give another file.",
+                file=sys.stderr,
+            )
+            with contextlib.suppress(OSError):
+                self._log.close()
 
     def _explain_missing_loss(self) -> None:
         if not self._explained:
@@ -79,6 +92,6 @@ def run(launch: Launch, show: bool, log: str | None, steps: int | None) -> int:
                     "a tf.function or another process are not observed.",
                     file=sys.stderr,
                 )
-            return status
+            return 2 if status == 0 and reporter.has_lost_log else status
 
         return run_observed(launch, reporter, conclude)

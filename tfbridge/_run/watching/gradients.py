@@ -79,6 +79,7 @@ class GradientWatch:
             return False
         written = frozenset([id(variable.handle)])
         if not self._by_hand.would_begin(written):
+            self._by_hand.note_other_write(written)
             return self._by_hand.continues(written)
         self._finish_by_hand()
         self._shielded.tell(self._observer.before_step, None)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import traceback
-from typing import Collection, Hashable, Iterable, Mapping, NamedTuple, Sequence
+from typing import Collection, Hashable, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from tfbridge._base.cache import BoundedDict
 from tfbridge._base.types import Gradient, Graph, Operation, Tensor, Variable
@@ -301,10 +302,16 @@ def _kept_whole(loss: Tensor) -> Tensor:
         sources.extend(op.inputs[:1] if op.type in _ALIASES else ())
     if not sources:
         return loss
-    graph = loss.graph
+    with adding_to(loss.graph):
+        return tf.identity(loss, "tfbridge_loss")
+
+
+@contextlib.contextmanager
+def adding_to(graph: Graph) -> Iterator[None]:
+    """Let the watcher add ops of its own, even to a graph that the script has finalized."""
     was_finalized, graph._finalized = graph._finalized, False
     try:
         with graph.as_default(), tf.control_dependencies(None):
-            return tf.identity(loss, "tfbridge_loss")
+            yield
     finally:
         graph._finalized = was_finalized

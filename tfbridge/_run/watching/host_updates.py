@@ -29,6 +29,8 @@ class HostUpdates:
         self._held: dict[Hashable, HeldGradient] = {}
         self._applying: dict[Hashable, HeldGradient] = {}
         self._written: set[Hashable] = set()
+        # The next write to these, as in clipping or pruning, is part of an optimizer's step.
+        self._just_trained: set[Hashable] = set()
         # For a script that updates only some of a gradient's variables: those of its last step.
         self._usual: dict[Hashable, frozenset[Hashable]] = {}
 
@@ -37,6 +39,8 @@ class HostUpdates:
         return bool(self._applying)
 
     def hold(self, objective: Hashable, gradient: HeldGradient) -> None:
+        if gradient.variables <= self._just_trained:
+            return
         self._held[objective] = gradient
         if len(self._held) > _MOST_GRADIENTS:
             del self._held[next(iter(self._held))]
@@ -45,6 +49,10 @@ class HostUpdates:
         """An optimizer has updated these, so the gradients that were taken before are spent."""
         for objective in self._touching(variables):
             del self._held[objective]
+        self._just_trained |= variables
+
+    def note_other_write(self, variables: frozenset[Hashable]) -> None:
+        self._just_trained -= variables
 
     def would_begin(self, variables: frozenset[Hashable]) -> bool:
         return bool(self._touching(variables)) and not self.continues(variables)

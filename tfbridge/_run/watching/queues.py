@@ -16,6 +16,7 @@ from typing import Any, Callable, MutableSet
 
 from tfbridge._base.types import Session
 from tfbridge._run.lifetimes import RUNNING
+from tfbridge._run.watching.graphs import adding_to
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
@@ -116,12 +117,8 @@ def _close_queues(session: Session) -> None:
     graph = session.graph
     queues = [op.outputs[0] for op in graph.get_operations() if op.type in _QUEUE_TYPES]
     close: Callable[..., object] = tf.raw_ops.QueueCloseV2
-    was_finalized, graph._finalized = graph._finalized, False
-    try:
-        with graph.as_default(), tf.control_dependencies(None):
-            ops = [close(handle=queue, cancel_pending_enqueues=True) for queue in queues]
-    finally:
-        graph._finalized = was_finalized
+    with adding_to(graph):
+        ops = [close(handle=queue, cancel_pending_enqueues=True) for queue in queues]
     if ops:
         session.run(ops)
 

@@ -80,6 +80,7 @@ class SessionSteps:
                 if self._by_hand.note_write(plan.loaded):
                     self._finish_by_hand(session)
                 return
+            self._by_hand.note_other_write(plan.loaded)
         values = iter(extra)
         found = [
             (objective, mean_loss([next(values) for _ in own]) if own and extra else None)
