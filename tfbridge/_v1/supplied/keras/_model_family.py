@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextvars
 import functools
 import inspect
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Dialect:
     _optimizer_names: Any
     _functions_by_name: dict[str, Any]
     _loss_wrapper: Any
+    _layer_classes: Mapping[str, type] = {}
 
     @staticmethod
     def _restored(loss: Any) -> Any:
@@ -179,6 +180,7 @@ class ModelFamily:
             from tfbridge._v1.supplied.keras import layers
 
             known.update((name, getattr(layers, name)) for name in layers.__all__)
+        known.update(self._dialect._layer_classes)
         return {**known, **upstream("keras.utils").get_custom_objects(), **(custom_objects or {})}
 
     def load_model(self, filepath: Any, custom_objects: Any = None, compile: bool = True) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.keras._stand_in import stand_in
+from tfbridge._v1.supplied.standalone_keras._batch_normalization import BatchNormalization as _Norm
 from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers, tolerant_lambda
 from tfbridge._v1.supplied.standalone_keras._seeds import seed_initializers, seeded_dropout
 from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS, respelled
@@ -126,6 +127,8 @@ __all__ = [  # noqa: F822
 
 extend_layers()
 _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
+# The layers that compute something else than `tf.keras`'s. Subclasses and loaded models get them.
+OWN_CLASSES = {"BatchNormalization": _Norm}
 _OTHER_NAMES = {
     **dict.fromkeys(("AtrousConv1D", "AtrousConvolution1D"), "Conv1D"),
     **dict.fromkeys(("AtrousConv2D", "AtrousConvolution2D"), "Conv2D"),
@@ -193,7 +196,8 @@ def _arguments(kind: str, args: Any, kwargs: Any) -> tuple[Any, dict[str, Any]]:
 def _numbered(real: Any) -> Any:
     prefix = keras_source("utils.generic_utils").to_snake_case(real.__name__)
     is_dropout = real.__name__.startswith(("Dropout", "SpatialDropout"))
-    made = seeded_dropout(real) if is_dropout else real
+    base = OWN_CLASSES.get(real.__name__, real)
+    made = seeded_dropout(real) if is_dropout else base
     if real.__name__ == "Lambda":
         made = tolerant_lambda(real)
 
@@ -205,7 +209,7 @@ def _numbered(real: Any) -> Any:
         seed_initializers(layer)
         return layer
 
-    return stand_in(real, construct)
+    return stand_in(real, construct, _new_base=lambda: base, from_config=base.from_config)
 
 
 def _merging(layer: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from tfbridge._base.types import Tensor
 from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
-from tfbridge._v1.supplied.standalone_keras import losses, optimizers
+from tfbridge._v1.supplied.standalone_keras import layers, losses, optimizers
 from tfbridge._v1.supplied.standalone_keras._added_metrics import MetricLists
 from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
@@ -43,6 +43,7 @@ class _Keras22(Dialect):
     _optimizer_names = optimizers.NAMES
     _functions_by_name = losses.BY_NAME
     _loss_wrapper = _Wrapper
+    _layer_classes = layers.OWN_CLASSES
 
     @staticmethod
     def _restored(loss: Any) -> Any:

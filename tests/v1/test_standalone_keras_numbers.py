@@ -1,0 +1,49 @@
+"""Numbers in which Keras 2.2.4 differs from `tf.keras`. With TFBRIDGE_RECORD=1, it runs these."""
+
+import numpy as np
+import pytest
+from test_standalone_keras import RECORDING, X, beyond_2_2, imported
+
+import tfbridge.v1 as tf
+
+pytestmark = pytest.mark.keras
+
+
+@pytest.fixture
+def keras():
+    package = imported("")
+    if RECORDING:
+        package.backend.set_session(None)  # It keeps one session for all graphs.
+    return package
+
+
+@pytest.mark.parametrize(("shape", "variance"), [((1,), 8.008), ((1, 1, 1), 16.016)])
+def test_moving_averages(keras, tmp_path, shape, variance):
+    class Derived(keras.layers.BatchNormalization):
+        pass
+
+    kind = Derived if len(shape) > 1 else keras.layers.BatchNormalization
+    model = keras.Sequential([kind(momentum=0.5, input_shape=shape)])
+    model.compile("sgd", "mse")
+    x = np.reshape([8.0, 12.0], (2, *shape))
+    model.train_on_batch(x, x)
+    model.train_on_batch(x + 3, x)
+    model.predict(x + 50)
+    assert np.ravel(model.get_weights()[2:]) == pytest.approx([12, variance], rel=1e-4)
+
+    model.save(str(tmp_path / "m.h5"))
+    loaded = keras.models.load_model(str(tmp_path / "m.h5"), {"Derived": Derived})
+    assert loaded.get_weights()[2] == pytest.approx(12)
+    loaded.train_on_batch(x - 9, x)  # The first step replaces what was loaded.
+    assert loaded.get_weights()[2] == pytest.approx(1)
+
+
+@beyond_2_2
+def test_moving_averages_add_nothing_to_a_checkpoint(keras):
+    layer = keras.layers.BatchNormalization()
+    layer(tf.constant(X), training=True)
+    assert len(tf.global_variables()) == 4
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(layer.updates)
+        assert session.run(layer.moving_mean) == pytest.approx(X.mean(0), abs=1e-6)
