@@ -47,3 +47,15 @@ def test_moving_averages_add_nothing_to_a_checkpoint(keras):
         session.run(tf.global_variables_initializer())
         session.run(layer.updates)
         assert session.run(layer.moving_mean) == pytest.approx(X.mean(0), abs=1e-6)
+
+
+def test_activity_penalty_is_for_the_whole_batch(keras):
+    def halved(output):
+        return keras.backend.sum(output) / 2
+
+    dense = keras.layers.Dense(1, kernel_initializer="ones", activity_regularizer=halved)
+    inner = keras.Sequential([keras.layers.ActivityRegularization(l1=1, input_shape=(2,)), dense])
+    inputs = keras.Input((2,))
+    model = keras.Model(inputs, inner(inputs))
+    model.compile("sgd", "mse")
+    assert model.test_on_batch(np.ones((5, 2)), np.full((5, 1), 2)) == pytest.approx(10 + 5)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from tfbridge._base.types import Tensor
@@ -25,6 +26,8 @@ __all__ = [
 ]
 
 _losses = keras_source("losses")
+# Keras opens this scope itself. The last division in it is by the batch size.
+_ACTIVITY_SCOPE = re.compile(r"(^|/)ActivityRegularizer(_\d+)?/[^/]+$")
 _GENERATOR_SPELLINGS = {
     "max_q_size": "max_queue_size",
     "nb_worker": "workers",
@@ -37,6 +40,18 @@ class _Wrapper(_losses.LossFunctionWrapper):  # type: ignore[name-defined]
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
         return self.given(y_true, y_pred, **self._fn_kwargs)
+
+
+def _for_whole_batch(loss: Any) -> Any:
+    """An activity penalty as it was before `tf.keras` divided it by the batch size."""
+    op = getattr(loss, "op", None)
+    if op is None or op.type != "RealDiv" or not _ACTIVITY_SCOPE.search(op.name):
+        return loss
+    if hasattr(loss, "_is_undivided"):  # By an inner model; this division is the penalty's own.
+        return loss
+    whole = op.inputs[0]
+    whole._unconditional_loss, whole._is_undivided = loss._unconditional_loss, True
+    return whole
 
 
 class _Keras22(Dialect):
@@ -103,6 +118,10 @@ class _Keras22(Dialect):
             loss = tf.reshape(loss, ()) if loss.shape.num_elements() == 1 else loss
             loss._unconditional_loss = True
             self._losses.append(loss)
+
+    @property
+    def losses(self) -> list[Tensor]:
+        return [_for_whole_batch(loss) for loss in self._keras().losses]
 
     @property
     def uses_learning_phase(self: Any) -> bool:
