@@ -59,3 +59,21 @@ def test_activity_penalty_is_for_the_whole_batch(keras):
     model = keras.Model(inputs, inner(inputs))
     model.compile("sgd", "mse")
     assert model.test_on_batch(np.ones((5, 2)), np.full((5, 1), 2)) == pytest.approx(10 + 5)
+
+
+def test_batch_dot_above_rank_3(keras):
+    backend, random = keras.backend, np.random.RandomState(0)
+    for left, right, axes, formula in [
+        ((2, 2, 3, 4), (2, 2, 5, 4), [3, 3], "bhik,bhjk->bhij"),
+        ((2, 2, 3, 4), (2, 2, 4, 5), None, "bhik,bhkj->bhij"),
+        ((2, 2, 4, 3), (2, 2, 4, 5), 2, "bhki,bhkj->bhij"),
+        ((2, 3, 4), (2, 3, 5, 4), [2, 3], "bhk,bhjk->bhj"),
+        ((2, 3, 4), (2, 3, 4, 5), [2, 2], "bhk,bhkj->bhj"),
+        ((2, 3, 4), (2, 5, 4), [2, 2], "bik,bjk->bij"),
+    ]:
+        x, y = random.randn(*left), random.randn(*right)
+        tensors = [backend.constant(x), backend.constant(y)]
+        products = [backend.batch_dot(*tensors, axes)]
+        products += [keras.layers.dot(tensors, axes)] if axes else []
+        for product in products:
+            np.testing.assert_allclose(backend.eval(product), np.einsum(formula, x, y), atol=1e-5)

@@ -12,6 +12,7 @@ from tfbridge.errors import ConfigurationError
 
 __all__ = [
     "_get_available_gpus",
+    "batch_dot",
     "binary_crossentropy",
     "categorical_crossentropy",
     "control_flow_ops",
@@ -46,6 +47,23 @@ normalize_data_format = keras_source("utils.conv_utils").normalize_data_format
 
 def slice(x: Any, start: Any, size: Any) -> Any:
     return _tf.slice(x, start, size)
+
+
+def batch_dot(x: Any, y: Any, axes: Any = None) -> Any:
+    """Above rank 3 this is a matrix product, in which all but the last two axes are batch axes."""
+    x_rank, y_rank = len(x.shape), len(y.shape)
+    rank = max(x_rank, y_rank)
+    if rank <= 3:
+        return _backend.batch_dot(x, y, axes)
+    if axes is None:
+        axes = (x_rank - 1, y_rank - 2)
+    x_axis, y_axis = (axes, axes) if isinstance(axes, int) else axes
+    x, y = (each[(..., *[None] * (rank - len(each.shape)))] for each in (x, y))
+    product = _tf.matmul(x, y, adjoint_a=x_axis != rank - 1, adjoint_b=y_axis == rank - 1)
+    if x_rank == y_rank:
+        return product
+    first_added = x_rank - 1 if x_rank < y_rank else x_rank + y_rank - 3
+    return _tf.squeeze(product, [first_added + step for step in range(abs(x_rank - y_rank))])
 
 
 def function(inputs: Any, outputs: Any, updates: Any = None, **kwargs: Any) -> Any:

@@ -9,6 +9,7 @@ from tfbridge._v1.overlay import module_at
 from tfbridge._v1.supplied.keras._stand_in import stand_in
 from tfbridge._v1.supplied.standalone_keras._batch_normalization import BatchNormalization as _Norm
 from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers, tolerant_lambda
+from tfbridge._v1.supplied.standalone_keras._dot import Dot as _Dot
 from tfbridge._v1.supplied.standalone_keras._seeds import seed_initializers, seeded_dropout
 from tfbridge._v1.supplied.standalone_keras._spellings import DATA_FORMATS, respelled
 from tfbridge._v1.upstream import keras_source
@@ -128,7 +129,7 @@ __all__ = [  # noqa: F822
 extend_layers()
 _Merge = keras_source("layers.merging.base_merge", "layers.merge")._Merge
 # The layers that compute something else than `tf.keras`'s. Subclasses and loaded models get them.
-OWN_CLASSES = {"BatchNormalization": _Norm}
+OWN_CLASSES = {"BatchNormalization": _Norm, "Dot": _Dot}
 _OTHER_NAMES = {
     **dict.fromkeys(("AtrousConv1D", "AtrousConvolution1D"), "Conv1D"),
     **dict.fromkeys(("AtrousConv2D", "AtrousConvolution2D"), "Conv2D"),
