@@ -77,3 +77,28 @@ def test_batch_dot_above_rank_3(keras):
         products += [keras.layers.dot(tensors, axes)] if axes else []
         for product in products:
             np.testing.assert_allclose(backend.eval(product), np.einsum(formula, x, y), atol=1e-5)
+
+
+def largest(y_true, y_pred):
+    return tf.reduce_max(y_pred)
+
+
+def test_a_short_batch_counts_for_its_samples(keras):
+    inputs = keras.Input((1,))
+    outputs = [keras.layers.Dense(1, kernel_initializer="ones", name=n)(inputs) for n in "ab"]
+    model = keras.Model(inputs, outputs)
+    model.compile(keras.optimizers.SGD(0.0), "mae", {"a": largest}, weighted_metrics={"b": "mae"})
+    x, y = np.array([[1.0], [2], [3], [10]]), [np.zeros((4, 1))] * 2
+    weights = {"b": np.array([2.0, 0, 2, 1])}
+    b = (3 * (2 + 6) / 2 + 10) / 4
+    expected = pytest.approx([4 + b, 4, b, (3 * 3 + 10) / 4, b])
+    assert model.evaluate(x, y, 3, 0, weights) == expected
+    history = model.fit(x, y, 3, verbose=0, shuffle=False, sample_weight=weights).history
+    assert [history[name][0] for name in model.metrics_names] == expected
+
+
+def test_a_masked_metric_is_averaged_batch_by_batch(keras):
+    model = keras.Sequential([keras.layers.Masking(input_shape=(2, 1))])
+    model.compile("sgd", "mse", ["mae"])
+    x = np.array([[[1.0], [3]], [[8], [0]]])
+    assert model.evaluate(x, 0 * x, 1, 0)[1] == pytest.approx((2 + 8) / 2)

@@ -10,6 +10,10 @@ from tfbridge._tf.environment import tf
 from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
 from tfbridge._v1.supplied.standalone_keras import layers, losses, optimizers
 from tfbridge._v1.supplied.standalone_keras._added_metrics import MetricLists
+from tfbridge._v1.supplied.standalone_keras._batch_means import (
+    metric_by_batch,
+    output_losses_by_batch,
+)
 from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
 from tfbridge._v1.upstream import keras_source, upstream
@@ -78,6 +82,23 @@ class _Keras22(Dialect):
     def compile(self: Any, *args: Any, **kwargs: Any) -> None:
         vars(self).pop("_metric_lists", None)
         Dialect.compile(self, *args, **kwargs)
+
+    def _prepare_total_loss(self: Any, masks: Any) -> Any:
+        with output_losses_by_batch(self):
+            return Dialect._prepare_total_loss(self, masks)
+
+    def _handle_per_output_metrics(
+        self: Any, metrics_dict: Any, y_true: Any, y_pred: Any, mask: Any, weights: Any = None
+    ) -> list[Tensor]:
+        handle, results = self._keras()._handle_per_output_metrics, []
+        for name, metric in metrics_dict.items():
+            if type(metric) is not keras_source("metrics").MeanMetricWrapper:  # Not a function.
+                results += handle({name: metric}, y_true, y_pred, mask, weights)
+                continue
+            kept = None if mask is None else tf.cast(mask, metric.dtype)
+            with metric_by_batch(self, metric, self._loss_weights_of(kept, weights)):
+                results += handle({name: metric}, y_true, y_pred, None)
+        return results
 
     def _lists(self: Any) -> MetricLists:
         names = self._keras().metrics_names
