@@ -1,8 +1,11 @@
 """Numbers in which Keras 2.2.4 differs from `tf.keras`. With TFBRIDGE_RECORD=1, it runs these."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
-from test_standalone_keras import RECORDING, X, beyond_2_2, imported
+from test_standalone_keras import RECORDING, X, Y, beyond_2_2, dense_model, imported
 
 import tfbridge.v1 as tf
 
@@ -102,3 +105,14 @@ def test_a_masked_metric_is_averaged_batch_by_batch(keras):
     model.compile("sgd", "mse", ["mae"])
     x = np.array([[[1.0], [3]], [[8], [0]]])
     assert model.evaluate(x, 0 * x, 1, 0)[1] == pytest.approx((2 + 8) / 2)
+
+
+def test_pickled_and_copied_models(keras):
+    model = dense_model(keras)
+    np.testing.assert_allclose(copy.deepcopy(model).predict(X), model.predict(X))
+    model.compile("adam", "mse")
+    model.train_on_batch(X, Y)
+    twin = pickle.loads(pickle.dumps(model))
+    for each in (model, twin):
+        each.train_on_batch(X, Y[::-1])
+    np.testing.assert_allclose(twin.get_weights()[0], model.get_weights()[0], atol=1e-6)

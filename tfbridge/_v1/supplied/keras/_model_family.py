@@ -144,7 +144,12 @@ class ModelFamily:
         """A new class with the dialect's members. Keras 2.4 cannot rewire a class with a mixin."""
         sources = [*reversed(self._dialect.__mro__[:-1])]
         sources += [_Classifier] if issubclass(kind, _models.Sequential) else []
-        members = {k: v for source in sources for k, v in vars(source).items() if k[:2] != "__"}
+        members = {
+            name: member
+            for source in sources
+            for name, member in vars(source).items()
+            if name[:2] != "__" or name in ("__copy__", "__deepcopy__", "__reduce__")
+        }
         # The name goes into saved files, and 1.15 knows no "Functional".
         name = "Model" if kind.__name__ == "Functional" else kind.__name__
         return type(name, (kind,), {**members, "__module__": __name__})

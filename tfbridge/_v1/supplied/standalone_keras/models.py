@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import tempfile
+from pathlib import Path
 from typing import Any
 
 from tfbridge._base.types import Tensor
@@ -152,6 +154,20 @@ class _Keras22(Dialect):
         reached = keras_source("utils.tf_utils").get_reachable_from_inputs([phase])
         return not {id(each) for each in reached}.isdisjoint(map(id, self.outputs))
 
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        """A model is pickled and copied as its HDF5 file, with the state of its optimizer."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "model.h5")
+            hdf5 = keras_source("saving.legacy.hdf5_format", "saving.hdf5_format")
+            hdf5.save_model_to_hdf5(self, str(path))
+            return model_from_bytes, (path.read_bytes(), bool(getattr(self, "optimizer", None)))
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        load, arguments = self.__reduce__()
+        return load(*arguments)
+
+    __copy__ = __deepcopy__
+
     def _whole_pass(self: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         """What a pass left in the metrics would count towards those of the next single batch."""
         result = getattr(self._keras(), method)(*args, **kwargs)
@@ -175,6 +191,14 @@ class _Keras22(Dialect):
             kwargs["samples_per_epoch"] //= getattr(generator, "batch_size", 1)
         kwargs = respelled(kwargs, {"samples_per_epoch": "steps_per_epoch"})
         return self._whole_pass("fit_generator", generator, *args, **kwargs)
+
+
+def model_from_bytes(content: bytes, is_compiled: bool) -> Any:
+    """Pickles hold the name and the module of this function, so both have to stay."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.h5")
+        path.write_bytes(content)
+        return FAMILY.load_model(str(path), compile=is_compiled)
 
 
 extend_layers()
