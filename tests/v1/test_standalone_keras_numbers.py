@@ -116,3 +116,14 @@ def test_pickled_and_copied_models(keras):
     for each in (model, twin):
         each.train_on_batch(X, Y[::-1])
     np.testing.assert_allclose(twin.get_weights()[0], model.get_weights()[0], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error:.*_generator. is deprecated")
+def test_generator_methods_do_not_warn(keras):
+    model = dense_model(keras)
+    model.compile(keras.optimizers.SGD(0.0), "mse")
+    predicted = model.predict_generator((X for _ in range(9)), 1, 10, 0)
+    expected = pytest.approx(np.mean((predicted - Y) ** 2))
+    assert model.evaluate_generator(((X, Y) for _ in range(9)), 2, 10, 0) == expected
+    history = model.fit_generator(((X, Y) for _ in range(9)), 2, 1, 0, workers=0).history
+    assert history["loss"][0] == expected

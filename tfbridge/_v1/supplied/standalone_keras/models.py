@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfbridge._base.types import Tensor
-from tfbridge._tf.environment import tf
+from tfbridge._tf.environment import is_tf1, tf
 from tfbridge._v1.supplied.keras._model_family import Dialect, ModelFamily
 from tfbridge._v1.supplied.standalone_keras import layers, losses, optimizers
 from tfbridge._v1.supplied.standalone_keras._added_metrics import MetricLists
@@ -39,6 +39,24 @@ _GENERATOR_SPELLINGS = {
     "nb_worker": "workers",
     "pickle_safe": "use_multiprocessing",
 }
+# The order of Keras 2.2's arguments after the generator. `tf.keras` put others between them.
+_QUEUE_ORDER = ("max_queue_size", "workers", "use_multiprocessing")
+_PASS_ORDER = ("steps", *_QUEUE_ORDER, "verbose")
+_FIT_ORDER = (
+    "steps_per_epoch", "epochs", "verbose", "callbacks", "validation_data", "validation_steps",
+    "class_weight", *_QUEUE_ORDER, "shuffle", "initial_epoch",
+)  # fmt: skip
+
+
+def _named(order: tuple[str, ...], args: tuple[Any, ...]) -> dict[str, Any]:
+    if len(args) > len(order):
+        raise TypeError(f"Too many arguments. After the generator come {', '.join(order)}.")
+    return dict(zip(order, args))
+
+
+def _pass_options(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, "val_samples": "steps"})
+    return {"verbose": 0, **dict(**_named(_PASS_ORDER, args), **kwargs)}
 
 
 class _Wrapper(_losses.LossFunctionWrapper):  # type: ignore[name-defined]
@@ -180,9 +198,19 @@ class _Keras22(Dialect):
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
         return self._whole_pass("evaluate", *args, **kwargs)
 
-    def evaluate_generator(self, *args: Any, **kwargs: Any) -> Any:
-        kwargs = respelled(kwargs, {**_GENERATOR_SPELLINGS, "val_samples": "steps"})
-        return self._whole_pass("evaluate_generator", *args, **kwargs)
+    def _from_generator(self: Any, method: str, generator: Any, **kwargs: Any) -> Any:
+        """After 1.15, the methods for generators only warn and call the plain ones."""
+        if is_tf1():
+            method += "_generator"
+        if method.startswith("predict"):
+            return getattr(self._keras(), method)(generator, **kwargs)
+        return self._whole_pass(method, generator, **kwargs)
+
+    def evaluate_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._from_generator("evaluate", generator, **_pass_options(args, kwargs))
+
+    def predict_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
+        return self._from_generator("predict", generator, **_pass_options(args, kwargs))
 
     def fit_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
         spellings = {"nb_epoch": "epochs", "nb_val_samples": "validation_steps"}
@@ -190,7 +218,7 @@ class _Keras22(Dialect):
         if "samples_per_epoch" in kwargs:
             kwargs["samples_per_epoch"] //= getattr(generator, "batch_size", 1)
         kwargs = respelled(kwargs, {"samples_per_epoch": "steps_per_epoch"})
-        return self._whole_pass("fit_generator", generator, *args, **kwargs)
+        return self._from_generator("fit", generator, **_named(_FIT_ORDER, args), **kwargs)
 
 
 def model_from_bytes(content: bytes, is_compiled: bool) -> Any:
