@@ -113,17 +113,31 @@ def test_pickled_and_copied_models(keras):
     model.compile("adam", "mse")
     model.train_on_batch(X, Y)
     twin = pickle.loads(pickle.dumps(model))
-    for each in (model, twin):
-        each.train_on_batch(X, Y[::-1])
-    np.testing.assert_allclose(twin.get_weights()[0], model.get_weights()[0], atol=1e-6)
+    assert twin.train_on_batch(X, Y) == pytest.approx(model.test_on_batch(X, Y))
+    assert not np.allclose(twin.get_weights()[0], model.get_weights()[0], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("error:.*_generator. is deprecated")
 def test_generator_methods_do_not_warn(keras):
     model = dense_model(keras)
     model.compile(keras.optimizers.SGD(0.0), "mse")
-    predicted = model.predict_generator((X for _ in range(9)), 1, 10, 0)
+    predicted = model.predict_generator((X for _ in range(9)), 1, workers=0)
     expected = pytest.approx(np.mean((predicted - Y) ** 2))
-    assert model.evaluate_generator(((X, Y) for _ in range(9)), 2, 10, 0) == expected
-    history = model.fit_generator(((X, Y) for _ in range(9)), 2, 1, 0, workers=0).history
+    assert model.evaluate_generator(((X, Y) for _ in range(9)), 2, workers=0) == expected
+    history = model.fit_generator(((X, Y) for _ in range(9)), 2, verbose=0, workers=0).history
     assert history["loss"][0] == expected
+
+
+def test_a_short_batch_from_a_generator(keras):
+    def batches():
+        while True:
+            yield np.ones((3, 1)), np.zeros((3, 1))
+            yield np.full((1, 1), 9.0), np.zeros((1, 1))
+
+    model = keras.Sequential([keras.layers.Dense(1, kernel_initializer="ones", input_dim=1)])
+    model.compile(keras.optimizers.SGD(0.0), "mae", ["mae"])
+    assert model.evaluate_generator(batches(), 2, workers=0) == pytest.approx([3, 3])
+    stopping = keras.callbacks.EarlyStopping(patience=5)
+    options = {"validation_data": batches(), "validation_steps": 2, "workers": 0, "verbose": 0}
+    history = model.fit_generator(batches(), 2, 2, callbacks=[stopping], **options).history
+    assert [*history["loss"], *history["val_loss"], stopping.best] == pytest.approx([3] * 5)

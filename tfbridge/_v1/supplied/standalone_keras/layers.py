@@ -197,7 +197,7 @@ def _arguments(kind: str, args: Any, kwargs: Any) -> tuple[Any, dict[str, Any]]:
 def _numbered(real: Any) -> Any:
     prefix = keras_source("utils.generic_utils").to_snake_case(real.__name__)
     is_dropout = real.__name__.startswith(("Dropout", "SpatialDropout"))
-    base = OWN_CLASSES.get(real.__name__, real)
+    base: Any = OWN_CLASSES.get(real.__name__, real)
     made = seeded_dropout(real) if is_dropout else base
     if real.__name__ == "Lambda":
         made = tolerant_lambda(real)

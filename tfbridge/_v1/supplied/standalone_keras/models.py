@@ -17,6 +17,7 @@ from tfbridge._v1.supplied.standalone_keras._batch_means import (
     output_losses_by_batch,
 )
 from tfbridge._v1.supplied.standalone_keras._custom_layers import extend_layers
+from tfbridge._v1.supplied.standalone_keras._generator_loss import BatchLosses, run_batch
 from tfbridge._v1.supplied.standalone_keras._spellings import respelled
 from tfbridge._v1.upstream import keras_source, upstream
 
@@ -39,12 +40,12 @@ _GENERATOR_SPELLINGS = {
     "nb_worker": "workers",
     "pickle_safe": "use_multiprocessing",
 }
-# The order of Keras 2.2's arguments after the generator. `tf.keras` put others between them.
+# The arguments after the generator, as in Keras 2.3. Keras 2.2 wants nearly all of them named.
 _QUEUE_ORDER = ("max_queue_size", "workers", "use_multiprocessing")
-_PASS_ORDER = ("steps", *_QUEUE_ORDER, "verbose")
+_PASS_ORDER = ("steps", "callbacks", *_QUEUE_ORDER, "verbose")
 _FIT_ORDER = (
     "steps_per_epoch", "epochs", "verbose", "callbacks", "validation_data", "validation_steps",
-    "class_weight", *_QUEUE_ORDER, "shuffle", "initial_epoch",
+    "validation_freq", "class_weight", *_QUEUE_ORDER, "shuffle", "initial_epoch",
 )  # fmt: skip
 
 
@@ -200,11 +201,25 @@ class _Keras22(Dialect):
 
     def _from_generator(self: Any, method: str, generator: Any, **kwargs: Any) -> Any:
         """After 1.15, the methods for generators only warn and call the plain ones."""
-        if is_tf1():
-            method += "_generator"
-        if method.startswith("predict"):
-            return getattr(self._keras(), method)(generator, **kwargs)
-        return self._whole_pass(method, generator, **kwargs)
+        name = f"{method}_generator" if is_tf1() else method
+        if method == "predict":
+            return getattr(self._keras(), name)(generator, **kwargs)
+        seen = BatchLosses()
+        if method == "fit":
+            kwargs["callbacks"] = [*seen.callbacks(), *(kwargs.get("callbacks") or ())]
+        with seen.watching(self):
+            result = self._whole_pass(name, generator, **kwargs)
+        if method == "fit":
+            return result
+        if isinstance(result, list):
+            return [seen.mean("val_loss", result[0]), *result[1:]]
+        return seen.mean("val_loss", result)
+
+    def train_on_batch(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return run_batch(self, "train_on_batch", "loss", x, *args, **kwargs)
+
+    def test_on_batch(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        return run_batch(self, "test_on_batch", "val_loss", x, *args, **kwargs)
 
     def evaluate_generator(self, generator: Any, *args: Any, **kwargs: Any) -> Any:
         return self._from_generator("evaluate", generator, **_pass_options(args, kwargs))
