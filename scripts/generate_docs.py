@@ -10,6 +10,7 @@ from tfbridge._run import lifetimes
 from tfbridge._tf import patches
 from tfbridge._tf.differences import DIFFERENCES
 from tfbridge._v1 import catalog, inventory
+from tfbridge._v1 import lifetimes as v1_lifetimes
 from tfbridge._v1.availability import Kind, availability
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -153,7 +154,7 @@ def declared_patches():
     """Each patch's file and arguments, read from the source: some modules import TensorFlow."""
     package = Path(tfbridge.__file__).parent
     for path in sorted(package.rglob("*.py"), key=Path.as_posix):
-        constants = {**vars(patches), **vars(lifetimes)}
+        constants = {**vars(patches), **vars(lifetimes), **vars(v1_lifetimes)}
         for statement in ast.parse(path.read_text("utf-8")).body:
             value = statement.value if isinstance(statement, ast.Assign) else None
             if isinstance(value, ast.Call) and last_name(value.func) == "Patch":
