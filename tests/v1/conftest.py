@@ -12,6 +12,8 @@ from pathlib import Path
 import tfbridge
 
 tfbridge.quiet_logs()
+# oneDNN is on for some CPUs only, and its kernels treat NaN and empty input in another way.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import numpy as np
 import pytest
