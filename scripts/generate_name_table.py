@@ -4,6 +4,7 @@ Run it with the newest TensorFlow and tf-keras, when a release adds or removes n
 """
 
 import json
+import pkgutil
 import textwrap
 from pathlib import Path
 
@@ -42,15 +43,29 @@ def marked_names(path, in_1_15):
     return [marks.get(name, "") + name for name in sorted(old | new)]
 
 
+def packages():
+    """The members of `tf.compat`, and of the packages that are no part of the API."""
+    yield "compat", public(tensorflow.compat) | public(tensorflow.compat.v1.compat)
+    root = Path(tensorflow.__file__).parent
+    for top in ("compiler", "core", "tools"):
+        for file in sorted((root / top).rglob("__init__.py")):
+            names = {module.name for module in pkgutil.iter_modules([str(file.parent)])}
+            yield ".".join(file.parent.relative_to(root).parts), names
+
+
+def row(path, names):
+    lines = textwrap.wrap(" ".join(names), 92, break_on_hyphens=False)
+    return f'    "{path}": """\n' + "".join(f"        {line}\n" for line in lines) + '    """,\n'
+
+
 def main():
     recorded = json.loads((ROOT / "tests/v1/recordings/public_names.json").read_text("utf-8"))
     text = HEAD.format(tensorflow.__version__)
     for path, names in sorted(recorded["modules"].items()):
         if upstream(path) is not None:
-            words = " ".join(marked_names(path, set(names.split())))
-            lines = textwrap.wrap(words, 92, break_on_hyphens=False)
-            text += f'    "{path}": """\n' + "".join(f"        {line}\n" for line in lines)
-            text += '    """,\n'
+            text += row(path, marked_names(path, set(names.split())))
+    text += "}\n\n# What this TensorFlow has in `tf.compat` and its other packages.\nPACKAGES = {\n"
+    text += "".join(row(path, sorted(names)) for path, names in packages() if names)
     (ROOT / "tfbridge/_v1/name_table.py").write_text(text + "}\n", "utf-8")
 
 

@@ -56,7 +56,10 @@ def _own_version() -> str:
 def _check(options: argparse.Namespace) -> int:
     from tfbridge._source.check import check
 
-    return check(options.paths, options.format == "json", options.select, options.ignore)
+    if not options.paths and not options.entry:
+        options.refuse("give a PATH, or --entry SCRIPT")
+    shown = options.select, options.ignore, options.entry, options.brief
+    return check(options.paths, options.format == "json", *shown)
 
 
 def _migrate(options: argparse.Namespace) -> int:

@@ -23,7 +23,15 @@ def build_parser(version: str) -> argparse.ArgumentParser:
     for flag, summary in (("--select", "report only these"), ("--ignore", "leave these out")):
         about = f"{summary}: codes or their starts, such as TB102,TB2"
         check.add_argument(flag, action="append", default=[], metavar="CODES", help=about)
-    _add_paths(check)
+    check.add_argument(
+        "--entry",
+        action="append",
+        default=[],
+        metavar="SCRIPT",
+        help="judge by what this script, notebook or module can import",
+    )
+    check.add_argument("--brief", action="store_true", help="report only blockers and loop faults")
+    check.add_argument("paths", nargs="*", metavar="PATH", help="a script, notebook or folder")
 
     run = command("run", "run a 1.x script, module or notebook unchanged")
     run.add_argument("--loss", action="store_true", help="print each training step's loss")

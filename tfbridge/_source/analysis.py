@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import re
 from typing import Iterable
 
@@ -10,6 +12,7 @@ from tfbridge._source.findings import Diagnostic, Finding
 from tfbridge._source.project import Project
 from tfbridge._source.rules import (
     changed_ops,
+    graph_mode,
     lost_updates,
     names,
     rebuilding,
@@ -26,15 +29,19 @@ _NOQA = re.compile(r"(?i)#\s*noqa\b(?:\s*:\s*((?:[a-z]+\d+[\s,]*)+))?")
 
 class Analysis:
     def __init__(self, path: str, project: Project) -> None:
-        self.tree = tree = Tree(Document(path, read_bytes(path)))
+        origin = functools.partial(project.modules.origin, os.path.realpath(path))
+        self.tree = tree = Tree(Document(path, read_bytes(path)), origin)
         self.dialect = project.dialect(path)
         self.for_1x = self.dialect is not Dialect.TF2
         packages = {name.partition(".")[0] for _, _, name in tree.imports}
+        packages.update(name.partition(".")[0] for _, name in tree.references())
         self.uses_tensorflow = bool(packages & {"tensorflow", "keras", "tfbridge"})
         meaning = project.meaning(path) if self.for_1x else None
         self.is_converted = meaning is Meaning.TF2
         self.doubts = list(changed_ops.doubts(tree)) if meaning is Meaning.UNCLEAR else []
         self.names = list(names.diagnostics(tree, self.for_1x, self.is_converted))
+        if not any(found.code == "TB101" for found in self.names):  # Else it is plainly 1.x.
+            self.names += graph_mode.diagnostics(tree, lambda: _has_graph_mode(path, project))
         self.removed = list(removed_names(tree, self.for_1x))
         self.faults: list[Diagnostic] = []
         self.differences: list[Diagnostic] = []
@@ -48,12 +55,23 @@ class Analysis:
 
     def located(self, diagnostics: Iterable[Diagnostic]) -> list[Finding]:
         """In the file's order, without those that `# noqa` turns off."""
-        document, found = self.tree.document, set()
-        for node, code, message in diagnostics:
-            start, end = self.tree.span(node)
-            if not any(_is_excused(document.lines[line - 1], code) for line in (start[0], end[0])):
-                found.add(Finding(document.location(start), code, message))
-        return sorted(found)
+        return sorted(set(filter(None, map(self.finding, diagnostics))))
+
+    def finding(self, diagnostic: Diagnostic) -> Finding | None:
+        """None if `# noqa` turns it off."""
+        document, (start, end) = self.tree.document, self.tree.span(diagnostic.node)
+        if any(_is_excused(document.lines[line - 1], diagnostic.code) for line, _ in (start, end)):
+            return None
+        return Finding(document.location(start), diagnostic.code, diagnostic.message)
+
+
+def _has_graph_mode(path: str, project: Project) -> bool:
+    """Whether a program that has this file turns eager execution off, or gives it a graph."""
+    switches = {*graph_mode.TURNS_EAGER_OFF, "as_default"}
+    scripts = [path]
+    for script in scripts:
+        scripts += [importer for importer in project.importers(script) if importer not in scripts]
+    return any(project.reach(script).words & switches for script in scripts)
 
 
 def _is_excused(line: str, code: str) -> bool:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
-from typing import Any, Iterator, Sequence
+from typing import Sequence
 
-from tfbridge._source.analysis import Analysis
 from tfbridge._source.files.discovery import discover
-from tfbridge._source.findings import CODES, Finding, UnreadableError, counted
-from tfbridge._source.project import Project
+from tfbridge._source.findings import CODES, counted
+from tfbridge._source.summary import summarize
+from tfbridge._source.survey import Survey
 from tfbridge.errors import ConfigurationError, FileError
 
 FORMAT_VERSION = 1
@@ -27,33 +28,24 @@ def files_under(paths: Sequence[str]) -> list[str]:
     return files
 
 
-def check(paths: Sequence[str], as_json: bool, select: Sequence[str], ignore: Sequence[str]) -> int:
+def check(
+    paths: Sequence[str],
+    as_json: bool,
+    select: Sequence[str],
+    ignore: Sequence[str],
+    entries: Sequence[str] = (),
+    brief: bool = False,
+) -> int:
     selected, ignored = _prefixes(select) or ("TB",), _prefixes(ignore)
-    files = files_under(paths)
-    project = Project(files)
-    findings: list[Finding] = []
-    errors: list[Finding] = []
-    written_for = {True: 0, False: 0}
-    for path in files:
-        try:
-            analysis = Analysis(path, project)
-        except UnreadableError as error:
-            errors.append(error.finding(path))
-            continue
-        removed = [found.diagnostic for found in analysis.removed]
-        diagnostics = [*analysis.names, *removed, *analysis.faults, *analysis.differences]
-        findings += analysis.located(diagnostics)
-        written_for[analysis.for_1x] += analysis.uses_tensorflow
-    shown = [f for f in findings if f.code.startswith(selected) and not f.code.startswith(ignored)]
-    blocked = sorted({finding.location.path for finding in findings if finding.code == "TB102"})
-    summary: dict[str, Any] = {
-        "files": len(files),
-        "files_for_1x": written_for[True],
-        "files_for_tf2": written_for[False],
-        "runs": False if blocked else None if errors else True,
-        "blocked": blocked,
-    }
-    summary["advice"] = list(_advice(summary, {finding.code for finding in findings}, len(errors)))
+    scripts = list(map(_script, entries))
+    survey = Survey(files_under([*paths, *scripts]), scripts)
+    errors, summary = survey.errors, summarize(survey)
+    shown = [
+        finding
+        for finding in survey.findings
+        if finding.code.startswith(selected) and not finding.code.startswith(ignored)
+        if not brief or finding.blocks or finding.code.startswith("TB2")
+    ]
     if as_json:
         lists = {"findings": [f.as_json() for f in shown], "errors": [e.as_json() for e in errors]}
         print(json.dumps({"version": FORMAT_VERSION, **lists, "summary": summary}, indent=2))
@@ -61,9 +53,22 @@ def check(paths: Sequence[str], as_json: bool, select: Sequence[str], ignore: Se
         for finding in (*shown, *errors):
             print(finding)
         print("\n" if shown or errors else "", end="")
-        print(f"{counted(len(shown), 'finding')} in {counted(len(files) - len(errors), 'file')}.")
-        print("\n".join(summary["advice"]))
+        read = counted(summary["files"] - len(errors), "file")
+        print("\n".join([f"{counted(len(shown), 'finding')} in {read}.", *summary["advice"]]))
     return 2 if errors else 1 if shown else 0
+
+
+def _script(entry: str) -> str:
+    """The file of a script, or of a module as `run -m` takes it."""
+    module = os.path.join(*entry.split(".")) if all(map(str.isidentifier, entry.split("."))) else ""
+    files = [entry, f"{module}.py", os.path.join(module, "__main__.py")] if module else [entry]
+    found = next(filter(os.path.isfile, files), None)
+    if found is None:
+        raise FileError(
+            f"--entry {entry} is no file, and no module in the working folder. Give the script "
+            "that you run, by its path from here."
+        )
+    return os.path.normpath(found)
 
 
 def _prefixes(given: Sequence[str]) -> tuple[str, ...]:
@@ -72,26 +77,3 @@ def _prefixes(given: Sequence[str]) -> tuple[str, ...]:
         if not any(code.startswith(prefix) for code in CODES):
             raise ConfigurationError(f"No code starts with {prefix}. They are {', '.join(CODES)}.")
     return prefixes
-
-
-def _advice(summary: dict[str, Any], codes: set[str], unread: int) -> Iterator[str]:
-    """It goes by all findings, whichever are selected."""
-    if unread:
-        yield f"{counted(unread, 'file')} could not be read (TB001), and went unchecked."
-    if summary["blocked"]:
-        yield (
-            f"`tfbridge run` will stop at a name that is not supplied, in "
-            f"{counted(len(summary['blocked']), 'file')}. Replace those first: --select TB102."
-        )
-    elif summary["files_for_1x"]:
-        yield f"Nothing {'else ' if unread else ''}was found that stops `tfbridge run`."
-    if summary["files_for_tf2"]:
-        files = counted(summary["files_for_tf2"], "file")
-        yield f"Written for TF2 or LoopSession: {files}. Run those with plain `python`."
-    if any(code.startswith("TB2") for code in codes):
-        yield "`tfbridge run` keeps the loop faults (TB2) as they are. Mend them by hand."
-    if "TB301" in codes and summary["files_for_1x"]:
-        yield "The differences (TB3) matter once you leave `tfbridge run` and `tfbridge.v1`."
-    if summary["files_for_1x"] and not summary["blocked"]:
-        last = ", and `tfbridge migrate`" if codes & {"TB101", "TB103", "TB104"} else ""
-        yield f"Next: `tfbridge run --loss SCRIPT`, then `tfbridge record` on 1.15{last}."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import NamedTuple, Tuple
 
 import libcst as cst
@@ -11,6 +12,8 @@ CODES = {
     "TB102": "A name that tfbridge does not supply",
     "TB103": "Standalone Keras",
     "TB104": "A name that Python or a library has removed",
+    "TB105": "A name that 1.15 lacks too",
+    "TB106": "Graph code with eager execution on",
     "TB201": "A session opened in a loop",
     "TB202": "The initializer run in a loop",
     "TB203": "Ops built in a loop",
@@ -36,10 +39,20 @@ LEFT = "TB401"
 Position = Tuple[int, int]
 
 
+class Stops(enum.Enum):
+    """Whether `tfbridge run` ends at a finding, if it comes to it."""
+
+    NEVER = enum.auto()
+    WITHOUT_V1 = enum.auto()  # In a program for TF2, which gets no old names.
+    ALWAYS = enum.auto()
+
+
 class Diagnostic(NamedTuple):
     node: cst.CSTNode
     code: str
     message: str
+    stops: Stops = Stops.NEVER
+    needs: str = ""  # A package to install, with which it does not stop.
 
 
 class Edit(NamedTuple):
@@ -65,24 +78,27 @@ class Finding(NamedTuple):
     location: Location
     code: str
     message: str
+    blocks: bool = False  # Whether it stops `tfbridge run` for a script that was judged.
 
     def __str__(self) -> str:
         return f"{self.location}: {self.code} {self.message}"
 
     def as_json(self) -> dict[str, object]:
-        return {**self.location._asdict(), "code": self.code, "message": self.message}
+        said = {"code": self.code, "message": self.message, "blocks": self.blocks}
+        return {**self.location._asdict(), **said}
 
 
 class UnreadableError(Exception):
     """One file cannot be done. The commands report it and go on."""
 
-    def __init__(self, message: str, line: int = 0) -> None:
+    def __init__(self, message: str, line: int = 0, blocks: bool = False) -> None:
+        """It `blocks` if Python cannot read the file either."""
         super().__init__(message)
-        self.line = line
+        self.line, self.blocks = line, blocks
         self.location: Location | None = None
 
     def finding(self, path: str) -> Finding:
-        return Finding(self.location or Location(path), "TB001", str(self))
+        return Finding(self.location or Location(path), "TB001", str(self), self.blocks)
 
 
 def counted(number: int, noun: str) -> str:

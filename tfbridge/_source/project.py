@@ -6,6 +6,7 @@ Modules are matched by their last name and read as text, which errs towards chan
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import os
 import re
@@ -13,9 +14,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Sequence
 
-from tfbridge._source.files.documents import Document, read_bytes
-from tfbridge._source.files.lexing import refuse_deep_nesting
+from tfbridge._source.files.documents import Document, is_notebook, read_bytes
+from tfbridge._source.files.lexing import VERSION_MAGIC, refuse_deep_nesting
 from tfbridge._source.findings import UnreadableError
+from tfbridge._source.modules import Modules
+from tfbridge._source.reach import Reach
 from tfbridge._v1.dialect import Classifier, Dialect
 from tfbridge._v1.plain_names import Meaning
 
@@ -38,7 +41,10 @@ class Project:
         """It reads these files and the modules beside them, and then those that they import."""
         self._importers: dict[str, list[str]] = defaultdict(list)
         self._imports: dict[str, set[str]] = {}
-        self._classifier = Classifier(_parsable_code)
+        self._code = functools.lru_cache(maxsize=None)(_parsable_code)
+        self._classifier = Classifier(self._code)
+        self._reaches: dict[str, Reach] = {}
+        self.modules = Modules(self._code, _top_folder(paths))
         self._open_sessions: set[str] = set()
         folders = {os.path.dirname(os.path.abspath(path)) for path in paths}
         pending = [*map(os.path.abspath, paths), *(f for d in folders for f in _modules_in(d))]
@@ -70,7 +76,27 @@ class Project:
         return self._importers[_module_name(path)] if path.endswith(".py") else []
 
     def dialect(self, path: str) -> Dialect:
-        return self._classifier.of_file(path, self.importers(path))
+        return self._as_asked(path, self._classifier.of_file(path, self.importers(path)))
+
+    def program_dialect(self, script: str) -> Dialect:
+        """What `tfbridge run` takes this script for, or `run -m` if it is part of a package."""
+        roots = self.modules.roots(os.path.realpath(script))
+        found = [self._classifier.of_program(script, root) for root in dict.fromkeys(roots)]
+        return self._as_asked(script, Dialect.TF1 if Dialect.TF1 in found else found[0])
+
+    def _as_asked(self, path: str, shown: Dialect) -> Dialect:
+        """A notebook's `%tensorflow_version` counts as it does for `run`."""
+        code = self._code(os.path.realpath(path)) if is_notebook(path) else ""
+        asked = re.findall(rf"(?m)^[ \t]*pass  # {VERSION_MAGIC.pattern}", code)
+        if "1" in asked:
+            return Dialect.TF1
+        return Dialect.TF2 if "2" in asked and shown is Dialect.UNKNOWN else shown
+
+    def reach(self, script: str) -> Reach:
+        script = os.path.realpath(script)
+        if script not in self._reaches:
+            self._reaches[script] = Reach(script, self.modules)
+        return self._reaches[script]
 
     def meaning(self, path: str) -> Meaning:
         return self._classifier.meaning_of(path, self.importers(path))
@@ -78,6 +104,14 @@ class Project:
     def imported_with_sessions(self, path: str) -> list[str]:
         """The project's modules that this file imports, and that may open a session."""
         return sorted(self._imports[os.path.abspath(path)] & self._with_sessions)
+
+
+def _top_folder(paths: Sequence[str]) -> str:
+    """The working folder if it holds all these files, and otherwise the deepest one that does."""
+    here = os.path.realpath(os.curdir)
+    folders = [Path(os.path.realpath(path)).parent for path in paths]
+    shared = set.intersection(*({str(f) for f in (folder, *folder.parents)} for folder in folders))
+    return here if here in shared else max(shared, key=len, default=here)
 
 
 def _parsable_code(path: str) -> str:

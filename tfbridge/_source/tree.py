@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import ast
 import bisect
+import builtins
 import dataclasses
 import functools
 import re
 import sys
 import warnings
 from collections import defaultdict
-from typing import Any, Hashable, Iterator
+from typing import Any, Callable, Hashable, Iterator
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
@@ -22,7 +23,8 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 from tfbridge._source.files.documents import Document
 from tfbridge._source.files.lexing import MOST_LINKS, refuse_deep_nesting
 from tfbridge._source.findings import Edit, Position, UnreadableError
-from tfbridge._v1.availability import has_member
+from tfbridge._v1 import inventory
+from tfbridge._v1.availability import has_member, path_of
 
 _SCOPES = {cst.FunctionDef, cst.Lambda, cst.ClassDef}
 _SEQUENCES = (cst.Tuple, cst.List)
@@ -93,13 +95,17 @@ def _syntax_problem(code: str, line: int) -> UnreadableError:
         return UnreadableError(
             f"This is not Python 3 ({reason}). If it is Python 2, convert it first, with 2to3.",
             getattr(error, "lineno", None) or line,
+            blocks=True,
         )
     return UnreadableError("LibCST cannot parse this. Upgrade it, or simplify the line.", line)
 
 
 class Tree:
-    def __init__(self, document: Document) -> None:
-        self.document, self.module = document, parse(document)
+    def __init__(
+        self, document: Document, origin: Callable[[str, bool], str | None] = lambda *_: None
+    ) -> None:
+        """`origin` follows a name through the user's modules, as `Modules.origin` does."""
+        self.document, self.module, self.origin = document, parse(document), origin
         self.parent: dict[cst.CSTNode, Any] = {}
         self.order: dict[cst.CSTNode, int] = {}
         self.scope: dict[cst.CSTNode, Any] = {}
@@ -163,13 +169,13 @@ class Tree:
     def _bind_import(self, node: cst.Import | cst.ImportFrom) -> None:
         prefix = ""
         if isinstance(node, cst.ImportFrom):
-            prefix = "." * len(node.relative) + f"{dotted(node.module)}."
+            prefix = "." * len(node.relative) + (f"{dotted(node.module)}." if node.module else "")
         if isinstance(node.names, cst.ImportStar):
-            self.starred.append(prefix[:-1])
-            self.imports.append((node.names, node, prefix[:-1]))
+            self.starred.append(prefix[:-1] if prefix.strip(".") else prefix)
+            self.imports.append((node.names, node, self.starred[-1]))
             return
         for alias in node.names:
-            name = dotted(alias.name)
+            name, self.parent[alias] = dotted(alias.name), node
             self.imports.append((alias, node, prefix + name))
             meant = prefix + (name if alias.asname else name.partition(".")[0])
             bound = dotted(alias.asname.name) if alias.asname else name.partition(".")[0]
@@ -258,16 +264,33 @@ class Tree:
     def _meaning(self, key: tuple[cst.CSTNode, str], hops: int) -> str:
         values = [value for value in self._bindings.get(key, []) if dotted(value) != "None"]
         if not values:
-            return self._from_a_star(key[1])
+            return self.from_a_star(key[1]) or ""
         # `tf = tf.compat.v1` leaves the import's meaning in force.
         values = [value for value in values if not dotted(value).startswith(f"{key[1]}.")]
-        names = [v if isinstance(v, str) else self.full_name(v, hops + 1) for v in values]
+        names = [
+            self.origin(v, False) or v if isinstance(v, str) else self.full_name(v, hops + 1)
+            for v in values
+        ]
         is_import = all(isinstance(value, str) for value in values)
         return names[0] if names and (is_import or len(set(names)) == 1) else ""
 
-    def _from_a_star(self, name: str) -> str:
-        homes = (home for home in reversed(self.starred) if has_member(home, name))
-        return next((f"{home}.{name}" for home in homes), "")
+    def from_a_star(self, name: str) -> str | None:
+        """Its full name; empty for something of the user's; None if no `import *` shows it."""
+        wholes = {home: f"{home}{'.' * (home[-1] != '.')}{name}" for home in self.starred[::-1]}
+        for home, whole in wholes.items():
+            found = whole if has_member(home, name) else self.origin(whole, True)
+            if found is not None:
+                return found
+        is_public = not name.startswith("_") and not hasattr(builtins, name)
+        gone = (whole for whole in wholes.values() if inventory.entry(path_of(whole) or ""))
+        return next(gone, None) if is_public else None
+
+    def maybe_starred(self) -> list[tuple[cst.Name, str]]:
+        """Each name that nothing is known to bind, as each `import *` would spell it in full."""
+        names = [n for uses in self._uses.values() for n in uses] if self.starred else []
+        free = [n for n in names if not (self.values(n) or hasattr(builtins, n.value))]
+        unknown = [node for node in free if self.from_a_star(node.value) is None]
+        return [(node, f"{home}.{node.value}") for node in unknown for home in self.starred]
 
     def tf_name(self, node: cst.CSTNode) -> str:
         """The path below `tf` of a name or of what a call calls, in any spelling; else empty."""

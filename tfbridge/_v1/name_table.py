@@ -1,4 +1,4 @@
-"""The names in each public module of 1.15, as TensorFlow 2.22.0 has them.
+"""The names in each public module of 1.15, as TensorFlow 2.22.1 has them.
 
 "-" marks one that only `tf.compat.v1` has kept, and "+" one that only TensorFlow 2 has.
 Written by scripts/generate_name_table.py.
@@ -861,5 +861,190 @@ NAMES = {
     """,
     "xla.experimental": """
         compile jit_scope
+    """,
+}
+
+# What this TensorFlow has in `tf.compat` and its other packages.
+PACKAGES = {
+    "compat": """
+        as_bytes as_str as_str_any as_text bytes_or_text_types complex_types dimension_at_index
+        dimension_value forward_compatibility_horizon forward_compatible integral_types path_to_str
+        real_types v1 v2
+    """,
+    "compiler": """
+        jit mlir tf2tensorrt tf2xla xla
+    """,
+    "compiler.jit": """
+        ops
+    """,
+    "compiler.jit.ops": """
+        xla_ops xla_ops_grad
+    """,
+    "compiler.mlir": """
+        lite quantization stablehlo tensorflow tensorflow_to_stablehlo
+    """,
+    "compiler.mlir.lite": """
+        converter_flags_pb2 debug metrics model_flags_pb2 python types_pb2
+    """,
+    "compiler.mlir.lite.debug": """
+        debug_options_pb2
+    """,
+    "compiler.mlir.lite.metrics": """
+        converter_error_data_pb2
+    """,
+    "compiler.mlir.lite.python": """
+        _pywrap_converter_api wrap_converter
+    """,
+    "compiler.mlir.quantization": """
+        stablehlo tensorflow
+    """,
+    "compiler.mlir.quantization.stablehlo": """
+        quantization_config_pb2 quantization_options_pb2
+    """,
+    "compiler.mlir.quantization.tensorflow": """
+        calibrator exported_model_pb2 python quantization_options_pb2
+    """,
+    "compiler.mlir.quantization.tensorflow.calibrator": """
+        calibration_algorithm calibration_statistics_pb2
+    """,
+    "compiler.mlir.quantization.tensorflow.python": """
+        py_function_lib pywrap_function_lib pywrap_quantize_model quantize_model
+        representative_dataset save_model
+    """,
+    "compiler.mlir.stablehlo": """
+        stablehlo stablehlo_extension
+    """,
+    "compiler.mlir.tensorflow": """
+        gen_mlir_passthrough_op
+    """,
+    "compiler.mlir.tensorflow_to_stablehlo": """
+        python
+    """,
+    "compiler.mlir.tensorflow_to_stablehlo.python": """
+        pywrap_tensorflow_to_stablehlo
+    """,
+    "compiler.tf2tensorrt": """
+        _pywrap_py_utils ops
+    """,
+    "compiler.tf2tensorrt.ops": """
+        gen_trt_ops
+    """,
+    "compiler.tf2xla": """
+        ops python tf2xla_pb2
+    """,
+    "compiler.tf2xla.ops": """
+        _xla_ops gen_xla_ops
+    """,
+    "compiler.tf2xla.python": """
+        xla
+    """,
+    "compiler.xla": """
+        service tsl xla_data_pb2
+    """,
+    "compiler.xla.service": """
+        hlo_pb2 metrics_pb2
+    """,
+    "compiler.xla.tsl": """
+        protobuf
+    """,
+    "compiler.xla.tsl.protobuf": """
+        bfc_memory_map_pb2 coordination_config_pb2 distributed_runtime_payloads_pb2 error_codes_pb2
+        histogram_pb2 rpc_options_pb2 status_pb2 test_log_pb2
+    """,
+    "core": """
+        config debug distributed_runtime example framework function grappler lib profiler protobuf
+        tpu util
+    """,
+    "core.config": """
+        flags
+    """,
+    "core.debug": """
+        debug_service_pb2 debug_service_pb2_grpc debugger_event_metadata_pb2
+    """,
+    "core.distributed_runtime": """
+        preemption
+    """,
+    "core.distributed_runtime.preemption": """
+        gen_check_preemption_op
+    """,
+    "core.example": """
+        example_parser_configuration_pb2 example_pb2 feature_pb2
+    """,
+    "core.framework": """
+        allocation_description_pb2 api_def_pb2 attr_value_pb2 cost_graph_pb2 cpp_shape_inference_pb2
+        dataset_metadata_pb2 dataset_options_pb2 dataset_pb2 device_attributes_pb2 full_type_pb2
+        function_pb2 graph_debug_info_pb2 graph_pb2 graph_transfer_info_pb2 kernel_def_pb2
+        log_memory_pb2 model_pb2 node_def_pb2 op_def_pb2 optimized_function_graph_pb2
+        reader_base_pb2 resource_handle_pb2 step_stats_pb2 summary_pb2 tensor_description_pb2
+        tensor_pb2 tensor_shape_pb2 tensor_slice_pb2 types_pb2 variable_pb2 versions_pb2
+    """,
+    "core.function": """
+        capture polymorphism trace_type
+    """,
+    "core.function.capture": """
+        capture_container restore_captures
+    """,
+    "core.function.polymorphism": """
+        function_cache function_type function_type_pb2 type_dispatch
+    """,
+    "core.function.trace_type": """
+        custom_nest_trace_type default_types default_types_pb2 serialization serialization_pb2
+        serialization_test_pb2 trace_type_builder util
+    """,
+    "core.grappler": """
+        costs
+    """,
+    "core.grappler.costs": """
+        op_performance_data_pb2
+    """,
+    "core.lib": """
+        core
+    """,
+    "core.lib.core": """
+        error_codes_pb2
+    """,
+    "core.profiler": """
+        profile_pb2 profiler_options_pb2 tfprof_log_pb2 tfprof_options_pb2 tfprof_output_pb2
+    """,
+    "core.protobuf": """
+        bfc_memory_map_pb2 cluster_pb2 composite_tensor_variant_pb2 config_pb2 control_flow_pb2
+        core_platform_payloads_pb2 data_service_pb2 debug_event_pb2 debug_pb2 device_filters_pb2
+        device_properties_pb2 error_codes_pb2 fingerprint_pb2 meta_graph_pb2 named_tensor_pb2
+        queue_runner_pb2 remote_tensor_handle_pb2 rewriter_config_pb2 rpc_options_pb2
+        saved_model_pb2 saved_object_graph_pb2 saver_pb2 service_config_pb2 snapshot_pb2 status_pb2
+        struct_pb2 tensor_bundle_pb2 tensorflow_server_pb2 tpu trackable_object_graph_pb2
+        transport_options_pb2 verifier_config_pb2
+    """,
+    "core.protobuf.tpu": """
+        compilation_result_pb2 dynamic_padding_pb2 optimization_parameters_pb2 topology_pb2
+        tpu_embedding_configuration_pb2
+    """,
+    "core.tpu": """
+        kernels
+    """,
+    "core.tpu.kernels": """
+        sparse_core_layout_pb2
+    """,
+    "core.util": """
+        event_pb2 memmapped_file_system_pb2 quantization saved_tensor_slice_pb2 test_log_pb2
+    """,
+    "core.util.quantization": """
+        uniform_quant_ops_attr_pb2
+    """,
+    "tools": """
+        common compatibility docs pip_package
+    """,
+    "tools.common": """
+        public_api test_module1 test_module2 traverse
+    """,
+    "tools.compatibility": """
+        all_renames_v2 ast_edits ipynb module_deprecations_v2 renames_v2 reorders_v2 tf_upgrade_v2
+        tf_upgrade_v2_main tf_upgrade_v2_safety
+    """,
+    "tools.docs": """
+        doc_controls tf_doctest_lib
+    """,
+    "tools.pip_package": """
+        setup
     """,
 }

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import subprocess
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 import pathspec
 
@@ -25,9 +27,10 @@ def discover(paths: Sequence[str]) -> list[str]:
 
 
 def _walk(root: str) -> Iterator[str]:
-    pending = [(root, _rules_above(Path(os.path.abspath(root))))]
+    tracked_in = functools.lru_cache(maxsize=None)(_tracked_in)
+    pending = [(root, _rules_above(Path(os.path.abspath(root))), False)]
     while pending:
-        folder, rules = pending.pop()
+        folder, rules, is_in_ignored = pending.pop()
         rules = [*rules, *_rules_in(Path(os.path.abspath(folder)))]
         try:
             names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
@@ -37,12 +40,35 @@ def _walk(root: str) -> Iterator[str]:
         below = []
         for name in names:
             path = os.path.join(folder, name)
-            if os.path.isdir(path):
-                if _holds_source(path) and not _is_ignored(path, "/", rules):
-                    below.append((path, rules))
-            elif name.lower().endswith(_SUFFIXES) and not _is_ignored(path, "", rules):
+            is_folder = os.path.isdir(path)
+            if not (_holds_source(path) if is_folder else name.lower().endswith(_SUFFIXES)):
+                continue
+            is_ignored = is_in_ignored or _is_ignored(path, "/" * is_folder, rules)
+            if is_ignored and not _is_tracked(Path(os.path.abspath(path)), tracked_in):
+                continue
+            if is_folder:
+                below.append((path, rules, is_ignored))
+            else:
                 yield path
         pending.extend(reversed(below))
+
+
+def _is_tracked(path: Path, tracked_in: Callable[[Path], set[Path]]) -> bool:
+    top = next((folder for folder in path.parents if os.path.exists(folder / ".git")), None)
+    return top is not None and path.relative_to(top) in tracked_in(top)
+
+
+def _tracked_in(repository: Path) -> set[Path]:
+    """The files that git tracks, and their folders. Without git, none is known."""
+    # A repository's settings could otherwise name a program for git to run.
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
+    try:
+        listed = subprocess.run(command, cwd=repository, capture_output=True).stdout
+    except OSError:
+        return set()
+    files = [Path(name) for name in os.fsdecode(listed).split("\0")]
+    sources = (file for file in files if file.suffix.lower() in _SUFFIXES)
+    return {path for file in sources for path in (file, *file.parents)}
 
 
 def _holds_source(folder: str) -> bool:

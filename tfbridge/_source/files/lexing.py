@@ -29,6 +29,8 @@ _MAGIC = re.compile(
     re.MULTILINE,
 )
 _TIMED = re.compile(r"([ \t]*)%time (?!\s*(?:for|while|with|if)\b|\s*[-%!#]|\s*$)", re.MULTILINE)
+# What is left of this magic is a comment, since it says which TensorFlow the notebook is for.
+VERSION_MAGIC = re.compile(r"% ?tensorflow_version\b *(\d?)")
 _CELL_MAGIC = re.compile(r"\s*%%(?!(?:time|timeit|capture|prun)\b)")
 
 
@@ -43,7 +45,9 @@ def without_magics(code: str) -> str:
             parts.append(f"{timed[1]}pass; ")
             position = timed.end()
         elif magic:
-            parts.append(f"{magic[1]}pass" + "\n" * magic[0].count("\n"))
+            version = VERSION_MAGIC.match(magic[0].lstrip())
+            comment = f"  # {version[0].rstrip()}" if version else ""
+            parts.append(f"{magic[1]}pass{comment}" + "\n" * magic[0].count("\n"))
             position = magic.end()
         end = _end_of_statement(code, position)
         parts.append(code[position:end])

@@ -7,9 +7,11 @@ from typing import Iterator, NamedTuple
 
 import libcst as cst
 
-from tfbridge._source.findings import Diagnostic, Edit
+from tfbridge._source import guards
+from tfbridge._source.findings import Diagnostic, Edit, Stops
+from tfbridge._source.rules import unrestored
 from tfbridge._source.tree import Tree, argument, dotted
-from tfbridge._v1.library_names import GONE, MOVED, MOVED_MODULES, NUMPY_CAP, REWRITTEN
+from tfbridge._v1.library_names import MOVED, MOVED_MODULES, REWRITTEN
 from tfbridge._v1.numpy_names import NUMPY_ALIASES, NUMPY_BY_HAND
 
 _BACK_IN_NUMPY_2 = ("numpy.bool", "numpy.long")
@@ -35,50 +37,39 @@ def _successor(name: str) -> str:
     return ""
 
 
-def _diagnostic(node: cst.CSTNode, old: str, new: str) -> Diagnostic:
-    message = f"{old} has been removed. `tfbridge run` brings it back; otherwise write `{new}`."
-    return Diagnostic(node, "TB104", message)
-
-
 def removed_names(tree: Tree, for_1x: bool) -> Iterator[Removed]:
+    how = "`tfbridge run` brings it back; otherwise write" if for_1x else "Write"
+    for node, old, new, edit in _restored(tree, for_1x):
+        is_guarded = guards.is_guarded(tree, node, lambda _: False)
+        stops = Stops.NEVER if is_guarded else Stops.WITHOUT_V1
+        yield Removed(
+            Diagnostic(node, "TB104", f"{old} has been removed. {how} `{new}`.", stops), edit
+        )
+    yield from (Removed(diagnostic, None) for diagnostic in unrestored.diagnostics(tree))
+
+
+def _restored(tree: Tree, for_1x: bool) -> Iterator[tuple[cst.CSTNode, str, str, Edit | None]]:
+    """What `run` brings back for a 1.x program, with its old and its new spelling."""
     for alias, statement, name in tree.imports:
         if _successor(name):
-            yield Removed(_diagnostic(alias, name, _successor(name)), _import_edit(tree, statement))
+            yield alias, name, _successor(name), _import_edit(tree, statement)
     for node in tree.all(cst.Attribute):
         name = tree.full_name(node)
         is_current = name in _BACK_IN_NUMPY_2 and not for_1x
         if _successor(name) and node not in tree.targets and not is_current:
-            yield Removed(
-                _diagnostic(node, dotted(node), _successor(name)), _edit(tree, node, name)
-            )
-    yield from (Removed(diagnostic, None) for diagnostic in _left_to_the_user(tree))
+            yield node, dotted(node), _successor(name), _edit(tree, node, name)
+    for node, name in tree.maybe_starred():
+        if _successor(name) and name.rpartition(".")[0] not in MOVED_MODULES:
+            yield node, name, _successor(name), None
     for call in tree.calls:
-        shape = argument(call, "newshape")
-        if shape is not None and tree.full_name(call.func) == "numpy.reshape":
+        name, shape = tree.full_name(call.func), argument(call, "newshape")
+        if name == "numpy.fromstring" and len(call.args) <= 3 and argument(call, "sep") is None:
+            yield call, "`fromstring` of bytes", "np.frombuffer(...).copy()", None
+        if name == "numpy.reshape" and shape is not None:
             given, first = tree.parent[shape], call.args[0]
             is_second = not (first.keyword or first.star) and call.args[1] is given
             edit = Edit(tree.span(given)[0], tree.span(given.equal)[1], "") if is_second else None
-            yield Removed(_diagnostic(given, "`newshape=`", "np.reshape(array, shape)"), edit)
-
-
-def _left_to_the_user(tree: Tree) -> Iterator[Diagnostic]:
-    """What `run` does not bring back, and calls that depend on the installed NumPy."""
-    named: list[tuple[cst.CSTNode, str]] = [(alias, name) for alias, _, name in tree.imports]
-    named += [(node, tree.full_name(node)) for node in tree.all(cst.Attribute)]
-    for node, name in named:
-        if name in GONE:
-            yield Diagnostic(node, "TB104", f"{name} has been removed. {GONE[name]}")
-    for call in tree.calls:
-        is_method = isinstance(call.func, cst.Attribute) and call.func.attr.value == "tostring"
-        if is_method and not call.args:
-            message = (
-                f"An array's `tostring` needs {NUMPY_CAP}, which the legacy extra installs; "
-                "otherwise write `tobytes`."
-            )
-            yield Diagnostic(call, "TB104", message)
-        has_separator = len(call.args) > 3 or argument(call, "sep") is not None
-        if tree.full_name(call.func) == "numpy.fromstring" and not has_separator:
-            yield _diagnostic(call, "`fromstring` of bytes", "np.frombuffer(...).copy()")
+            yield given, "`newshape=`", "np.reshape(array, shape)", edit
 
 
 def _import_edit(tree: Tree, statement: cst.CSTNode) -> Edit | None:
