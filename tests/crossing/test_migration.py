@@ -20,8 +20,9 @@ def test_a_migrated_example_trains_the_same(recorded, example, tmp_path):
     before = ROOT / "legacy_examples" / example / "before.py"
     script = Path(shutil.copy(before, tmp_path))
     assert main(["migrate", "--write", str(script)]) == 0
-    assert "with LoopSession() as session:" in script.read_text()
-    assert "variables_initializer" not in script.read_text()
+    is_replaced = example != "placeholder_loop"  # That one prints the number of its graph's ops.
+    assert ("with LoopSession() as session:" in script.read_text()) == is_replaced
+    assert ("variables_initializer" not in script.read_text()) == is_replaced
     assert verify(recorded(before), script, namespace="native")
 
 

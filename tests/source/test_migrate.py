@@ -1,6 +1,8 @@
 """`tfbridge migrate`. tests/crossing shows that what it writes trains the same."""
 
 import os
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -91,16 +93,31 @@ REWRITES = {
          if __name__ == "__main__":
              tf.app.run()
     """,
-    "starting again": """
+    "helpers that draw first values, under a seed": """
         -import tensorflow as tf
         +import tfbridge.v1 as tf
         +from tfbridge import LoopSession
-         init, train = tf.global_variables_initializer(), optimizer.minimize(loss)
+         tf.set_random_seed(1)
+         def weight(shape, spread=0.1):
+             start = tf.truncated_normal(shape, stddev=spread)
+             return tf.Variable(start)
+         w = weight([2], 0.5 / 2)
+        -init = tf.global_variables_initializer()
         -sess = tf.Session()
         +sess = LoopSession()
         -sess.run(init)
-         sess.run(train)
-         sess.run(init)
+         print(sess.run(tf.reduce_mean(w)).round())
+    """,
+    "an op that a later seed counts": """
+        -import tensorflow as tf
+        +import tfbridge.v1 as tf
+        +from tfbridge import LoopSession
+         tf.set_random_seed(1)
+         init = tf.global_variables_initializer()
+         noise = tf.random_normal([])
+        -sess = tf.Session()
+        +sess = LoopSession()
+        -sess.run(init)
     """,
 }
 
@@ -127,42 +144,107 @@ def test_rewrites(migrate, case):
         ("sess = tf.Session()\nsess.run(tf.report_uninitialized_variables())", "uninitialized"),
         ("tf.set_random_seed(1)\nsess = tf.Session()\ntf.random_normal([])", "their seeds"),
         ("LoopSession = 1\nsess = tf.Session()", "no one place"),
-        ("import helper\nsess = tf.Session()", "`helper` may open another"),
+        ("import helper\nsess = tf.Session()", "line 2 of deeper.py, may open"),
+        ("import tflearn\nsess = tf.Session()", "`tflearn` has not been read"),
+        ("import python2\nsess = tf.Session()", "python2.py cannot be read"),
+        ("import sys\nsys.path.append('..')\nsess = tf.Session()", "does not name"),
+        ("exec(settings)\nsess = tf.Session()", "does not name"),
+        ("configure(tf)\nsess = tf.Session()", "does not name"),
+        ("tf.Session.run = logged\nsess = tf.Session()", "changes a part of TensorFlow"),
+        ("sess = tf.Session()\nisinstance(x, tf.Session)", "test for a real"),
+        ("sess = tf.Session()\ntf.get_default_session()", "test for a real"),
+        ("sess = tf.Session()\nsess.run = logged", "line 3 may need a real"),
+        ("def save(_, s):\n    s._closed\nsess = tf.Session()\nsave(1, sess)", "line 3 may need"),
+        (
+            "class A:\n  def save(self, s):\n    s._closed\nsess = tf.Session()\na.save(sess)",
+            "line 4 may need a real",
+        ),
+        ("tf.lookup.StaticHashTable(words, 0)\nsess = tf.Session()", "may make a table"),
+        ("tf.train.import_meta_graph(path)\nsess = tf.Session()", "cannot be seen"),
+        ("sess = tf.Session()\nsess.graph.get_operations()", "a loop adds a few"),
+        ("sess = tf.Session()\ntry:\n    sess.run(w)\nexcept:\n    pass", "may fail unseen"),
+        ("import seeds\nsess = tf.Session()\nlayer(x)", "line 4 may build a random op"),
+        ("from seeds import *\nsess = tf.Session()\ndraw()", "line 4 of seeds.py may build"),
+        ("graph.seed = 1\nsess = tf.Session()\ntf.nn.dropout(x, 0.5)", "their seeds"),
+        ("sess = tf.Session()\nsaver.restore(sess, path)", "before line 4 does"),
+        ("sess = tf.Session()\nprepare()", "before line 4 does"),
     ],
 )
 def test_a_session_that_might_behave_otherwise_stays(migrate, tmp_path, code, reason):
     write(tmp_path, "helper.py", "import deeper")
     write(tmp_path, "deeper.py", HEAD + "tf.Session()")
+    write(tmp_path, "python2.py", "print 'old'")
+    seeds = "from tensorflow import set_random_seed as fix\nfix(1)\n"
+    write(tmp_path, "seeds.py", f"{HEAD}{seeds}def draw(): tf.random_normal([])")
     after, reported = migrate(f"{HEAD}{code}\n{INIT}\n")
     assert after == f"{NEW_HEAD}{code}\n{INIT}\n"
     assert reason in reported
     assert "LoopSession()" in reported
 
 
-def test_the_session_of_an_imported_module_stays(migrate, tmp_path):
-    write(tmp_path, "main.py", "from a import sess")
-    after, reported = migrate(HEAD + "sess = tf.Session()\n")
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("lib/main.py", "from a import sess"),
+        ("lib/main.py", "from . import (\n    b,\n    a,\n)"),
+        ("lib/main.py", "import a\nprint 'old'"),
+        ("tools/deep/main.py", "import lib.a"),
+        ("tools/main.py", "import runpy\nrunpy.run_path('lib/a.py')"),
+        ("main.py", "import importlib\nimportlib.import_module(options.model)"),
+        ("main.ipynb", notebook("%run lib/a.py")),
+    ],
+    ids=range(7),
+)
+def test_the_session_of_an_imported_module_stays(migrate, tmp_path, name, content):
+    (tmp_path / ".git").mkdir()
+    write(tmp_path, name, content)
+    after, reported = migrate(HEAD + "sess = tf.Session()\n", "lib/a.py")
     assert after == NEW_HEAD + "sess = tf.Session()\n"
-    assert "main.py imports this file" in reported
+    assert f"{os.path.basename(name)} imports this file" in reported
+
+
+def test_comments_and_strings_are_no_evidence(migrate, tmp_path):
+    write(tmp_path, "sizes.py", "# As in the keras tutorial's Session.\nWIDTH, NAME = 3, 'keras'")
+    write(tmp_path, "notes.py", "# Do not import a.\n'from a import sess'")
+    after, reported = migrate(f"{HEAD}import sizes\nsess = tf.Session()\n{INIT}\n")
+    assert after == f"{LOOP_HEAD}import sizes\nsess = LoopSession()\n"
+    assert reported == "Changed 1 of 1 file.\n"
+
+
+@pytest.mark.parametrize(
+    ("graph", "later", "reason"),
+    [
+        ("", INIT, "line 6 initializes too"),
+        ("", "sess.run(w.initializer)", "line 6 initializes too"),
+        ("", "w.load(7, sess)", "line 6 may load"),
+        ("", "saver.restore(sess, path)", "line 6 may load"),
+        ("tf.Variable(w.initialized_value())", "", "the variable at line 3"),
+        ("tf.Variable(tf.py_func(f, [], 'float32'))", "", "the variable at line 3"),
+        ("tf.get_variable('v', initializer=batches.get_next())", "", "the variable at line 3"),
+        ("r = tf.random_normal([]); tf.Variable(r)", "sess.run(r)", "the variable at line 3"),
+    ],
+)
+def test_an_initializer_that_may_matter_stays(migrate, graph, later, reason):
+    after, reported = migrate(
+        f"{HEAD}w = tf.Variable(1)\n{graph}\nsess = tf.Session()\n{INIT}\n{later}"
+    )
+    assert after == f"{LOOP_HEAD}w = tf.Variable(1)\n{graph}\nsess = LoopSession()\n{INIT}\n{later}"
+    assert f"This initializer stays: {reason}" in reported
 
 
 @pytest.mark.parametrize(
     "code",
     [
-        f"saver.restore(sess, path)\n{INIT}",
-        f"prepare()\n{INIT}",
         f"if fresh:\n    print()\n    {INIT}",
         f"for fold in folds:\n    {INIT}\n    sess.run(train)",
-        f"{INIT}\n{INIT}",
-        f"{INIT}; x = 1",
         "sess.run(tf.global_variables_initializer(), {start: 1})",
-        "sess.run([tf.global_variables_initializer(), iterator.initializer])",
+        f"{INIT}\nv = tf.Variable(0)\nsess.run(w)\nsess.run(v.initializer)",
     ],
 )
-def test_an_initializer_that_may_matter_stays(migrate, code):
+def test_a_session_stays_if_a_loop_could_initialize_before_the_script_does(migrate, code):
     after, reported = migrate(f"{HEAD}sess = tf.Session()\n{code}\n")
-    assert after == f"{LOOP_HEAD}sess = LoopSession()\n{code}\n"
-    assert "This initializer stays" in reported
+    assert after == f"{NEW_HEAD}sess = tf.Session()\n{code}\n"
+    assert "a loop initializes every variable at the first use of one" in reported
 
 
 def test_what_only_run_supplies_is_reported(migrate):
@@ -183,8 +265,12 @@ def test_a_file_of_no_clear_version_follows_those_that_import_it(migrate, tmp_pa
 
 
 def test_a_module_of_the_users_named_keras_is_left(migrate, tmp_path):
+    (tmp_path / ".git").mkdir()
     write(tmp_path, "keras.py", "")
-    assert migrate("import keras\n")[0] == "import keras\n"
+    assert migrate("import keras\n") == ("import keras\n", "Changed 0 of 1 file.\n")
+    after, reported = migrate("import keras\n", "lib/b.py")
+    assert after == "import keras\n"
+    assert "it may mean your own `keras`" in reported
 
 
 @pytest.mark.parametrize(
@@ -240,3 +326,41 @@ def test_a_file_that_fails_is_untouched_and_the_rest_are_done(tmp_path, capsys):
     assert (old.read_text(), unwritable.read_text()) == (HEAD + "print 'old'", HEAD)
     assert (script.read_text(), script.stat().st_mode & 0o777) == (NEW_HEAD, 0o750)
     assert len(os.listdir(tmp_path)) == 3
+
+
+def test_a_file_keeps_its_owner_and_hard_links(tmp_path):
+    script = write(tmp_path, "a.py", HEAD)
+    os.link(script, tmp_path / "b.py")
+    os.link(script, tmp_path / "c.txt")
+    alone = write(tmp_path, "d.py", HEAD)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        os.chown(alone, 1234, 1235)
+    owner = alone.stat().st_uid, alone.stat().st_gid
+    assert main(["migrate", "--write", str(tmp_path)]) == 0
+    assert [path.read_text() for path in tmp_path.iterdir()] == [NEW_HEAD] * 4
+    assert script.stat().st_nlink == 3
+    assert (alone.stat().st_uid, alone.stat().st_gid) == owner
+
+
+def test_a_read_only_file_is_not_rewritten(tmp_path, capsys):
+    script = write(tmp_path, "a.py", HEAD)
+    script.chmod(0o444)
+    assert main(["migrate", "--write", str(script)]) == 2
+    assert "read-only" in capsys.readouterr().err
+    assert script.read_text() == HEAD
+
+
+def test_a_linked_file_that_cannot_grow_gets_its_text_back(tmp_path):
+    pytest.importorskip("resource")
+    script = write(tmp_path, "a.py", HEAD)
+    os.link(script, tmp_path / "b.txt")
+    code = (
+        "import resource, sys, tfbridge._cli, tfbridge._source.migrate\n"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({len(HEAD)}, {len(HEAD)}))\n"
+        "sys.exit(tfbridge._cli.main(sys.argv[1:]))"
+    )
+    command = [sys.executable, "-B", "-c", code, "migrate", "--write", str(script)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "Cannot write this, so it is unchanged" in done.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == [HEAD] * 2

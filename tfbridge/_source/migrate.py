@@ -6,38 +6,64 @@ import difflib
 import os
 import re
 import sys
-from typing import Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from tfbridge._base.archive import replacing
 from tfbridge._source.analysis import Analysis
 from tfbridge._source.check import files_under
-from tfbridge._source.files.documents import Document
-from tfbridge._source.findings import Edit, Finding, UnreadableError, counted
+from tfbridge._source.files.documents import Document, read_bytes, write_bytes
+from tfbridge._source.findings import (
+    LEFT,
+    Diagnostic,
+    Edit,
+    Finding,
+    Location,
+    UnreadableError,
+    counted,
+)
 from tfbridge._source.project import Project
-from tfbridge._source.rewrites import imports, sessions
+from tfbridge._source.rewrites import sessions
+from tfbridge._source.rewrites.imports import Imports
+from tfbridge._source.rewrites.modules import Modules
+from tfbridge._source.rewrites.old_calls import OldCalls
+from tfbridge._source.rewrites.renames import renames
 from tfbridge._source.rules import version_differences
 from tfbridge._source.tree import Tree, parse
 from tfbridge._v1.dialect import Dialect
-from tfbridge.errors import FileError
+
+
+class _Plan(NamedTuple):
+    old: bytes
+    new: bytes
+    left: list[Finding]
+    # The calls that need `run` for some data: where, which function, and for what data.
+    undecided: list[tuple[Location, str, str]]
+    needs_run: bool  # Whether the file as it is depends on what `run` supplies.
 
 
 def migrate(paths: Sequence[str], write: bool) -> int:
     files = files_under(paths)
-    project = Project(files)
+    planner = _Planner(paths, files)
+    # Every file is judged by the others as they were, so none is written before all are planned.
+    plans = {path: planner.plan(path) for path in files}
     changed = left = failed = 0
-    for path in files:
+    undecided = []
+    for path, plan in plans.items():
         try:
-            old, new, findings = _migrated(path, project)
-            if new != old and write:
-                _write(path, new)
-            elif new != old:
-                _print_diff(path, old, new)
-            changed += new != old
+            if isinstance(plan, UnreadableError):
+                raise plan
+            if plan.new != plan.old and write:
+                _write(path, plan)
+            elif plan.new != plan.old:
+                _print_diff(path, plan.old, plan.new)
+            findings = plan.left
+            changed += plan.new != plan.old
             left += len(findings)
+            undecided += plan.undecided
         except UnreadableError as error:
             findings, failed = [error.finding(path)], failed + 1
         for finding in findings:
             print(finding, file=sys.stderr)
+    _print_undecided(undecided)
     report = f"{'Changed' if write else 'Would change'} {changed} of {counted(len(files), 'file')}"
     report += f", with {counted(left, 'place')} left to you." if left else "."
     report += f" {counted(failed, 'file')} could not be done (TB001)." if failed else ""
@@ -46,25 +72,100 @@ def migrate(paths: Sequence[str], write: bool) -> int:
     return 2 if failed else 0
 
 
-def _migrated(path: str, project: Project) -> tuple[bytes, bytes, list[Finding]]:
-    analysis = Analysis(path, project)
-    tree = analysis.tree
-    edits = {found.edit for found in analysis.removed if found.edit} | set(
-        version_differences.rate_edits(tree)
-    )
-    left = [found.diagnostic for found in analysis.removed if not found.edit]
-    left += [
-        diagnostic for diagnostic in analysis.names if diagnostic.code == "TB102"
-    ] + analysis.faults
-    if analysis.is_converted:
-        left += imports.kept_in_converted_file(tree)
-    elif analysis.for_1x:
-        left += analysis.doubts
-        session_edits, sessions_left = sessions.rewrite(tree, project)
-        edits.update(imports.edits(tree), session_edits)
-        left += [*imports.diagnostics(tree, analysis.dialect is Dialect.TF1), *sessions_left]
-    new = _applied(tree, edits) if edits else tree.document.data
-    return tree.document.data, new, analysis.located(left)
+class _Planner:
+    def __init__(self, paths: Sequence[str], files: Sequence[str]) -> None:
+        self._project, self._modules = Project(files), Modules(paths)
+        self._given = set(map(os.path.realpath, files))
+        self._outside: dict[str, bool] = {}
+
+    def plan(self, path: str) -> _Plan | UnreadableError:
+        try:
+            analysis = Analysis(path, self._project)
+            return self._plan(analysis, list(self._about_imported_files(analysis)))
+        except UnreadableError as error:
+            return error.with_traceback(None)
+
+    def _plan(self, analysis: Analysis, left: list[Diagnostic] | None) -> _Plan:
+        """Without `left`, it only finds out whether the file needs `run`."""
+        tree, modules, is_given = analysis.tree, self._modules, left is not None
+        imports, removed = Imports(tree, modules), analysis.removed
+        left, undecided = left or [], []
+        if analysis.for_1x:
+            removed = list(renames(tree, modules, removed))
+            calls, named = OldCalls(tree, modules), {each.diagnostic.node for each in removed}
+            for diagnostic in calls.diagnostics:
+                if named.isdisjoint([diagnostic.node, *getattr(diagnostic.node, "args", ())]):
+                    left.append(diagnostic)
+            undecided = [
+                (tree.document.location(tree.span(node)[0]), name, what)
+                for node, name, what in calls.undecided
+            ]
+        needs_run = bool(removed or left or imports.moved())
+        if not is_given:
+            return _Plan(b"", b"", [], [], needs_run)
+        edits = {found.edit for found in removed if found.edit}
+        edits.update(version_differences.rate_edits(tree))
+        left += [found.diagnostic for found in removed if not found.edit]
+        left += [diagnostic for diagnostic in analysis.names if diagnostic.code == "TB102"]
+        left += analysis.faults
+        if analysis.is_converted:
+            left += imports.kept_in_converted_file()
+        elif analysis.for_1x:
+            session_edits, sessions_left = sessions.rewrite(tree, modules)
+            edits.update(imports.edits(), session_edits)
+            left += [*analysis.doubts, *sessions_left]
+            left += imports.diagnostics(analysis.dialect is Dialect.TF1)
+        new = _applied(tree, edits) if edits else tree.document.data
+        return _Plan(tree.document.data, new, analysis.located(left), undecided, needs_run)
+
+    def _about_imported_files(self, analysis: Analysis) -> Iterator[Diagnostic]:
+        """`run` gives one namespace to a whole program, and `migrate` changes file by file."""
+        tree, told = analysis.tree, {os.path.realpath(analysis.tree.document.path)}
+        for node, _, name in tree.imports:
+            for path in self._modules.imported(tree, name):
+                message = "" if path in told else self._about_imported(analysis, path)
+                told.add(path)
+                if message:
+                    yield Diagnostic(node, LEFT, f"This imports {_shown(path)}, {message}")
+
+    def _about_imported(self, analysis: Analysis, path: str) -> str:
+        tree, dialect = self._modules.tree(path), self._project.dialect(path)
+        if tree is None:
+            return "" if path in self._given else "which cannot be read and was not migrated."
+        if analysis.dialect is Dialect.TF2 and dialect is Dialect.TF1 and analysis.uses_tensorflow:
+            return (
+                "which turns on 1.15's behaviour, while this file is for TensorFlow 2 and keeps "
+                "its imports. `tfbridge run` gives both 1.15's namespace; plain `python` does not."
+            )
+        if analysis.for_1x and dialect is Dialect.TF2 and Imports(tree, self._modules).moved():
+            return (
+                "which is for TensorFlow 2 and keeps its imports. `tfbridge run` gives it 1.15's "
+                "namespace. If it needs that, write `import tfbridge.v1 as tf` there."
+            )
+        if analysis.for_1x and path not in self._given and self._needs_run(path):
+            return "which needs `tfbridge run` and is not among the paths. Migrate it too."
+        return ""
+
+    def _needs_run(self, path: str) -> bool:
+        if path not in self._outside:
+            self._outside[path] = self._plan(Analysis(path, self._project), None).needs_run
+        return self._outside[path]
+
+
+def _shown(path: str) -> str:
+    return path[len(os.getcwd()) + 1 :] if path.startswith(os.getcwd() + os.sep) else path
+
+
+def _print_undecided(calls: Sequence[tuple[Location, str, str]]) -> None:
+    """One line for each kind of data, since nearly all such calls are right as they are."""
+    for kind in dict.fromkeys(what for _, _, what in calls):
+        found = [(location, name) for location, name, what in calls if what == kind]
+        names = ", ".join(dict.fromkeys(name for _, name in found))
+        print(
+            f"Not checked: whether {names} gets {kind}, which only `tfbridge run` still allows "
+            f"({counted(len(found), 'call')}, the first at {found[0][0]}).",
+            file=sys.stderr,
+        )
 
 
 def _applied(tree: Tree, edits: set[Edit]) -> bytes:
@@ -86,14 +187,12 @@ def _applied(tree: Tree, edits: set[Edit]) -> bytes:
     return new
 
 
-def _write(path: str, data: bytes) -> None:
-    if not os.access(path, os.W_OK):
-        raise UnreadableError("This file is read-only, and is unchanged. Make it writable.")
-    try:
-        with replacing(path) as file:
-            file.write(data)
-    except FileError as error:
-        raise UnreadableError(str(error)) from None
+def _write(path: str, plan: _Plan) -> None:
+    present = read_bytes(path)
+    if present == plan.old:
+        write_bytes(path, plan.new, present)
+    elif present != plan.new:  # A hard link to it may have been done already.
+        raise UnreadableError("This file has changed since it was read. Migrate it again.")
 
 
 def _print_diff(path: str, old: bytes, new: bytes) -> None:

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
 import re
+import secrets
 import stat
+import sys
 import tokenize
-from typing import Iterable
+from typing import IO, Iterable
 
+from tfbridge._base.archive import replacing
 from tfbridge._source.files import notebooks
 from tfbridge._source.files.lexing import without_magics
 from tfbridge._source.findings import Edit, Location, Position, UnreadableError
+from tfbridge.errors import FileError
 
 LARGEST_CODE, LARGEST_NOTEBOOK = 500_000, 100_000_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -38,6 +43,71 @@ def read_bytes(path: str) -> bytes:
             return file.read()
     except OSError as error:
         raise UnreadableError(f"This cannot be read: {error.strerror}.") from None
+
+
+def write_bytes(path: str, new: bytes, old: bytes) -> None:
+    """The file keeps its owner, its permissions and its links. If this fails, it keeps `old`."""
+    try:
+        # The superuser has access to every file, so the mode is asked too.
+        if not os.access(path, os.W_OK) or not os.stat(path).st_mode & 0o222:
+            raise UnreadableError("This file is read-only, and is unchanged. Make it writable.")
+        if _is_like_a_new_file(path):
+            with replacing(path) as file:
+                file.write(new)
+        else:
+            _write_in_place(path, new, old)
+    except FileError as error:
+        raise UnreadableError(str(error)) from None
+    except OSError as error:
+        raise UnreadableError(f"Cannot write this, so it is unchanged: {error.strerror}.") from None
+
+
+def _is_like_a_new_file(path: str) -> bool:
+    """Whether a file that took its place would lose nothing. Only Linux shows all of that."""
+    if sys.platform != "linux":
+        return False
+    status, folder = os.stat(path), os.stat(os.path.dirname(os.path.realpath(path)))
+    is_ours = status.st_uid == os.geteuid() and status.st_gid == os.getegid() == folder.st_gid
+    attributes = []
+    with contextlib.suppress(OSError):  # A disk that has none.
+        attributes = os.listxattr(path)
+    return is_ours and status.st_nlink == 1 and not attributes
+
+
+def _write_in_place(path: str, new: bytes, old: bytes) -> None:
+    """A copy lies beside the file for as long as the file is not whole."""
+    copy = f"{os.path.realpath(path)}.{secrets.token_hex(4)}.original"
+    with open(path, "r+b", buffering=0) as file:
+        is_whole = True
+        try:
+            with open(copy, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as spare:
+                _fill(spare, old)
+            is_whole = False
+            try:
+                _fill(file, new)
+            except BaseException:
+                _fill(file, old)
+                is_whole = True
+                raise
+            is_whole = True
+        except OSError as error:
+            if is_whole:
+                raise
+            raise FileError(
+                f"Cannot write this: {error.strerror}. Its text is in {copy}."
+            ) from None
+        finally:
+            if is_whole:
+                with contextlib.suppress(OSError):
+                    os.remove(copy)
+
+
+def _fill(file: IO[bytes], data: bytes) -> None:
+    file.seek(0)
+    while file.tell() < len(data):
+        file.write(data[file.tell() :])
+    file.truncate()
+    os.fsync(file.fileno())
 
 
 def _too_large(limit: int) -> UnreadableError:

@@ -1,7 +1,8 @@
 """Turns a `Session` into a `LoopSession`, and drops its initializer, where nothing can change.
 
-A loop differs from a session in two ways. All loops on a graph share their values, where each
-session starts empty; and a loop initializes a variable when it is first needed.
+A loop is not of the class `Session`. All loops on a graph share their values. A loop initializes
+every variable and table when a run first uses any. And it adds a few ops to the graph, which moves
+the seeds of later random ops. The whole program has to be shown to notice none of this.
 """
 
 from __future__ import annotations
@@ -14,43 +15,67 @@ import libcst as cst
 
 from tfbridge._source import idioms
 from tfbridge._source.findings import LEFT, Diagnostic, Edit
-from tfbridge._source.project import Project
-from tfbridge._source.tree import Tree, dotted, method, receiver
+from tfbridge._source.rewrites.initializers import USES_A_SESSION, Start
+from tfbridge._source.rewrites.modules import Modules
+from tfbridge._source.rewrites.program import Place, Program, is_callee, last_word
+from tfbridge._source.tree import Tree, dotted, method
 
 _PACKAGES = ("tensorflow", "tfbridge.v1")
-_OTHER_OWNERS = re.compile(
-    r"keras|estimator|contrib\.(learn\.(?!datasets|preprocessing|python\.learn\.datasets)|predictor)"
-    r"|.*(Session(Creator|Manager)?|Supervisor|learning\.train)$|python\.debug"
-)
-_PROBES = (
-    "report_uninitialized_variables|is_variable_initialized|assert_variables_initialized"
-    "|FailedPreconditionError|OpError"
-)
-_MEMBERS = ("run", "graph", "graph_def", "close", "as_default", "make_callable", "list_devices")
-_TAKE_A_LOOP = ("save", "restore", "eval", "run", "load", "start_queue_runners", "global_step")
-_RANDOM = re.compile(r"random|dropout|[Vv]ariable$|layers\.|rnn|multinomial|truncated|shuffle|nce")
-_REPEATS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+# What a name below `tf` may do, that a loop would do otherwise.
+_TF_NAMES = {
+    "may bring a session of its own": (
+        r"(standalone_|python\.|contrib\.)?keras|.*estimator|contrib\.predictor|python\.debug"
+        r"|contrib\.learn\.(?!datasets|preprocessing|python\.learn\.datasets)"
+        r"|.*(Supervisor|learning\.train|training\.train|evaluat(ion|e_))|test\."
+    ),
+    "may open, change or test for a real `Session`": r"(?i).*session|python\.client",
+    "may make a table, which a loop would fill at its first run": (
+        r"(?i)(?!.*embedding_lookup).*(lookup|tables?_|_tables?|feature_column|vocab(ulary)?_)"
+    ),
+    "brings a graph whose variables and tables cannot be seen": (
+        r".*(import_(scoped_)?(meta_)?graph|saved_model\.load)"
+    ),
+    "turns eager execution on": r".*enable_(eager_execution|v2_behavior)",
+}
+# The same for a name, attribute or keyword of any object.
+_WORDS = {
+    "looks for uninitialized variables, and a loop would leave none": (
+        "report_uninitialized_variables|is_variable_initialized|assert_variables_initialized"
+        "|is_initialized|FailedPreconditionError|OpError"
+    ),
+    "may make a local variable, which a loop would initialize early": (
+        "LOCAL_VARIABLES|(get_)?local_variable|match_filenames_once|collections"
+    ),
+    "lists the graph's ops, and a loop adds a few": "get_operations|as_graph_def|_last_id",
+}
+_SEEDS = "set_random_seed|set_seed"
+_CATCHES_ALL = re.compile(r"\b(Base)?Exception\b|RuntimeError")
+_MEMBERS = ("run", "close", "as_default", "make_callable", "list_devices")
+_TAKE_A_LOOP = ("save", "restore", "eval", "run", "load")
+_FUNCTIONS_THAT_TAKE_A_LOOP = ("train.start_queue_runners", "train.global_step")
 
 
-def rewrite(tree: Tree, project: Project) -> tuple[list[Edit], list[Diagnostic]]:
+def rewrite(tree: Tree, modules: Modules) -> tuple[list[Edit], list[Diagnostic]]:
     sessions = [call for call in tree.calls if idioms.opens_session(tree, call)]
-    edits, left = [], []
+    if not sessions:
+        return [], []
+    program, left = Program(tree, modules), []
     for call in sessions:
-        obstacle = next(_obstacles(tree, project, call, len(sessions)), "")
+        obstacle = next(_obstacles(program, modules, call, len(sessions)), "")
         if obstacle:
-            left.append(
-                Diagnostic(call, LEFT, f"This session stays: {obstacle}. {_form(tree, call)}")
-            )
-            continue
-        edits += [tree.replace(call.func, "LoopSession"), _import(tree, call)]
-        runs = [run for run in tree.calls if idioms.initializes(tree, run)]
-        if runs and _is_needless(tree, call, runs):
-            edits += _without_initializer(tree, runs.pop(0))
-        message = (
-            "This initializer stays, and still resets every variable. If it is only there to "
-            "give them their first values, delete it: a `LoopSession` does that itself."
-        )
-        left += [Diagnostic(run, LEFT, message) for run in runs]
+            message = f"This session stays: {obstacle}. {_form(tree, call)}"
+            left.append(Diagnostic(call, LEFT, message))
+    if left:
+        return [], left
+    start = Start(program, sessions[0])
+    edits = [tree.replace(sessions[0].func, "LoopSession"), _import(tree, sessions[0])]
+    for run in start.runs:
+        reason = next(start.reasons_to_stay(run), "")
+        if reason:
+            message = f"This initializer stays: {reason}. It works on a `LoopSession` as before."
+            left.append(Diagnostic(run, LEFT, message))
+        else:
+            edits += start.deletions(_is_seeded(program))
     return edits, left
 
 
@@ -61,7 +86,7 @@ def _form(tree: Tree, call: cst.Call) -> str:
     form = f"with LoopSession({given}) as {name}:"
     if type(tree.parent[call]) is cst.Assign and tree.tf_name(call) == "Session":
         form = f"{name} = LoopSession({given})"
-    return f"Write `{form}`, and run the initializer only where the weights should start again."
+    return f"It works as it is. To replace it yourself, write `{form}`."
 
 
 def _target(tree: Tree, call: cst.Call) -> Any:
@@ -72,8 +97,9 @@ def _target(tree: Tree, call: cst.Call) -> Any:
     return holder.targets[0].target if is_simple else None
 
 
-def _obstacles(tree: Tree, project: Project, call: cst.Call, count: int) -> Iterator[str]:
-    path, target = tree.document.path, _target(tree, call)
+def _obstacles(program: Program, modules: Modules, call: cst.Call, count: int) -> Iterator[str]:
+    tree = program.script
+    target = _target(tree, call)
     if tree.tf_name(call) != "Session":
         yield "a loop is the default session only inside its `with`"
     if any(dotted(arg.keyword) not in ("graph", "config") for arg in call.args):
@@ -82,99 +108,141 @@ def _obstacles(tree: Tree, project: Project, call: cst.Call, count: int) -> Iter
         yield "its cell can be run again, and a second loop would keep the first one's values"
     if count > 1:
         yield "the file has several, and loops on one graph share their values"
-    if not _runs_once(tree, call):
+    if program.callers(call) is None:
         yield "it may be opened more than once, and loops on one graph share their values"
-    for node, name in tree.references():
-        if node is not call.func and (
-            name == idioms.LOOP or _OTHER_OWNERS.match(tree.tf_name(node))
-        ):
-            yield f"`{dotted(node)}` may bring a session of its own"
-    for importer in sorted(project.importers(path)):
+    for importer in modules.importers(tree.document.path):
         yield f"{os.path.basename(importer)} imports this file, and may use its graph"
-    for module in project.imported_with_sessions(path):
-        yield f"the module `{module}` may open another"
-    if tree.mentions("enable_eager_execution"):
-        yield "eager execution is on"
-    if tree.mentions(_PROBES):
-        yield "the file looks for uninitialized variables, and a loop would leave none"
-    if _seeds_follow(tree, call):
-        yield "random ops are built after it, and on 1.15 their seeds depend on the number of ops"
-    if isinstance(target, cst.Name):
-        for use in _foreign_uses(tree, target.value, set()):
-            yield f"line {tree.span(use)[0][0]} may need a real `Session`"
+    yield from program.unseen()
+    yield from _noticed(program, call)
+    if isinstance(target, cst.Name) and not _is_class_level(tree, call):
+        for place in _foreign_uses(program, tree, target.value, set()):
+            yield f"{program.where(place)} may need a real `Session`"
     elif target is not None or type(tree.parent[call]) is not cst.WithItem:
         yield "its uses cannot all be seen"
+    if _is_seeded(program):
+        for place in program.may_build(program.after(call) or []):
+            yield (
+                f"{program.where(place)} may build a random op after it, and their seeds depend "
+                "on the number of ops"
+            )
+    yield from Start(program, call).obstacles()
     if _import_line(tree, call) is None or tree.mentions("LoopSession"):
         yield "there is no one place to import `LoopSession`"
 
 
-def _runs_once(tree: Tree, node: cst.CSTNode, callers: tuple[cst.CSTNode, ...] = ()) -> bool:
-    scope = tree.scope[node]
-    if any(type(outer) in _REPEATS for outer in tree.around(node)) or scope in callers:
-        return False
-    if scope is tree.module:
-        return True
-    if not isinstance(scope, cst.FunctionDef) or scope.decorators or len(callers) > 10:
-        return False
-    if type(tree.scope[scope]) is cst.ClassDef:
-        return False
-    uses = list(tree.uses(scope.name.value))
-    starts = [call for call in tree.calls if tree.tf_name(call) == "app.run"]
-    if scope.name.value == "main" and not uses:
-        return len(starts) == 1 and _runs_once(tree, starts[0], (*callers, scope))
-    if len(uses) != 1:
-        return False
-    holder = tree.parent[uses[0]]
-    is_called = isinstance(holder, cst.Call) or (
-        isinstance(holder, cst.Arg) and tree.parent[holder] in starts
+def _is_class_level(tree: Tree, node: cst.CSTNode) -> bool:
+    return isinstance(tree.scope[node], cst.ClassDef)
+
+
+def _is_seeded(program: Program) -> bool:
+    """Whether a graph may have a seed, which `graph.seed = 1` sets too."""
+    targets = (node for tree in program.trees for node in tree.targets)
+    is_assigned = any(
+        isinstance(node, cst.Attribute) and node.attr.value in ("seed", "_seed") for node in targets
     )
-    return is_called and _runs_once(tree, uses[0], (*callers, scope))
+    return is_assigned or any(program.words(_SEEDS))
 
 
-def _seeds_follow(tree: Tree, node: cst.CSTNode) -> bool:
-    """Whether a graph seed is set, and an op that uses it may be built after this node."""
-    if not tree.mentions("set_random_seed"):
-        return False
-    later = [call for call in tree.calls if tree.order[call] > tree.order[node]]
-    helpers = {tree.value(call.func) for call in later}
-    for helper in (h for h in helpers if isinstance(h, (cst.FunctionDef, cst.ClassDef))):
-        later += tree.within(helper)
-    return any(_RANDOM.search(tree.tf_name(call)) for call in later)
+def _noticed(program: Program, session: cst.Call) -> Iterator[str]:
+    """The places in the whole program that could tell a loop from a session."""
+    for place in program.all(cst.Name, cst.Attribute):
+        tree, node = place
+        path, name = program.tf_name(tree, node), program.name(tree, node)
+        if node is session.func or not (path or name == idioms.LOOP):
+            continue
+        if node in tree.targets and isinstance(node, cst.Attribute) and "FLAGS" not in path:
+            yield f"{program.where(place)} changes a part of TensorFlow"
+        for effect, pattern in _TF_NAMES.items():
+            is_whole = not isinstance(tree.parent[node], cst.Attribute)
+            if is_whole and re.match(pattern, path or "Session"):
+                yield f"`{dotted(node)}`, at {program.where(place)}, {effect}"
+    for effect, pattern in _WORDS.items():
+        for place in program.words(pattern):
+            yield f"{program.where(place)} {effect}"
+    uses = {node for _, node in program.words(USES_A_SESSION)}
+    for tree, body in _guarded_blocks(program):
+        inside = [(tree, n) for kind in (cst.Name, cst.Attribute) for n in tree.within(body, kind)]
+        if any(node in uses for _, node in program.reach(inside, program.callers(session) or [])):
+            yield f"{program.where((tree, body))} may fail unseen, where a loop would succeed"
 
 
-def _foreign_uses(tree: Tree, name: str, followed: set[str]) -> Iterator[cst.Name]:
+def _guarded_blocks(program: Program) -> Iterator[Place]:
+    """The blocks whose error over an uninitialized variable or a closed session is caught."""
+    for tree, node in program.all(cst.Try):
+        caught = [tree.source(each.type) if each.type else "Exception" for each in node.handlers]
+        if any(map(_CATCHES_ALL.search, caught)) and tree.within(node.body):
+            yield tree, node.body
+    for tree, node in program.all(cst.WithItem):
+        if program.name(tree, node.item) == "contextlib.suppress":
+            yield tree, tree.parent[node].body
+
+
+def _foreign_uses(program: Program, tree: Tree, name: str, followed: set[Any]) -> Iterator[Place]:
     """The uses of a session's name for which a loop is not known to serve."""
-    followed.add(name)
+    followed.add((tree, name))
     for use in tree.uses(name):
         holder = tree.parent[use]
-        if isinstance(holder, cst.Attribute) and holder.attr.value in _MEMBERS:
-            continue
         call = tree.parent[holder] if isinstance(holder, cst.Arg) else None
-        if isinstance(holder, cst.WithItem) or method(call) in _TAKE_A_LOOP:
-            continue
-        parameter = _parameter(tree, call, holder) if isinstance(call, cst.Call) else ""
-        if not parameter:
-            yield use
-        elif parameter not in followed:
-            yield from _foreign_uses(tree, parameter, followed)
+        if isinstance(holder, cst.Attribute):
+            is_known = _is_member(tree, holder)
+        elif isinstance(holder, cst.WithItem):
+            is_known = holder.asname is None
+        elif isinstance(call, cst.Call):
+            parameters = _parameters(program, tree, call, holder)
+            is_known = parameters is not None
+            for home, parameter in parameters or ():
+                if (home, parameter) not in followed:
+                    yield from _foreign_uses(program, home, parameter, followed)
+        else:
+            is_known = False
+        if not is_known:
+            yield tree, use
 
 
-def _parameter(tree: Tree, call: cst.Call, given: cst.Arg) -> str:
-    """The name that an argument has in the function of this file that gets it."""
-    function = tree.value(call.func)
-    if not isinstance(function, cst.FunctionDef) or any(arg.star for arg in call.args):
-        return ""
-    names = [parameter.name.value for parameter in function.params.params]
-    by_position = names[list(call.args).index(given) :][:1]
-    name = dotted(given.keyword) or "".join(by_position)
-    return name if name in names else ""
+def _is_member(tree: Tree, member: cst.Attribute) -> bool:
+    if member.attr.value == "graph" or not is_callee(tree, member):
+        return member.attr.value == "graph" and member not in tree.targets
+    item = tree.parent[tree.parent[member]]
+    is_kept = member.attr.value == "as_default" and (type(item) is not cst.WithItem or item.asname)
+    return member.attr.value in _MEMBERS and not is_kept
+
+
+def _parameters(
+    program: Program, tree: Tree, call: cst.Call, given: cst.Arg
+) -> list[tuple[Tree, str]] | None:
+    """Its name in each of the user's functions that may get an argument. None if others may."""
+    if program.tf_name(tree, call) in _FUNCTIONS_THAT_TAKE_A_LOOP:
+        return []
+    word, called = last_word(call.func), program.called(tree, call)
+    is_tensorflows = method(call) in _TAKE_A_LOOP and not program.name(tree, call)
+    if not called:
+        is_rebound = any(
+            isinstance(node, cst.Attribute) and node.attr.value == word
+            for each in program.trees
+            for node in each.targets
+        )
+        return [] if is_tensorflows and not is_rebound and word not in program.definitions else None
+    found = []
+    for home, function in called:
+        if not isinstance(function, cst.FunctionDef) or function.decorators:
+            return None
+        names = [each.name.value for each in function.params.params]
+        names = names[_is_class_level(home, function) :]
+        name = dotted(given.keyword) or "".join(names[list(call.args).index(given) :][:1])
+        is_unbound = method(call) and last_word(call.func.value) in program.definitions  # type: ignore[attr-defined]
+        is_shifted = any(arg.star for arg in call.args) or function.params.posonly_params
+        if name not in names or is_unbound or is_shifted:
+            return None
+        found.append((home, name))
+    return found
 
 
 def _import_line(tree: Tree, call: cst.Call) -> Any:
     """The first import of TensorFlow that always runs before the session."""
     lines = [tree.parent[node] for _, node, name in tree.imports if name.startswith(_PACKAGES)]
     lines = [line for line in lines if isinstance(line, cst.SimpleStatementLine)]
-    before = [line for line in lines if tree.order[line] < tree.order[call]]
+    before = [line for line in lines if not tree.holds(line, call)]
+    before = [line for line in before if tree.order[line] < tree.order[call]]
     fitting = [line for line in before if tree.holds(tree.parent[line], call)]
     return min(fitting, key=tree.order.__getitem__, default=None)
 
@@ -183,84 +251,3 @@ def _import(tree: Tree, call: cst.Call) -> Edit:
     (first, column), (last, _) = tree.span(_import_line(tree, call))
     indent = tree.document.lines[first - 1][:column]
     return Edit((last + 1, 0), (last + 1, 0), f"{indent}from tfbridge import LoopSession\n")
-
-
-def _is_needless(tree: Tree, session: cst.Call, runs: list[cst.Call]) -> bool:
-    """Whether the first initializer is the first thing that the session does, and does no more."""
-    run, opening = runs[0], tree.statement(session)
-    line = tree.statement(run)
-    block = opening.body if isinstance(opening, cst.With) else tree.parent[opening]
-    if tree.parent[line] is not block or type(tree.parent[run]) is not cst.Expr:
-        return False
-    if not _stands_alone(tree, run) or tree.mentions("py_func|py_function|numpy_function"):
-        return False
-    fetches = idioms.fetched(tree, run)
-    is_unfed = len(run.args) == (0 if fetches is receiver(run) else 1)
-    if not is_unfed or not _is_only_initializers(tree, tree.value(fetches)):
-        return False
-    between = [c for c in tree.calls if tree.order[session] < tree.order[c] < tree.order[line]]
-    if tree.order[line] < tree.order[session] or not all(_is_inert(tree, c) for c in between):
-        return False
-    if len(runs) == 1:
-        return True
-    # A later one gives the same second draw of random weights only if the first was drawn.
-    earlier = [c for c in tree.calls if tree.order[line] < tree.order[c] < tree.order[runs[1]]]
-    return not tree.mentions("restore|load") and any(_trains(tree, call) for call in earlier)
-
-
-def _is_inert(tree: Tree, call: cst.Call) -> bool:
-    """Whether it cannot have used the session."""
-    name = tree.full_name(call.func)
-    if any(idioms.is_session(tree, arg.value) for arg in call.args):
-        return False
-    if name:
-        return name.startswith((*_PACKAGES, "numpy.", "time.", "os.")) and "queue_run" not in name
-    builds = idioms.is_update(tree, call) or method(call) in ("add_graph", "format")
-    return builds or (dotted(call.func) in ("print", "len", "int", "range", "str"))
-
-
-def _trains(tree: Tree, call: cst.Call) -> bool:
-    names = tree.within(idioms.fetched(tree, call), cst.Name) if idioms.is_run(tree, call) else []
-    return any(idioms.is_update(tree, made) for n in names for made in idioms.makers(tree, n))
-
-
-def _is_only_initializers(tree: Tree, node: cst.CSTNode) -> bool:
-    if isinstance(node, (cst.List, cst.Tuple)):
-        return all(_is_only_initializers(tree, element.value) for element in node.elements)
-    if not isinstance(node, cst.Call):
-        return False
-    if tree.tf_name(node) == "group":
-        return all(_is_only_initializers(tree, arg.value) for arg in node.args)
-    is_local = tree.tf_name(node) == "local_variables_initializer"
-    return is_local or idioms.is_global_initializer(tree, node)
-
-
-def _stands_alone(tree: Tree, node: cst.CSTNode) -> bool:
-    """Whether its lines can go: they hold nothing else, and are not their block's only ones."""
-    line = tree.statement(node)
-    if not isinstance(line, cst.SimpleStatementLine) or len(line.body) > 1:
-        return False
-    (first, _), (last, _) = tree.span(line)
-    has_inner_comment = any("#" in text for text in tree.document.lines[first - 1 : last - 1])
-    return len(tree.parent[line].body) > 1 and not has_inner_comment
-
-
-def _without_initializer(tree: Tree, run: cst.Call) -> Iterator[Edit]:
-    yield _deletion(tree, tree.statement(run))
-    fetches = idioms.fetched(tree, run)
-    made = tree.value(fetches)
-    if isinstance(fetches, cst.Name) and len(tree.uses(fetches.value)) == 1:
-        block = tree.parent[tree.statement(made)]
-        is_shared = block is tree.parent[tree.statement(run)] and len(block.body) == 2
-        is_plain = dotted(_target(tree, made)) == fetches.value and _stands_alone(tree, made)
-        if is_plain and not is_shared and not _seeds_follow(tree, made):
-            yield _deletion(tree, tree.statement(made))
-
-
-def _deletion(tree: Tree, line: cst.SimpleStatementLine) -> Edit:
-    """A comment at the end of the line stays."""
-    start, (last, _) = tree.span(line)
-    comment = line.trailing_whitespace.comment
-    if comment:
-        return Edit(start, tree.span(comment)[0], "")
-    return Edit((start[0], 0), (last + 1, 0), "")

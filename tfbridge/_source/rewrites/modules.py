@@ -1,0 +1,257 @@
+"""The user's modules around a file: those that it imports, and those that may import it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import pkgutil
+import re
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Iterator, Sequence
+
+import libcst as cst
+
+from tfbridge._source.files.discovery import discover
+from tfbridge._source.files.documents import Document, read_bytes
+from tfbridge._source.findings import UnreadableError
+from tfbridge._source.tree import Tree, dotted, text_of
+
+FRAMEWORKS = ("tensorflow", "tfbridge")
+# These neither import TensorFlow nor build ops. The last are Python 2's.
+_INERT = (
+    "numpy scipy sklearn skimage pandas matplotlib mpl_toolkits pylab seaborn PIL cv2 imageio h5py "
+    "yaml six tqdm absl gym nltk networkx requests joblib librosa progressbar termcolor jieba "
+    "builtins past future cPickle cStringIO StringIO Queue urllib2 imp"
+)
+_LOADERS = "import_module|__import__|run_path|run_module|load_source|spec_from_file_location|exec"
+_LONGEST_CHAIN = 10
+
+
+@functools.lru_cache(maxsize=None)
+def inert_packages() -> frozenset[str]:
+    """Python's own modules, and the libraries that have nothing to do with TensorFlow."""
+    home = sysconfig.get_path("stdlib")
+    folders = [home, os.path.join(home, "lib-dynload"), os.path.join(sys.base_prefix, "DLLs")]
+    standard = [module.name for module in pkgutil.iter_modules(folders)]
+    return frozenset([*standard, *sys.builtin_module_names, *_INERT.split()])
+
+
+def _top_of(path: str) -> Path:
+    """The repository that holds a file; else its folder, or the one that holds its package."""
+    folder = Path(path).parent
+    for above in (folder, *folder.parents):
+        if any(os.path.exists(above / mark) for mark in (".git", ".hg", "setup.py")):
+            return above
+    while os.path.isfile(folder / "__init__.py") and folder != folder.parent:
+        folder = folder.parent
+    return folder
+
+
+def _along(base: Path, parts: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """Each file that importing these names runs, and how many of the names lead to it."""
+    for count, part in enumerate(parts, start=1):
+        base = base / part
+        for file in (base / "__init__.py", base.with_name(f"{part}.py")):
+            if os.path.isfile(file):
+                yield os.path.realpath(file), count
+        if not os.path.isdir(base):
+            return
+
+
+class Modules:
+    """It reads each file once, and so has to be asked before any is rewritten."""
+
+    def __init__(self, given: Sequence[str]) -> None:
+        self._given = [Path(os.path.realpath(path)) for path in given if os.path.isdir(path)]
+        self._trees: dict[str, Tree | None] = {}
+        self._texts: dict[Path, dict[str, str]] = {}
+        self._tops: dict[str, Path] = {}
+        self._found: dict[tuple[str, str], list[tuple[str, int]]] = {}
+
+    def tree(self, path: str) -> Tree | None:
+        """None if the file cannot be read."""
+        if path not in self._trees:
+            self._trees[path] = None
+            with contextlib.suppress(UnreadableError):
+                self._trees[path] = Tree(Document(path, read_bytes(path)))
+        return self._trees[path]
+
+    def folders_above(self, path: str) -> list[Path]:
+        """From the file's own to the top of its project. An import may start at any of them."""
+        above = list(Path(os.path.realpath(path)).parents)
+        if path not in self._tops:
+            tops = [_top_of(os.path.realpath(path)), *(f for f in self._given if f in above)]
+            self._tops[path] = max(tops, key=above.index)
+        return above[: above.index(self._tops[path]) + 1]
+
+    def files_matching(self, pattern: str, near: str) -> list[str]:
+        """The files of this one's project whose code may match, to spare parsing the others."""
+        return [path for path, code in self._project(near).items() if re.search(pattern, code)]
+
+    def _project(self, near: str) -> dict[str, str]:
+        top = self.folders_above(near)[-1]
+        if top not in self._texts:
+            texts = self._texts[top] = {}
+            for path in map(os.path.realpath, discover([str(top)])):
+                with contextlib.suppress(UnreadableError):
+                    texts[path] = read_bytes(path).decode("latin-1").replace("\\n", "\n")
+        return self._texts[top]
+
+    def _find(self, name: str, importer: str) -> list[tuple[str, int]]:
+        if (name, importer) not in self._found:
+            level, parts = len(name) - len(name.lstrip(".")), name.strip(".").split(".")
+            parts = [part for part in parts if part]
+            bases, found = self.folders_above(importer), []
+            if level:  # A package's own names come from its `__init__.py`.
+                level -= name.startswith("..") and self._is_padded(name, importer)
+                bases = list(Path(os.path.realpath(importer)).parents)[level - 1 : level]
+                found = [(str(base / "__init__.py"), 0) for base in bases]
+            elif parts[0] in (*FRAMEWORKS, "keras", *inert_packages()):
+                bases = [] if parts[0] in FRAMEWORKS else bases[:1]
+            found += [pair for base in bases for pair in _along(base, parts)]
+            self._found[name, importer] = [pair for pair in found if os.path.isfile(pair[0])]
+        return self._found[name, importer]
+
+    def _is_padded(self, name: str, importer: str) -> bool:
+        """A tree spells `from . import a` as `..a`, just as it does `from ..a import *`."""
+        tree = self.tree(os.path.realpath(importer))
+        return tree is not None and any(
+            isinstance(statement, cst.ImportFrom)
+            and imported.startswith("." * (len(statement.relative) + 1))
+            and f"{name}.".startswith(f"{imported.rstrip('.')}.")
+            for _, statement, imported in tree.imports
+        )
+
+    def files_of(self, name: str, importer: str) -> list[str]:
+        """The user's files that an import in `importer` may run."""
+        return list(dict.fromkeys(path for path, _ in self._find(name, importer)))
+
+    def files_like(self, name: str, importer: str) -> list[str]:
+        """As `files_of`; or else those that a change of `sys.path` could make it mean."""
+        top = name.partition(".")[0]
+        found = self.files_of(name, importer)
+        if found or not top or top in (*FRAMEWORKS, "keras", *inert_packages()):
+            return found
+        homes = {Path(path).parent for path in self._project(importer) if Path(path).stem == top}
+        return [path for home in sorted(homes) for path, _ in _along(home, [top])]
+
+    def imported(self, tree: Tree, name: str) -> list[str]:
+        """The files that this import of the tree's may run, directly or through one another."""
+        found = dict.fromkeys(self.files_like(name, tree.document.path))
+        pending = list(found)
+        while pending:
+            path = pending.pop()
+            inner = self.tree(path)
+            for _, _, each in inner.imports if inner else ():
+                new = [file for file in self.files_like(each, path) if file not in found]
+                found.update(dict.fromkeys(new))
+                pending += new
+        return list(found)
+
+    def importers(self, path: str) -> Iterator[str]:
+        """The files that may run this one as a part of themselves."""
+        whole = Path(os.path.realpath(path))
+        name = whole.parent.name if whole.stem == "__init__" else whole.stem
+        word = rf"\b{re.escape(name)}\b"
+        stored = word if name.isascii() else ""  # The files' encodings are not known yet.
+        statement = r"(?:\bimport\b|\bfrom\b|%\s*run\b)(?:[^\n(]|\\\r?\n|\([^)]*)*?"
+        for other in self.files_matching(f"{statement}{stored}|{_LOADERS}", path):
+            if other == str(whole):
+                continue
+            tree, code = self.tree(other), self._project(path)[other]
+            line = rf"(?m)^[ \t\"]*(?:import|from)\b.*{stored}" if tree is None else ""
+            if re.search(line or rf"%\s*run\b.*{stored}", code):
+                yield other
+            elif tree is not None:
+                names = [imported for _, _, imported in tree.imports]
+                is_above = Path(other).parent in whole.parents
+                if any(re.search(word, each) for each in names) or _loads(tree, word, is_above):
+                    yield other
+
+    def name_of(self, tree: Tree, node: cst.CSTNode) -> str:
+        """As `Tree.full_name`, but it also follows a name through the user's own modules."""
+        name = tree.full_name(node)
+        if name:
+            return self._followed(name, tree.document.path, 0)
+        root = dotted(node).partition(".")[0]
+        is_free = root and tree.starred and not tree.bindings(root, node)
+        return self._starred(tree, dotted(node), 0) if is_free else ""
+
+    def _followed(self, name: str, importer: str, hops: int) -> str:
+        found = self._find(name, importer)
+        if not found:
+            return name
+        path, count = max(found, key=lambda pair: pair[1])
+        inner = ".".join(name.lstrip(".").split(".")[count:])
+        return self._at_the_top(path, inner, hops) or name
+
+    def _at_the_top(self, path: str, name: str, hops: int) -> str:
+        """What a dotted name means at the top level of a module, if it is imported there."""
+        tree, (root, dot, rest) = self.tree(path), name.partition(".")
+        if tree is None or not root or hops > _LONGEST_CHAIN:
+            return ""
+        values = tree.bindings(root, tree.module)
+        if not values:
+            return self._starred(tree, name, hops + 1)
+        meanings = {v if isinstance(v, str) else tree.full_name(v) for v in values}
+        meaning = meanings.pop() if len(meanings) == 1 else ""
+        return meaning and self._followed(f"{meaning}{dot}{rest}", path, hops + 1)
+
+    def _starred(self, tree: Tree, name: str, hops: int) -> str:
+        path = tree.document.path
+        for home in reversed(tree.starred):
+            for file in self.files_of(home, path)[-1:]:
+                meaning = self._at_the_top(file, name, hops)
+                if meaning or self.binds(file, name.partition(".")[0]):
+                    return meaning
+        return ""
+
+    def binds(self, path: str, name: str) -> bool:
+        tree = self.tree(path)
+        return tree is not None and bool(tree.bindings(name, tree.module))
+
+    def starred(self, tree: Tree) -> dict[str, cst.CSTNode]:
+        """Each library, and each file of the user's, whose names a star brings, with that star."""
+        found: dict[str, cst.CSTNode] = {}
+        pending = [
+            (node, name, tree.document.path)
+            for node, _, name in tree.imports
+            if isinstance(node, cst.ImportStar)
+        ]
+        while pending:
+            star, name, importer = pending.pop()
+            for home in self.files_like(name, importer)[-1:] or [name]:
+                inner = self.tree(home) if os.path.isabs(home) and home not in found else None
+                found.setdefault(home, star)
+                pending += [(star, each, home) for each in (inner.starred if inner else ())]
+        return found
+
+
+def loading_calls(tree: Tree) -> list[cst.Call]:
+    """The calls that import or execute code which is named by a string."""
+    return [
+        call
+        for call in tree.calls
+        if call.args and re.fullmatch(_LOADERS, dotted(call.func).rpartition(".")[2])
+    ]
+
+
+def texts_in(tree: Tree, node: cst.CSTNode) -> list[str]:
+    """The strings in an expression, and in what is assigned to its names."""
+    names = tree.within(node, cst.Name)
+    parts = [node, *(v for name in names for v in tree.values(name) if not isinstance(v, str))]
+    plain = [text_of(s) for part in parts for s in tree.within(part, cst.SimpleString)]
+    formatted = [s.value for part in parts for s in tree.within(part, cst.FormattedStringText)]
+    return plain + formatted
+
+
+def _loads(tree: Tree, word: str, is_above: bool) -> bool:
+    """A name that is computed may be that of any file below."""
+    return any(
+        (is_above and not isinstance(call.args[0].value, cst.SimpleString))
+        or any(re.search(word, text) for text in texts_in(tree, call))
+        for call in loading_calls(tree)
+    )
