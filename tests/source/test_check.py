@@ -40,7 +40,7 @@ NAMES = {
         from tensorflow.contrib.slim import bow_encoder  #! TB102
         layers = flow.layers  #! TB101
         layers.dense(flow.matmul(a, b), 1)  #! TB101
-        layers.dense(a, 2), flow.compat.v1.Session(), flow.python.ops.array_ops.stack
+        layers.dense(a, 2), flow.compat.v1.Session(), flow.python.ops.array_ops.ones
         s.conv2d  #! TB101
         flow.estimator.BoostedTreesClassifier  #! TB102
         flow.scalar_summary  #! TB102
@@ -62,6 +62,83 @@ NAMES = {
         if tf.__version__ < "1":
             tf.mul
     """,
+    "guards of any length and kind": """
+        import contextlib, tensorflow as tf
+        try:
+            a = tf.add
+            b = tf.sub
+            c = tf.mul
+            from tensorflow.contrib import kafka
+        except:
+            kafka = None
+        kafka.KafkaDataset
+        if "kinesis" in dir(tf.nn):
+            def pile(parts):
+                return tf.contrib.kinesis
+        IS_OLD = tf.__version__ < "1"
+        if IS_OLD:
+            tf.contrib.ignite
+        with contextlib.suppress(AttributeError):
+            tf.contrib.igfs
+        hasattr(tf, "pack") and tf.contrib.hadoop
+        def either():
+            if hasattr(tf, "stack"):
+                return tf.stack
+            return tf.contrib.cloud
+        try:
+            stack = tf.stack
+        except Exception:
+            stack = tf.contrib.bigtable
+    """,
+    "what only looks like a guard": """
+        import tensorflow as tf
+        if hasattr(options, "resume") or options.VERSION:
+            tf.contrib.kafka  #! TB102
+        try:
+            tf.contrib.kinesis  #! TB102
+        except KeyboardInterrupt:
+            pass
+        try:
+            tf.contrib.hadoop  #! TB102
+        except ImportError:
+            raise SystemExit("It needs 1.x.")
+        try:
+            import an_internal_copy
+        except ImportError:
+            from tensorflow.contrib import cloud  #! TB102
+        try:
+            sess.run(tf.contrib.bigtable)  #! TB102
+        except Exception as error:
+            print(error)
+    """,
+    "1.15 lacks it too": """
+        import tensorflow as tf
+        tf.Session()  #! TB101
+        def unused():
+            return tf.mul  #! TB105
+        if flag:
+            tf.random.set_seed  #! TB105
+        if __name__ == "__main__":
+            tf.sub  #! TB102
+    """,
+    "compat and other packages": """
+        import tensorflow as tf
+        tf.Session  #! TB101
+        tf.compat.as_str, tf.compat.v2.summary.scalar, tf.compat.v1.compat.as_bytes
+        tf.compat.as_string  #! TB102
+        tf.compat.v2.placeholder  #! TB102
+        tf.compat.v1.estimator.Estimator  #! TB101
+        from tensorflow.core.framework.graph_pb2 import GraphDef
+        from tensorflow.tools.graph_transforms import TransformGraph  #! TB102
+        from tensorflow.python.framework import graph_util
+        graph_util.convert_variables_to_constants  #! TB104
+    """,
+    "star imports of libraries": """
+        from tensorflow.contrib.slim import *  #! TB101
+        from numpy import *
+        bow_encoder(1)  #! TB102
+        asscalar(array(float(1)))  #! TB104
+    """,
     "standalone keras": """
         from keras.layers.core import *  #! TB103
         from keras.utils import np_utils, to_categorial  #! TB102
@@ -75,7 +152,7 @@ NAMES = {
     "inner names": """
         import tensorflow as tf
         from tensorflow.python.ops import array_ops, control_flow_ops, variables
-        from tensorflow.python.ops.control_flow_ops import cond, while_loop
+        from tensorflow.python.ops.control_flow_ops import cond, group  #! TB104
         from tensorflow.contrib.seq2seq.python.ops.helper import Helper  #! TB101
         from tensorflow.contrib.seq2seq.python.ops.helper import Helpr  #! TB102
         from tensorflow.contrib.slim.nets import vgg  #! TB101
@@ -113,6 +190,51 @@ FAULTS = {
             model = tf.keras.Sequential()
             ensemble.append(model)
     """,
+    "once, or too seldom to matter": """
+        sess, init = tf.Session(), tf.global_variables_initializer()
+        def reset():
+            tf.reset_default_graph()
+        for epoch in range(100):
+            if epoch == 0:
+                sess.run(init)
+            sess.run(train)
+        for name, value in stored.items():
+            sess.run(tf.get_variable(name).assign(value))
+            load = tf.assign(variables[name], value)
+            sess.run(load)
+        for variable in tf.trainable_variables():
+            print(sess.run(tf.reduce_mean(variable)))
+        for epoch in range(100):
+            sess.run(rate.assign(0.9**epoch))
+            for step, batch in enumerate(batches):
+                sess.run(train)
+                if step % 1000 == 0:
+                    sess.run(tf.assign(is_training, False))
+        for index in range(10):
+            sess.run(tf.argmax(logits))
+        for size in sizes:
+            reset()
+            sess.run(tf.layers.dense(x, size))
+    """,
+    "seldom, but costly or many": """
+        sess, init = tf.Session(), tf.global_variables_initializer()
+        for step in range(1000):
+            sess.run(train)
+            if step % 100 == 0:
+                tf.train.Saver().save(sess, path)  #! TB203
+            for target, source in pairs:
+                sess.run(target.assign(source))  #! TB203
+        for step in range(1000):
+            sess.run(train)
+            if step % 100 == 0:
+                sess.run(init)  #! TB202
+    """,
+    "not for this file to run": """
+        def build():
+            h = tf.layers.batch_normalization(tf.placeholder(tf.float32), training=True)
+            train = optimizer.minimize(h)
+            return locals()
+    """,
     "retracing": """
         while True:
             model = tf.keras.Sequential()  #! TB208
@@ -142,7 +264,7 @@ FAULTS = {
     "never run": """
         import scipy.optimize
         w, sess = tf.Variable(1.0), tf.Session()
-        h = tf.layers.batch_normalization(w, training=True)  #! TB206
+        h = tf.layers.batch_normalization(w, training=is_training)  #! TB206
         w.assign(2.0)  #! TB205
         optimizer.minimize(h)  #! TB205
         forgotten = optimizer.minimize(h)  #! TB205
@@ -152,7 +274,7 @@ FAULTS = {
         lbfgs.minimize(sess)
     """,
     "run": """
-        h = tf.layers.batch_normalization(tf.placeholder(tf.float32), training=True)
+        h = tf.layers.batch_normalization(tf.placeholder(tf.float32), training=flag)
         with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
             train = optimizer.minimize(h)
     """,
@@ -341,6 +463,15 @@ def test_which_files_are_read(check, tmp_path):
     assert len(places(check("build", "env/a.py"))) == 2
     os.mkfifo("pipe.py")
     assert len(check("pipe.py", "absent.py")["errors"]) == 2
+
+
+def test_what_git_tracks_is_read_although_it_is_ignored(check, tmp_path):
+    write(tmp_path, "lib/net.py", HEAD + "tf.log")
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", "add", "."], check=True)
+    write(tmp_path, "lib/untracked.py", HEAD + "tf.log")
+    write(tmp_path, ".gitignore", "lib/\n")
+    assert places(check()) == [("lib/net.py", 2, "TB101")]
 
 
 def test_neither_command_imports_tensorflow_or_runs_the_code(tmp_path):

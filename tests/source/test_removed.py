@@ -18,7 +18,7 @@ np.fromstring("1 2", sep=" "), ElementTree.tostring(root), Image.BICUBIC
 """
 
 
-def test_removed_names_are_reported_and_block_nothing(tmp_path, capsys):
+def test_removed_names_are_reported_and_only_those_that_stay_gone_block(tmp_path, capsys):
     (tmp_path / "train.py").write_text(SCRIPT)
     main(["check", "--format", "json", str(tmp_path)])
     report = json.loads(capsys.readouterr().out)
@@ -27,7 +27,8 @@ def test_removed_names_are_reported_and_block_nothing(tmp_path, capsys):
     assert "SimpleImputer" in found[1]["message"]
     assert "brings it back" not in found[1]["message"]
     assert "brings it back" in found[2]["message"]
-    assert not report["summary"]["blocked"]
+    assert [finding["line"] for finding in found if finding["blocks"]] == [4]
+    assert report["summary"]["needs"] == ["numpy<2.3"]
 
 
 def test_migrate_renames_only_what_stayed_in_its_module(tmp_path):

@@ -26,7 +26,7 @@ def _ancestors(tree: Tree, node: cst.CSTNode) -> Iterator[tuple[Any, Any]]:
 
 
 def is_guarded(tree: Tree, node: cst.CSTNode, fails: Callable[[cst.CSTNode], bool]) -> bool:
-    """`fails` says whether a block holds a name that is missing."""
+    """`fails` says whether the body of a `try` may fail, so that its handler runs."""
     return any(_shields(tree, outer, child, fails) for outer, child in _ancestors(tree, node))
 
 

@@ -217,7 +217,8 @@ class Modules:
 
     def _below(self, root: str, name: str) -> tuple[list[str], str] | None:
         if (root, name) not in self._found:
-            base, files, words, used = root, [], name.split("."), 0
+            files: list[str] = []
+            base, words, used = root, name.split("."), 0
             for count, word in enumerate(itertools.takewhile(str.isidentifier, words), start=1):
                 base = os.path.join(base, word)
                 candidates = (os.path.join(base, "__init__.py"), f"{base}.py")

@@ -81,7 +81,7 @@ def _verdict(survey: Survey, scripts: Sequence[Script], needs: Sequence[str]) ->
     elif any(script.for_1x for script in scripts):
         yield f"Nothing {'else ' if survey.errors else ''}was found that stops `tfbridge run`."
     if needs:
-        yield f"On the newest Python and NumPy it needs: {pip_install(*needs)}"
+        yield f"For some names it needs these, if they are not installed: {pip_install(*needs)}"
     dead = {f for script in scripts for f in script.reached if f.code == "TB105"}
     if dead:
         yield (

@@ -56,12 +56,13 @@ class Survey:
         # The modules that a script imports count even if they are outside the paths.
         files = [self._file(path) for path in given if not entries or path in self._files]
         others = [self._files[path] for path in sorted(set(self._files) - set(given))]
+        named = set(paths)
         blockers = {finding for script in self.scripts for finding in script.blockers}
         self.findings = [
             found.finding._replace(blocks=found.finding in blockers)
             for file in (*files, *others)
             for found in file.found
-            if entries or found.finding.location.path in paths or found.finding in blockers
+            if entries or found.finding.location.path in named or found.finding in blockers
         ]
         files += others if entries else []
         self.errors = [file.error for file in files if file.error]

@@ -85,6 +85,8 @@ def _updates_never_run(tree: Tree, is_imported: bool) -> Iterator[Diagnostic]:
             is_private = type(tree.scope[call]) is cst.FunctionDef or (
                 tree.scope[call] is tree.module and not is_imported and _runs_something(tree)
             )
+            # A script that samples from a checkpoint often builds the whole training graph again.
+            is_private &= not tree.mentions("locals|globals|restore")
             is_dropped = is_private and isinstance(target, cst.Name) and not tree.uses(target.value)
         else:
             is_dropped = isinstance(holder, cst.Expr)
@@ -117,10 +119,9 @@ def _statistics_never_updated(tree: Tree) -> Iterator[Diagnostic]:
         if name.startswith("keras.") and name.endswith(".BatchNormalization"):
             trains, updates = True, "model.get_updates_for(inputs)"
         elif name.startswith("contrib."):
-            trains = bool(_BATCH_NORM.fullmatch(name)) and not _is_false(call, "is_training")
+            trains = bool(_BATCH_NORM.fullmatch(name)) and _is_switched(tree, call, "is_training")
         else:
-            has_flag = argument(call, "training") is not None and not _is_false(call, "training")
-            trains = has_flag and bool(_BATCH_NORM.fullmatch(name))
+            trains = bool(_BATCH_NORM.fullmatch(name)) and _is_switched(tree, call, "training")
         if trains:
             yield Diagnostic(
                 call,
@@ -131,8 +132,21 @@ def _statistics_never_updated(tree: Tree) -> Iterator[Diagnostic]:
             return
 
 
-def _is_false(call: cst.Call, keyword: str) -> bool:
-    return dotted(argument(call, keyword)) == "False"
+def _is_switched(tree: Tree, call: cst.Call, keyword: str) -> bool:
+    """Whether it both trains and evaluates. One that always trains never reads its statistics."""
+    flag = argument(call, keyword)
+    if flag is None or dotted(flag) == "False":
+        return False
+    value = tree.value(flag)
+    if dotted(flag) == "True" or dotted(value) == "True":
+        names = {keyword}
+    elif isinstance(value, cst.Param) and dotted(value.default) == "True":
+        names = {value.name.value}
+    else:
+        return True
+    given = (arg for arg in tree.all(cst.Arg) if dotted(arg.keyword) in names)
+    others = (arg for arg in given if not isinstance(tree.value(arg.value), cst.Param))
+    return any(dotted(tree.value(arg.value)) != "True" for arg in others)
 
 
 def _evaluation_that_trains(tree: Tree) -> Iterator[Diagnostic]:

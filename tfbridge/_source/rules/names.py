@@ -15,7 +15,7 @@ from tfbridge._source.findings import Diagnostic, Stops
 from tfbridge._source.tree import Tree
 from tfbridge._v1 import inventory
 from tfbridge._v1.availability import KERAS, Availability, Kind, availability, path_of
-from tfbridge._v1.catalog import homes, why_missing
+from tfbridge._v1.catalog import homes, is_supplied, why_missing
 from tfbridge._v1.dialect import is_shadowed
 from tfbridge._v1.name_table import PACKAGES
 
@@ -62,14 +62,14 @@ def _named(tree: Tree) -> list[tuple[cst.CSTNode, str, Availability]]:
 
 
 @idioms.remembered
-def _missing(tree: Tree) -> list[cst.CSTNode]:
-    return [node for node, _, found in _named(tree) if found.kind is Kind.MISSING]
+def _may_fail(tree: Tree, block: cst.CSTNode) -> bool:
+    """One that has no name of TensorFlow tries something else, such as another package."""
+    kinds = {found.kind for node, _, found in _named(tree) if tree.holds(block, node)}
+    return not kinds or Kind.MISSING in kinds
 
 
 def _is_guarded(tree: Tree, node: cst.CSTNode) -> bool:
-    return guards.is_guarded(
-        tree, node, lambda block: any(tree.holds(block, other) for other in _missing(tree))
-    )
+    return guards.is_guarded(tree, node, lambda block: _may_fail(tree, block))
 
 
 def _fails_at_its_binding(tree: Tree, node: cst.CSTNode) -> bool:
@@ -143,7 +143,7 @@ def _supplied(node: cst.CSTNode, kind: Kind, path: str) -> tuple[str, Diagnostic
             f"tf.{path} is gone from TensorFlow 2, and tfbridge supplies it. Use `tfbridge run`, "
             "or `import tfbridge.v1 as tf`."
         )
-        return path, Diagnostic(node, "TB101", message, Stops.WITHOUT_V1)
+        return path, Diagnostic(node, "TB101", message, Stops.WITHOUT_V1, _package_for(path))
     # What is known of `python.keras` is of tf-keras, and not of TensorFlow's stale copy.
     is_judged = inventory.is_private(path) and not path.startswith("python.keras")
     moved = next(filter(_has_left_its_place, _prefixes(path)), None) if is_judged else None
@@ -153,3 +153,10 @@ def _supplied(node: cst.CSTNode, kind: Kind, path: str) -> tuple[str, Diagnostic
     other = f"write `tf.compat.v1.{public}`" if public else "import it from `tfbridge.v1`"
     message = f"tf.{path} has been removed. `tfbridge run` brings it back; otherwise {other}."
     return path, Diagnostic(node, "TB104", message, Stops.WITHOUT_V1)
+
+
+def _package_for(path: str) -> str:
+    """What tfbridge takes this name from, if the legacy extra does not install it."""
+    if path.startswith("contrib.distributions.") and is_supplied(path):
+        return "tensorflow-probability"
+    return "tensorboard" if path.startswith("contrib.tensorboard.") else ""

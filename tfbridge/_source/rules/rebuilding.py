@@ -21,6 +21,10 @@ _NOT_OPS = re.compile(
     r"get_(?!variable$).*|.*_(variables|scope|collections?|graph|seed|initializer|regularizer)"
     r"|device|control_dependencies|function|as_dtype|is_tensor|executing_eagerly|make_.*|load_.*"
 )
+# One of these adds ops for every variable, or new weights, so that even a rare one counts.
+_COSTLY = re.compile(r"train\.Saver|Variable|gradients|(contrib\.)?(layers|slim)\..*")
+_PARTS_OF_A_MODEL = re.compile(r"(\w+_)?(variables|weights)|get_collection|layers")
+_FEW_ROUNDS = 50
 _MODELS = re.compile(r"keras\.(models\.)?(Sequential|Model|load_model|clone_model)")
 
 
@@ -30,7 +34,10 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
         loops = tree.loops_around(node)
         if not loops or _starts_afresh(tree, loops[0]):
             continue
-        is_call, is_step = isinstance(node, cst.Call), _is_one_step(tree, loops[0])
+        is_call = isinstance(node, cst.Call)
+        is_step = _is_one_step(tree, loops[0]) and all(
+            _is_periodic(tree, test) for test in _conditions(tree, node, loops[0])
+        )
         if is_step and (idioms.compiles(tree, node) or _calls_a_compiler(tree, node)):
             yield Diagnostic(
                 node,
@@ -59,7 +66,7 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
                 "A model is made each time round the loop. Make it once, before the loop; data "
                 "that it owns can go in a `loop.variable`.",
             )
-        elif is_call and _runs(tree, loops[0]) and _builds_ops(tree, node):
+        elif is_call and _builds_ops(tree, node) and _adds_up(tree, node, loops):
             first_ops.setdefault(tree.statement(node), node)
     yield from map(_growth, first_ops.values())
 
@@ -74,7 +81,69 @@ def _growth(call: cst.Call) -> Diagnostic:
 
 @remembered
 def _starts_afresh(tree: Tree, loop: cst.For | cst.While) -> bool:
-    return any(tree.tf_name(call) in _FRESH_GRAPH for call in tree.within(loop.body))
+    calls = tree.within(loop.body)
+    helpers = {tree.value(call.func) for call in calls}
+    inner = [c for h in helpers if isinstance(h, cst.FunctionDef) for c in tree.within(h)]
+    return any(tree.tf_name(call) in _FRESH_GRAPH for call in (*calls, *inner))
+
+
+def _conditions(tree: Tree, node: cst.CSTNode, loop: cst.For | cst.While) -> list[cst.CSTNode]:
+    """The tests that decide whether a round of the loop comes to this node."""
+    branches = (outer for outer in tree.around(node) if isinstance(outer, (cst.If, cst.IfExp)))
+    return [b.test for b in branches if tree.holds(loop, b) and not tree.holds(b.test, node)]
+
+
+def _is_periodic(tree: Tree, test: cst.CSTNode) -> bool:
+    """Any other test, such as `epoch == 0` or `model is None`, may hold only once."""
+    operations = tree.within(test, cst.BinaryOperation)
+    return any(isinstance(operation.operator, cst.Modulo) for operation in operations)
+
+
+def _adds_up(tree: Tree, call: cst.Call, loops: list[cst.For | cst.While]) -> bool:
+    """Whether the graph grows enough to matter: by a few ops at every step, or by many."""
+    index = next((n for n, loop in enumerate(loops) if _has_steps(tree, loop)), None)
+    if index is None or _starts_afresh(tree, loops[index]):
+        return False
+    if index:  # An inner loop, such as one that copies weights, makes many at a time.
+        return True
+    loop = loops[0]
+    inner = [*tree.within(loop.body, cst.For), *tree.within(loop.body, cst.While)]
+    holds_steps = any(_has_steps(tree, nested) for nested in inner)
+    if _COSTLY.fullmatch(tree.tf_name(call)) or idioms.is_update(tree, call):
+        return _is_one_step(tree, loop) or not holds_steps
+    is_short = _is_short(tree, loop) and not loops[1:]
+    return not (holds_steps or is_short or _conditions(tree, call, loop))
+
+
+@remembered
+def _has_steps(tree: Tree, loop: cst.For | cst.While) -> bool:
+    """Not if it goes over a model's parts, or only loads values into them."""
+    if isinstance(loop, cst.For):
+        source = tree.value(loop.iter)
+        sources = [loop.iter, *([source] if isinstance(source, cst.BaseExpression) else [])]
+        members = [node.attr.value for each in sources for node in tree.within(each, cst.Attribute)]
+        if any(map(_PARTS_OF_A_MODEL.fullmatch, members)):
+            return False
+    runs = (call for call in tree.within(loop.body) if idioms.is_run(tree, call))
+    return any(not idioms.initializes(tree, run) and not _only_assigns(tree, run) for run in runs)
+
+
+def _only_assigns(tree: Tree, run: cst.Call) -> bool:
+    """An update such as `tf.assign(w, w - 0.1 * gradient)` that is built outside is a step."""
+    made = idioms.makers(tree, idioms.fetched(tree, run))
+    return bool(made) and all(
+        (method(call) or tree.tf_name(call)) in ("assign", "variables_initializer")
+        and tree.loops_around(call)[:1] == tree.loops_around(run)[:1]
+        for call in made
+    )
+
+
+def _is_short(tree: Tree, loop: cst.For | cst.While) -> bool:
+    source = tree.value(loop.iter) if isinstance(loop, cst.For) else None
+    if isinstance(source, cst.Call) and dotted(source.func) == "range" and len(source.args) == 1:
+        count = tree.value(source.args[0].value)
+        return isinstance(count, cst.Integer) and count.evaluated_value <= _FEW_ROUNDS
+    return isinstance(source, (cst.List, cst.Tuple)) and bool(source.elements)
 
 
 @remembered

@@ -47,6 +47,8 @@ _BUILT_INS_OF_PYTHON_2 = {
     "reduce": "functools.reduce",
     "reload": "importlib.reload",
 }
+# It is plain Python, so unlike the other libraries its old releases still install and run.
+_OLD_NETWORKX = "networkx<2.4"
 # A method is in GONE under its package and class.
 _METHOD = re.compile(r"(\w+)\.(ndarray|[A-Z]\w+)\.(\w+)")
 
@@ -86,7 +88,7 @@ def _names(tree: Tree) -> Iterator[Diagnostic]:
         reasons = (_why_gone(".".join(words[:count])) for count in range(1, len(words) + 1))
         reason = next(filter(None, reasons), "")
         if reason:
-            yield Diagnostic(alias, "TB104", reason, Stops.ALWAYS)
+            yield _gone(alias, name, reason)
         elif words[0] in PACKAGES:
             package = PACKAGES[words[0]]
             message = f"{words[0]} no longer comes with Python or TensorFlow. Install `{package}`."
@@ -95,7 +97,15 @@ def _names(tree: Tree) -> Iterator[Diagnostic]:
     for node, name in (*used, *tree.maybe_starred()):
         is_sure = isinstance(node, cst.Attribute) or name in GONE
         if is_sure and node not in tree.targets and _why_gone(name):
-            yield Diagnostic(node, "TB104", _why_gone(name), Stops.ALWAYS)
+            yield _gone(node, name, _why_gone(name))
+
+
+def _gone(node: cst.CSTNode, name: str, reason: str) -> Diagnostic:
+    if name.startswith("networkx."):
+        return Diagnostic(
+            node, "TB104", f"{reason} Or install {_OLD_NETWORKX}.", needs=_OLD_NETWORKX
+        )
+    return Diagnostic(node, "TB104", reason, Stops.ALWAYS)
 
 
 def _methods(tree: Tree) -> Iterator[Diagnostic]:
@@ -104,7 +114,7 @@ def _methods(tree: Tree) -> Iterator[Diagnostic]:
     for node in tree.all(cst.Attribute):
         for (package, member), name in members.items():
             if node.attr.value == member and _is_made_by(tree, node.value, package):
-                yield Diagnostic(node, "TB104", _why_gone(name), Stops.ALWAYS)
+                yield _gone(node, name, _why_gone(name))
     for call in tree.calls:
         if method(call) == "tostring" and not call.args and not tree.full_name(receiver(call)):
             message = (
