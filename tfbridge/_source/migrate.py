@@ -23,9 +23,9 @@ from tfbridge._source.findings import (
 from tfbridge._source.project import Project
 from tfbridge._source.rewrites import sessions
 from tfbridge._source.rewrites.imports import Imports
-from tfbridge._source.rewrites.modules import Modules
 from tfbridge._source.rewrites.old_calls import OldCalls
 from tfbridge._source.rewrites.renames import renames
+from tfbridge._source.rewrites.surroundings import Surroundings
 from tfbridge._source.rules import version_differences
 from tfbridge._source.tree import Tree, parse
 from tfbridge._v1.dialect import Dialect
@@ -74,7 +74,7 @@ def migrate(paths: Sequence[str], write: bool) -> int:
 
 class _Planner:
     def __init__(self, paths: Sequence[str], files: Sequence[str]) -> None:
-        self._project, self._modules = Project(files), Modules(paths)
+        self._project, self._surroundings = Project(files), Surroundings(paths)
         self._given = set(map(os.path.realpath, files))
         self._outside: dict[str, bool] = {}
 
@@ -87,12 +87,12 @@ class _Planner:
 
     def _plan(self, analysis: Analysis, left: list[Diagnostic] | None) -> _Plan:
         """Without `left`, it only finds out whether the file needs `run`."""
-        tree, modules, is_given = analysis.tree, self._modules, left is not None
-        imports, removed = Imports(tree, modules), analysis.removed
+        tree, surroundings, is_given = analysis.tree, self._surroundings, left is not None
+        imports, removed = Imports(tree, surroundings), analysis.removed
         left, undecided = left or [], []
         if analysis.for_1x:
-            removed = list(renames(tree, modules, removed))
-            calls, named = OldCalls(tree, modules), {each.diagnostic.node for each in removed}
+            removed = list(renames(tree, surroundings, removed))
+            calls, named = OldCalls(tree, surroundings), {each.diagnostic.node for each in removed}
             for diagnostic in calls.diagnostics:
                 if named.isdisjoint([diagnostic.node, *getattr(diagnostic.node, "args", ())]):
                     left.append(diagnostic)
@@ -106,12 +106,14 @@ class _Planner:
         edits = {found.edit for found in removed if found.edit}
         edits.update(version_differences.rate_edits(tree))
         left += [found.diagnostic for found in removed if not found.edit]
-        left += [diagnostic for diagnostic in analysis.names if diagnostic.code == "TB102"]
+        is_mended = analysis.for_1x and not analysis.is_converted  # By the new imports.
+        lasting = ("TB102", "TB105") if is_mended else ("TB102", "TB104", "TB105", "TB106")
+        left += [diagnostic for diagnostic in analysis.names if diagnostic.code in lasting]
         left += analysis.faults
         if analysis.is_converted:
             left += imports.kept_in_converted_file()
         elif analysis.for_1x:
-            session_edits, sessions_left = sessions.rewrite(tree, modules)
+            session_edits, sessions_left = sessions.rewrite(tree, surroundings)
             edits.update(imports.edits(), session_edits)
             left += [*analysis.doubts, *sessions_left]
             left += imports.diagnostics(analysis.dialect is Dialect.TF1)
@@ -122,14 +124,14 @@ class _Planner:
         """`run` gives one namespace to a whole program, and `migrate` changes file by file."""
         tree, told = analysis.tree, {os.path.realpath(analysis.tree.document.path)}
         for node, _, name in tree.imports:
-            for path in self._modules.imported(tree, name):
+            for path in self._surroundings.imported(tree, name):
                 message = "" if path in told else self._about_imported(analysis, path)
                 told.add(path)
                 if message:
                     yield Diagnostic(node, LEFT, f"This imports {_shown(path)}, {message}")
 
     def _about_imported(self, analysis: Analysis, path: str) -> str:
-        tree, dialect = self._modules.tree(path), self._project.dialect(path)
+        tree, dialect = self._surroundings.tree(path), self._project.dialect(path)
         if tree is None:
             return "" if path in self._given else "which cannot be read and was not migrated."
         if analysis.dialect is Dialect.TF2 and dialect is Dialect.TF1 and analysis.uses_tensorflow:
@@ -137,7 +139,7 @@ class _Planner:
                 "which turns on 1.15's behaviour, while this file is for TensorFlow 2 and keeps "
                 "its imports. `tfbridge run` gives both 1.15's namespace; plain `python` does not."
             )
-        if analysis.for_1x and dialect is Dialect.TF2 and Imports(tree, self._modules).moved():
+        if analysis.for_1x and dialect is Dialect.TF2 and Imports(tree, self._surroundings).moved():
             return (
                 "which is for TensorFlow 2 and keeps its imports. `tfbridge run` gives it 1.15's "
                 "namespace. If it needs that, write `import tfbridge.v1 as tf` there."

@@ -9,7 +9,7 @@ from typing import Iterator
 import libcst as cst
 
 from tfbridge._source.findings import LEFT, Diagnostic, Edit
-from tfbridge._source.rewrites.modules import Modules, loading_calls, texts_in
+from tfbridge._source.rewrites.surroundings import Surroundings, loading_calls, texts_in
 from tfbridge._source.tree import Tree, dotted
 from tfbridge._v1.availability import path_of
 from tfbridge._v1.dialect import is_shadowed
@@ -27,13 +27,13 @@ def _new_home(module: str) -> str:
 
 
 class Imports:
-    def __init__(self, tree: Tree, modules: Modules) -> None:
-        self._tree, self._modules = tree, modules
+    def __init__(self, tree: Tree, surroundings: Surroundings) -> None:
+        self._tree, self._surroundings = tree, surroundings
         # For `keras` and `tensorflow`: the folder in which a module of the user's has that name.
         self._shadows = {
             top: folder
             for top in ("keras", "tensorflow")
-            for folder in reversed(modules.folders_above(tree.document.path))
+            for folder in reversed(surroundings.folders_above(tree.document.path))
             if is_shadowed(top, str(folder / "script.py"))
         }
 
@@ -85,7 +85,7 @@ class Imports:
 
     def _of_doubtful_packages(self) -> Iterator[Diagnostic]:
         tree, has_namespace = self._tree, False
-        own = self._modules.folders_above(tree.document.path)[0]
+        own = self._surroundings.folders_above(tree.document.path)[0]
         for node, _, name in sorted(tree.imports, key=lambda each: tree.order[each[1]]):
             top = name.partition(".")[0]
             has_namespace |= bool(self._home(name)) or name.startswith("tfbridge.v1")

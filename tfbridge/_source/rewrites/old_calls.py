@@ -12,8 +12,8 @@ from typing import Any, Callable, NamedTuple, Optional
 import libcst as cst
 
 from tfbridge._source.findings import LEFT, Diagnostic
-from tfbridge._source.rewrites.modules import Modules
 from tfbridge._source.rewrites.program import is_callee, last_word
+from tfbridge._source.rewrites.surroundings import Surroundings
 from tfbridge._source.tree import Tree, argument, dotted, method
 
 # Whether a call needs `run`; None if that depends on the data.
@@ -239,21 +239,23 @@ _BY_NAME = {name: [restored for n, restored in FUNCTIONS if n == name] for name,
 
 
 class OldCalls:
-    def __init__(self, tree: Tree, modules: Modules) -> None:
-        self._tree, self._modules = tree, modules
+    def __init__(self, tree: Tree, surroundings: Surroundings) -> None:
+        self._tree, self._surroundings = tree, surroundings
         self.diagnostics: list[Diagnostic] = []
         # Each function whose use may need `run`, and what it then takes.
         self.undecided: list[tuple[cst.CSTNode, str, str]] = []
-        stars = [home for home in modules.starred(tree) if home.replace(".", "").isidentifier()]
+        stars = [
+            home for home in surroundings.starred(tree) if home.replace(".", "").isidentifier()
+        ]
         for node in sorted(tree.all(cst.Name, cst.Attribute), key=tree.order.__getitem__):
             if node in tree.targets:
                 continue
-            name = modules.name_of(tree, node)
+            name = surroundings.name_of(tree, node)
             is_free = stars and not name and not tree.bindings(dotted(node).split(".")[0], node)
             for each in [f"{home}.{dotted(node)}" for home in stars] if is_free else [name]:
                 self._judge(node, each)
             # One that is reached from the user's own module may be a table that is kept there.
-            is_librarys = name and not modules.files_of(name, tree.document.path)
+            is_librarys = name and not surroundings.files_of(name, tree.document.path)
             if isinstance(node, cst.Attribute) and node.attr.value in MEMBERS and not is_librarys:
                 self._judge_member(node)
 
@@ -278,7 +280,9 @@ class OldCalls:
         used = "matplotlib|pylab" if library == "matplotlib" else library
         pattern = rf"\b(import|from)\b.*\b({used})\b"
         is_here = re.search(pattern, tree.document.code)
-        if is_own or not (is_here or self._modules.files_matching(pattern, tree.document.path)):
+        if is_own or not (
+            is_here or self._surroundings.files_matching(pattern, tree.document.path)
+        ):
             return
         message = (
             f"If this is {library}'s `{word}`, it works like this only under `tfbridge run`. "

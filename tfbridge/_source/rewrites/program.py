@@ -14,7 +14,7 @@ from typing import Any, Iterable, Iterator, Tuple
 import libcst as cst
 import numpy as np
 
-from tfbridge._source.rewrites.modules import FRAMEWORKS, Modules, inert_packages
+from tfbridge._source.rewrites.surroundings import FRAMEWORKS, Surroundings, inert_packages
 from tfbridge._source.tree import Tree, dotted, method, text_of
 
 Place = Tuple[Tree, Any]
@@ -76,11 +76,13 @@ def is_callee(tree: Tree, node: cst.CSTNode) -> bool:
 
 
 class Program:
-    def __init__(self, script: Tree, modules: Modules) -> None:
-        self.script, self._modules = script, modules
+    def __init__(self, script: Tree, surroundings: Surroundings) -> None:
+        self.script, self._surroundings = script, surroundings
         own = os.path.realpath(script.document.path)
-        paths = {path for _, _, name in script.imports for path in modules.imported(script, name)}
-        read = {path: modules.tree(path) for path in sorted(paths - {own})}
+        paths = {
+            path for _, _, name in script.imports for path in surroundings.imported(script, name)
+        }
+        read = {path: surroundings.tree(path) for path in sorted(paths - {own})}
         self.unread = [path for path, tree in read.items() if tree is None]
         self.trees = [script, *filter(None, read.values())]
         self.definitions: dict[str, list[Place]] = defaultdict(list)
@@ -96,7 +98,7 @@ class Program:
         """The full name of an expression, or of what a call calls; else empty."""
         node = node.func if isinstance(node, cst.Call) else node
         if node not in self._names:
-            self._names[node] = self._modules.name_of(tree, node)
+            self._names[node] = self._surroundings.name_of(tree, node)
         return self._names[node]
 
     def tf_name(self, tree: Tree, node: cst.CSTNode) -> str:
@@ -105,7 +107,7 @@ class Program:
     def is_inert(self, tree: Tree, node: cst.CSTNode) -> bool:
         """Whether it belongs to a library that has nothing to do with TensorFlow."""
         name = self.name(tree, node)
-        is_own = name and self._modules.files_of(name, tree.document.path)
+        is_own = name and self._surroundings.files_of(name, tree.document.path)
         return not is_own and name.partition(".")[0] in inert_packages()
 
     def is_builtin(self, tree: Tree, node: cst.CSTNode) -> bool:
@@ -142,11 +144,20 @@ class Program:
                 top = name.lstrip(".").partition(".")[0]
                 is_library = top in inert_packages() or top in (*FRAMEWORKS, "keras")
                 is_known = is_library and not name.startswith(".")
-                if not is_known and not self._modules.files_of(name, tree.document.path):
+                if not is_known and not self._surroundings.files_of(name, tree.document.path):
                     yield f"the code of `{top}` has not been read"
+        aliases = {
+            dotted(alias.asname.name) if getattr(alias, "asname", None) else name.rpartition(".")[2]
+            for tree in self.trees
+            for alias, _, name in tree.imports
+            if name.startswith(FRAMEWORKS)
+        }
         for tree, node in self.all(cst.Name, cst.Attribute):
             name = last_word(node) if self.is_builtin(tree, node) else self.name(tree, node)
             holder = tree.parent[node]
+            is_lost = (
+                not name and tree.starred and dotted(node) in aliases and not tree.values(node)
+            )
             is_whole = name in ("tensorflow", "tensorflow.compat.v1", "tfbridge.v1")
             is_handed_on = is_whole and not isinstance(holder, (cst.Attribute, cst.Assign))
             is_looked_into = (
@@ -158,7 +169,9 @@ class Program:
                     and tree.parent[holder].args[0] is holder
                 )
             )
-            if node not in tree.targets and (_OPAQUE.match(name) or is_handed_on or is_looked_into):
+            if node not in tree.targets and (
+                _OPAQUE.match(name) or is_lost or is_handed_on or is_looked_into
+            ):
                 yield f"{self.where((tree, node))} may reach code that it does not name"
 
     def callers(self, node: cst.CSTNode) -> list[cst.CSTNode] | None:
@@ -251,7 +264,9 @@ class Program:
                 is_plain = self._is_plain_call(tree, node)
             elif isinstance(node, (cst.Import, cst.ImportFrom)):
                 names = [name for _, statement, name in tree.imports if statement is node]
-                is_plain = not any(self._modules.files_of(n, tree.document.path) for n in names)
+                is_plain = not any(
+                    self._surroundings.files_of(n, tree.document.path) for n in names
+                )
             else:  # One that is handed on, as to `map`, may be called there.
                 path = self.tf_name(tree, node)
                 is_plain = not (isinstance(tree.parent[node], cst.Arg) and "random" in path)

@@ -10,7 +10,7 @@ from typing import Iterator, Sequence
 import libcst as cst
 
 from tfbridge._source.findings import Diagnostic, Edit
-from tfbridge._source.rewrites.modules import Modules
+from tfbridge._source.rewrites.surroundings import Surroundings
 from tfbridge._source.rules.removed import Removed
 from tfbridge._source.tree import Tree, dotted, text_of
 from tfbridge._v1.library_names import MOVED, MOVED_MODULES, REWRITTEN
@@ -27,12 +27,12 @@ _SUCCESSORS = {
 HIDDEN_BY_NUMPY = ("abs", "bool", "max", "min", "pow", "round")
 
 
-def renames(tree: Tree, modules: Modules, found: Sequence[Removed]) -> Iterator[Removed]:
+def renames(tree: Tree, surroundings: Surroundings, found: Sequence[Removed]) -> Iterator[Removed]:
     """`found` and the names that it lacks, each with its edit only if that is safe."""
     covered = {removed.diagnostic.node for removed in found}
-    more = [each for each in _indirect(tree, modules) if each.diagnostic.node not in covered]
+    more = [each for each in _indirect(tree, surroundings) if each.diagnostic.node not in covered]
     for diagnostic, edit in (*found, *more):
-        doubt = edit and next(_doubts(tree, modules, diagnostic.node, edit), "")
+        doubt = edit and next(_doubts(tree, surroundings, diagnostic.node, edit), "")
         if doubt:
             message = f"{diagnostic.message} It stays, because {doubt}."
             yield Removed(diagnostic._replace(message=message), None)
@@ -40,20 +40,20 @@ def renames(tree: Tree, modules: Modules, found: Sequence[Removed]) -> Iterator[
             yield Removed(diagnostic, edit)
 
 
-def _doubts(tree: Tree, modules: Modules, node: cst.CSTNode, edit: Edit) -> Iterator[str]:
+def _doubts(tree: Tree, surroundings: Surroundings, node: cst.CSTNode, edit: Edit) -> Iterator[str]:
     if not isinstance(node, cst.Attribute):
         return
-    name = modules.name_of(tree, node)
+    name = surroundings.name_of(tree, node)
     assignment = rf"\.{node.attr.value}\s*(,[^\n=()]*)?=(?!=)"
-    for path in {tree.document.path, *modules.files_matching(assignment, tree.document.path)}:
-        other = tree if path == tree.document.path else modules.tree(path)
+    for path in {tree.document.path, *surroundings.files_matching(assignment, tree.document.path)}:
+        other = tree if path == tree.document.path else surroundings.tree(path)
         targets = [n for n in other.targets if isinstance(n, cst.Attribute)] if other else []
-        if other and any(modules.name_of(other, target) == name for target in targets):
+        if other and any(surroundings.name_of(other, target) == name for target in targets):
             yield f"{os.path.basename(path)} assigns to it"
     if edit.start == tree.span(node)[0] and hasattr(builtins, edit.text):
-        for home in modules.starred(tree):
+        for home in surroundings.starred(tree):
             if home in ("numpy", "pylab") or (
-                os.path.isabs(home) and modules.binds(home, edit.text)
+                os.path.isabs(home) and surroundings.binds(home, edit.text)
             ):
                 yield f"`import *` may hide `{edit.text}`"
 
@@ -66,21 +66,21 @@ def _removed(node: cst.CSTNode, name: str, edit: Edit | None = None) -> Removed:
     return Removed(Diagnostic(node, "TB104", message), edit)
 
 
-def _indirect(tree: Tree, modules: Modules) -> Iterator[Removed]:
+def _indirect(tree: Tree, surroundings: Surroundings) -> Iterator[Removed]:
     for node in tree.all(cst.Attribute):
-        name = modules.name_of(tree, node)
+        name = surroundings.name_of(tree, node)
         if name in _SUCCESSORS and name != tree.full_name(node) and node not in tree.targets:
             yield _removed(node, name, _edit(tree, node, name))
     for call in tree.calls:
         if dotted(call.func) == "getattr" and len(call.args) == 2:
-            name = f"{modules.name_of(tree, call.args[0].value)}.{text_of(call.args[1].value)}"
+            name = f"{surroundings.name_of(tree, call.args[0].value)}.{text_of(call.args[1].value)}"
             if name in _SUCCESSORS:
                 yield _removed(call, name)
-    stars = modules.starred(tree)
+    stars = surroundings.starred(tree)
     for node in tree.all(cst.Name) if stars else ():
         word = node.value
         is_own = tree.values(node) or any(
-            os.path.isabs(h) and modules.binds(h, word) for h in stars
+            os.path.isabs(h) and surroundings.binds(h, word) for h in stars
         )
         if is_own or node in tree.targets:
             continue

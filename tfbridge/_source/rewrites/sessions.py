@@ -16,8 +16,8 @@ import libcst as cst
 from tfbridge._source import idioms
 from tfbridge._source.findings import LEFT, Diagnostic, Edit
 from tfbridge._source.rewrites.initializers import USES_A_SESSION, Start
-from tfbridge._source.rewrites.modules import Modules
 from tfbridge._source.rewrites.program import Place, Program, is_callee, last_word
+from tfbridge._source.rewrites.surroundings import Surroundings
 from tfbridge._source.tree import Tree, dotted, method
 
 _PACKAGES = ("tensorflow", "tfbridge.v1")
@@ -55,13 +55,13 @@ _TAKE_A_LOOP = ("save", "restore", "eval", "run", "load")
 _FUNCTIONS_THAT_TAKE_A_LOOP = ("train.start_queue_runners", "train.global_step")
 
 
-def rewrite(tree: Tree, modules: Modules) -> tuple[list[Edit], list[Diagnostic]]:
+def rewrite(tree: Tree, surroundings: Surroundings) -> tuple[list[Edit], list[Diagnostic]]:
     sessions = [call for call in tree.calls if idioms.opens_session(tree, call)]
     if not sessions:
         return [], []
-    program, left = Program(tree, modules), []
+    program, left = Program(tree, surroundings), []
     for call in sessions:
-        obstacle = next(_obstacles(program, modules, call, len(sessions)), "")
+        obstacle = next(_obstacles(program, surroundings, call, len(sessions)), "")
         if obstacle:
             message = f"This session stays: {obstacle}. {_form(tree, call)}"
             left.append(Diagnostic(call, LEFT, message))
@@ -97,7 +97,9 @@ def _target(tree: Tree, call: cst.Call) -> Any:
     return holder.targets[0].target if is_simple else None
 
 
-def _obstacles(program: Program, modules: Modules, call: cst.Call, count: int) -> Iterator[str]:
+def _obstacles(
+    program: Program, surroundings: Surroundings, call: cst.Call, count: int
+) -> Iterator[str]:
     tree = program.script
     target = _target(tree, call)
     if tree.tf_name(call) != "Session":
@@ -110,7 +112,7 @@ def _obstacles(program: Program, modules: Modules, call: cst.Call, count: int) -
         yield "the file has several, and loops on one graph share their values"
     if program.callers(call) is None:
         yield "it may be opened more than once, and loops on one graph share their values"
-    for importer in modules.importers(tree.document.path):
+    for importer in surroundings.importers(tree.document.path):
         yield f"{os.path.basename(importer)} imports this file, and may use its graph"
     yield from program.unseen()
     yield from _noticed(program, call)

@@ -16,7 +16,9 @@ import libcst as cst
 
 from tfbridge._source.files.discovery import discover
 from tfbridge._source.files.documents import Document, read_bytes
+from tfbridge._source.files.lexing import refuse_deep_nesting
 from tfbridge._source.findings import UnreadableError
+from tfbridge._source.modules import Modules
 from tfbridge._source.tree import Tree, dotted, text_of
 
 FRAMEWORKS = ("tensorflow", "tfbridge")
@@ -27,7 +29,6 @@ _INERT = (
     "builtins past future cPickle cStringIO StringIO Queue urllib2 imp"
 )
 _LOADERS = "import_module|__import__|run_path|run_module|load_source|spec_from_file_location|exec"
-_LONGEST_CHAIN = 10
 
 
 @functools.lru_cache(maxsize=None)
@@ -50,46 +51,50 @@ def _top_of(path: str) -> Path:
     return folder
 
 
-def _along(base: Path, parts: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """Each file that importing these names runs, and how many of the names lead to it."""
-    for count, part in enumerate(parts, start=1):
-        base = base / part
-        for file in (base / "__init__.py", base.with_name(f"{part}.py")):
-            if os.path.isfile(file):
-                yield os.path.realpath(file), count
-        if not os.path.isdir(base):
-            return
+def _code(path: str) -> str:
+    try:
+        code = Document(path, read_bytes(path)).code
+        refuse_deep_nesting(code)
+    except UnreadableError:
+        return ""
+    return code
 
 
-class Modules:
+class Surroundings:
     """It reads each file once, and so has to be asked before any is rewritten."""
 
     def __init__(self, given: Sequence[str]) -> None:
         self._given = [Path(os.path.realpath(path)) for path in given if os.path.isdir(path)]
         self._trees: dict[str, Tree | None] = {}
         self._texts: dict[Path, dict[str, str]] = {}
-        self._tops: dict[str, Path] = {}
-        self._found: dict[tuple[str, str], list[tuple[str, int]]] = {}
+        self._folders: dict[str, list[Path]] = {}
+        self._found: dict[tuple[str, str], list[str]] = {}
+        self._finders: dict[Path, Modules] = {}
+        self._matches: dict[tuple[str, Path], list[str]] = {}
 
     def tree(self, path: str) -> Tree | None:
         """None if the file cannot be read."""
         if path not in self._trees:
             self._trees[path] = None
             with contextlib.suppress(UnreadableError):
-                self._trees[path] = Tree(Document(path, read_bytes(path)))
+                origin = functools.partial(self._modules(path).origin, os.path.realpath(path))
+                self._trees[path] = Tree(Document(path, read_bytes(path)), origin)
         return self._trees[path]
 
     def folders_above(self, path: str) -> list[Path]:
         """From the file's own to the top of its project. An import may start at any of them."""
-        above = list(Path(os.path.realpath(path)).parents)
-        if path not in self._tops:
+        if path not in self._folders:
+            above = list(Path(os.path.realpath(path)).parents)
             tops = [_top_of(os.path.realpath(path)), *(f for f in self._given if f in above)]
-            self._tops[path] = max(tops, key=above.index)
-        return above[: above.index(self._tops[path]) + 1]
+            self._folders[path] = above[: max(map(above.index, tops)) + 1]
+        return self._folders[path]
 
     def files_matching(self, pattern: str, near: str) -> list[str]:
         """The files of this one's project whose code may match, to spare parsing the others."""
-        return [path for path, code in self._project(near).items() if re.search(pattern, code)]
+        key, texts = (pattern, self.folders_above(near)[-1]), self._project(near)
+        if key not in self._matches:
+            self._matches[key] = [path for path, code in texts.items() if re.search(pattern, code)]
+        return self._matches[key]
 
     def _project(self, near: str) -> dict[str, str]:
         top = self.folders_above(near)[-1]
@@ -100,34 +105,22 @@ class Modules:
                     texts[path] = read_bytes(path).decode("latin-1").replace("\\n", "\n")
         return self._texts[top]
 
-    def _find(self, name: str, importer: str) -> list[tuple[str, int]]:
-        if (name, importer) not in self._found:
-            level, parts = len(name) - len(name.lstrip(".")), name.strip(".").split(".")
-            parts = [part for part in parts if part]
-            bases, found = self.folders_above(importer), []
-            if level:  # A package's own names come from its `__init__.py`.
-                level -= name.startswith("..") and self._is_padded(name, importer)
-                bases = list(Path(os.path.realpath(importer)).parents)[level - 1 : level]
-                found = [(str(base / "__init__.py"), 0) for base in bases]
-            elif parts[0] in (*FRAMEWORKS, "keras", *inert_packages()):
-                bases = [] if parts[0] in FRAMEWORKS else bases[:1]
-            found += [pair for base in bases for pair in _along(base, parts)]
-            self._found[name, importer] = [pair for pair in found if os.path.isfile(pair[0])]
-        return self._found[name, importer]
-
-    def _is_padded(self, name: str, importer: str) -> bool:
-        """A tree spells `from . import a` as `..a`, just as it does `from ..a import *`."""
-        tree = self.tree(os.path.realpath(importer))
-        return tree is not None and any(
-            isinstance(statement, cst.ImportFrom)
-            and imported.startswith("." * (len(statement.relative) + 1))
-            and f"{name}.".startswith(f"{imported.rstrip('.')}.")
-            for _, statement, imported in tree.imports
-        )
+    def _modules(self, near: str) -> Modules:
+        top = self.folders_above(near)[-1]
+        if top not in self._finders:
+            self._finders[top] = Modules(_code, str(top))
+        return self._finders[top]
 
     def files_of(self, name: str, importer: str) -> list[str]:
-        """The user's files that an import in `importer` may run."""
-        return list(dict.fromkeys(path for path, _ in self._find(name, importer)))
+        """The user's files that an import in `importer` may run, from whichever folder."""
+        if (name, importer) not in self._found:
+            top, folders = name.partition(".")[0], self.folders_above(importer)
+            if top in (*FRAMEWORKS, "keras") or top in inert_packages():
+                folders = [] if top in FRAMEWORKS else folders[:1]
+            find, real = self._modules(importer).find, os.path.realpath(importer)
+            found = (file for folder in folders for file in find(name, real, [str(folder)])[0])
+            self._found[name, importer] = list(dict.fromkeys(found))
+        return self._found[name, importer]
 
     def files_like(self, name: str, importer: str) -> list[str]:
         """As `files_of`; or else those that a change of `sys.path` could make it mean."""
@@ -136,7 +129,7 @@ class Modules:
         if found or not top or top in (*FRAMEWORKS, "keras", *inert_packages()):
             return found
         homes = {Path(path).parent for path in self._project(importer) if Path(path).stem == top}
-        return [path for home in sorted(homes) for path, _ in _along(home, [top])]
+        return [str(home / f"{top}.py") for home in sorted(homes) if (home / f"{top}.py").is_file()]
 
     def imported(self, tree: Tree, name: str) -> list[str]:
         """The files that this import of the tree's may run, directly or through one another."""
@@ -157,8 +150,9 @@ class Modules:
         name = whole.parent.name if whole.stem == "__init__" else whole.stem
         word = rf"\b{re.escape(name)}\b"
         stored = word if name.isascii() else ""  # The files' encodings are not known yet.
-        statement = r"(?:\bimport\b|\bfrom\b|%\s*run\b)(?:[^\n(]|\\\r?\n|\([^)]*)*?"
-        for other in self.files_matching(f"{statement}{stored}|{_LOADERS}", path):
+        named = [other for other, code in self._project(path).items() if name in code]
+        named = named if stored else list(self._project(path))
+        for other in dict.fromkeys([*named, *self.files_matching(rf"\b({_LOADERS})\(", path)]):
             if other == str(whole):
                 continue
             tree, code = self.tree(other), self._project(path)[other]
@@ -172,42 +166,17 @@ class Modules:
                     yield other
 
     def name_of(self, tree: Tree, node: cst.CSTNode) -> str:
-        """As `Tree.full_name`, but it also follows a name through the user's own modules."""
-        name = tree.full_name(node)
-        if name:
-            return self._followed(name, tree.document.path, 0)
-        root = dotted(node).partition(".")[0]
-        is_free = root and tree.starred and not tree.bindings(root, node)
-        return self._starred(tree, dotted(node), 0) if is_free else ""
-
-    def _followed(self, name: str, importer: str, hops: int) -> str:
-        found = self._find(name, importer)
-        if not found:
+        """As `Tree.full_name`, but it also sees NumPy in `helpers.np.mat`."""
+        name, path = tree.full_name(node), tree.document.path
+        if not name or not self.files_of(name, path):
             return name
-        path, count = max(found, key=lambda pair: pair[1])
-        inner = ".".join(name.lstrip(".").split(".")[count:])
-        return self._at_the_top(path, inner, hops) or name
-
-    def _at_the_top(self, path: str, name: str, hops: int) -> str:
-        """What a dotted name means at the top level of a module, if it is imported there."""
-        tree, (root, dot, rest) = self.tree(path), name.partition(".")
-        if tree is None or not root or hops > _LONGEST_CHAIN:
-            return ""
-        values = tree.bindings(root, tree.module)
-        if not values:
-            return self._starred(tree, name, hops + 1)
-        meanings = {v if isinstance(v, str) else tree.full_name(v) for v in values}
-        meaning = meanings.pop() if len(meanings) == 1 else ""
-        return meaning and self._followed(f"{meaning}{dot}{rest}", path, hops + 1)
-
-    def _starred(self, tree: Tree, name: str, hops: int) -> str:
-        path = tree.document.path
-        for home in reversed(tree.starred):
-            for file in self.files_of(home, path)[-1:]:
-                meaning = self._at_the_top(file, name, hops)
-                if meaning or self.binds(file, name.partition(".")[0]):
-                    return meaning
-        return ""
+        words = name.split(".")
+        for count in range(2, len(words) + 1):
+            start = ".".join(words[:count])
+            origin = self._modules(path).origin(os.path.realpath(path), start, False)
+            if origin:
+                return ".".join([origin, *words[count:]])
+        return name
 
     def binds(self, path: str, name: str) -> bool:
         tree = self.tree(path)
