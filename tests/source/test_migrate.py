@@ -107,6 +107,9 @@ REWRITES = {
         +sess = LoopSession()
         -sess.run(init)
          print(sess.run(tf.reduce_mean(w)).round())
+         import matplotlib.pyplot as plt
+         figure, axes = plt.subplots(2)
+         axes[0].imshow(sess.run(w))
     """,
     "an op that a later seed counts": """
         -import tensorflow as tf
@@ -192,11 +195,13 @@ def test_a_session_that_might_behave_otherwise_stays(migrate, tmp_path, code, re
         ("tools/main.py", "import runpy\nrunpy.run_path('lib/a.py')"),
         ("main.py", "import importlib\nimportlib.import_module(options.model)"),
         ("main.ipynb", notebook("%run lib/a.py")),
+        ("lib/ignored.py", "import a"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_the_session_of_an_imported_module_stays(migrate, tmp_path, name, content):
     (tmp_path / ".git").mkdir()
+    write(tmp_path, ".gitignore", "ignored.py")
     write(tmp_path, name, content)
     after, reported = migrate(HEAD + "sess = tf.Session()\n", "lib/a.py")
     assert after == NEW_HEAD + "sess = tf.Session()\n"

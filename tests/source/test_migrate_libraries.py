@@ -147,9 +147,20 @@ def test_what_depends_on_the_data_is_said_once(migrate):
     _, reported, said = migrate("import numpy as np\nrows = []\nnp.array(rows)\nnp.save(f, rows)")
     assert reported == []
     assert said.splitlines()[0] == (
-        "Not checked: whether numpy.array, numpy.save gets rows of unequal length, which only "
-        "`tfbridge run` still allows (2 calls, the first at a.py:5:1)."
+        "Not checked, in 2 places from a.py:5:1: whether numpy.array or numpy.save gets rows of "
+        "unequal length. That may work only under `tfbridge run`. Give it `np.array(rows, "
+        "dtype=object)` if so."
     )
+
+
+def test_installed_packages_and_objects_from_other_files_are_said_to_be_unchecked(
+    migrate, tmp_path
+):
+    write(tmp_path, "reader.py", "import h5py")
+    _, reported, said = migrate("import reader, tflearn, networkx, json\nreader.load().value")
+    assert reported == []
+    assert "an installed package (tflearn or networkx) is written for 1.x" in said
+    assert "whether `.value` is h5py's" in said
 
 
 def test_numpy_from_the_users_star_is_renamed(migrate, tmp_path):

@@ -23,7 +23,7 @@ from tfbridge._source.findings import (
 from tfbridge._source.project import Project
 from tfbridge._source.rewrites import sessions
 from tfbridge._source.rewrites.imports import Imports
-from tfbridge._source.rewrites.old_calls import OldCalls
+from tfbridge._source.rewrites.old_calls import Doubt, OldCalls
 from tfbridge._source.rewrites.renames import renames
 from tfbridge._source.rewrites.surroundings import Surroundings
 from tfbridge._source.rules import version_differences
@@ -35,9 +35,7 @@ class _Plan(NamedTuple):
     old: bytes
     new: bytes
     left: list[Finding]
-    # The calls that need `run` for some data: where, which function, and for what data.
-    undecided: list[tuple[Location, str, str]]
-    needs_run: bool  # Whether the file as it is depends on what `run` supplies.
+    undecided: list[tuple[Location, Doubt]]
 
 
 def migrate(paths: Sequence[str], write: bool) -> int:
@@ -80,45 +78,38 @@ class _Planner:
 
     def plan(self, path: str) -> _Plan | UnreadableError:
         try:
-            analysis = Analysis(path, self._project)
-            return self._plan(analysis, list(self._about_imported_files(analysis)))
+            return self._plan(Analysis(path, self._project))
         except UnreadableError as error:
             return error.with_traceback(None)
 
-    def _plan(self, analysis: Analysis, left: list[Diagnostic] | None) -> _Plan:
-        """Without `left`, it only finds out whether the file needs `run`."""
-        tree, surroundings, is_given = analysis.tree, self._surroundings, left is not None
-        imports, removed = Imports(tree, surroundings), analysis.removed
-        left, undecided = left or [], []
-        if analysis.for_1x:
-            removed = list(renames(tree, surroundings, removed))
-            calls, named = OldCalls(tree, surroundings), {each.diagnostic.node for each in removed}
-            for diagnostic in calls.diagnostics:
-                if named.isdisjoint([diagnostic.node, *getattr(diagnostic.node, "args", ())]):
-                    left.append(diagnostic)
-            undecided = [
-                (tree.document.location(tree.span(node)[0]), name, what)
-                for node, name, what in calls.undecided
-            ]
-        needs_run = bool(removed or left or imports.moved())
-        if not is_given:
-            return _Plan(b"", b"", [], [], needs_run)
+    def _plan(self, analysis: Analysis) -> _Plan:
+        tree, surroundings = analysis.tree, self._surroundings
+        removed = list(renames(tree, surroundings, analysis.removed, analysis.for_1x))
         edits = {found.edit for found in removed if found.edit}
         edits.update(version_differences.rate_edits(tree))
-        left += [found.diagnostic for found in removed if not found.edit]
+        left = [found.diagnostic for found in removed if not found.edit]
+        left += [*analysis.faults, *self._about_imported_files(analysis)]
         is_mended = analysis.for_1x and not analysis.is_converted  # By the new imports.
         lasting = ("TB102", "TB105") if is_mended else ("TB102", "TB104", "TB105", "TB106")
         left += [diagnostic for diagnostic in analysis.names if diagnostic.code in lasting]
-        left += analysis.faults
-        if analysis.is_converted:
-            left += imports.kept_in_converted_file()
-        elif analysis.for_1x:
+        imports, undecided = Imports(tree, surroundings), []
+        if analysis.for_1x:
+            calls = OldCalls(tree, surroundings)
+            named = {found.diagnostic.node for found in removed}
+            for diagnostic in calls.diagnostics:
+                if named.isdisjoint([diagnostic.node, *getattr(diagnostic.node, "args", ())]):
+                    left.append(diagnostic)
+            for node, doubt in calls.undecided:
+                undecided.append((tree.document.location(tree.span(node)[0]), doubt))
+        if is_mended:
             session_edits, sessions_left = sessions.rewrite(tree, surroundings)
             edits.update(imports.edits(), session_edits)
             left += [*analysis.doubts, *sessions_left]
             left += imports.diagnostics(analysis.dialect is Dialect.TF1)
+        elif analysis.is_converted:
+            left += imports.kept_in_converted_file()
         new = _applied(tree, edits) if edits else tree.document.data
-        return _Plan(tree.document.data, new, analysis.located(left), undecided, needs_run)
+        return _Plan(tree.document.data, new, analysis.located(left), undecided)
 
     def _about_imported_files(self, analysis: Analysis) -> Iterator[Diagnostic]:
         """`run` gives one namespace to a whole program, and `migrate` changes file by file."""
@@ -150,7 +141,12 @@ class _Planner:
 
     def _needs_run(self, path: str) -> bool:
         if path not in self._outside:
-            self._outside[path] = self._plan(Analysis(path, self._project), None).needs_run
+            analysis, surroundings = Analysis(path, self._project), self._surroundings
+            self._outside[path] = bool(
+                Imports(analysis.tree, surroundings).moved()
+                or list(renames(analysis.tree, surroundings, analysis.removed, True))
+                or OldCalls(analysis.tree, surroundings).diagnostics
+            )
         return self._outside[path]
 
 
@@ -158,14 +154,14 @@ def _shown(path: str) -> str:
     return path[len(os.getcwd()) + 1 :] if path.startswith(os.getcwd() + os.sep) else path
 
 
-def _print_undecided(calls: Sequence[tuple[Location, str, str]]) -> None:
-    """One line for each kind of data, since nearly all such calls are right as they are."""
-    for kind in dict.fromkeys(what for _, _, what in calls):
-        found = [(location, name) for location, name, what in calls if what == kind]
-        names = ", ".join(dict.fromkeys(name for _, name in found))
+def _print_undecided(doubts: Sequence[tuple[Location, Doubt]]) -> None:
+    """One line for each question, since nearly all such places are right as they are."""
+    for question, fix in {doubt.question: doubt.fix for _, doubt in doubts}.items():
+        found = [(location, doubt.name) for location, doubt in doubts if doubt.question == question]
+        names = " or ".join(dict.fromkeys(name for _, name in found))
         print(
-            f"Not checked: whether {names} gets {kind}, which only `tfbridge run` still allows "
-            f"({counted(len(found), 'call')}, the first at {found[0][0]}).",
+            f"Not checked, in {counted(len(found), 'place')} from {found[0][0]}: whether "
+            f"{question.format(names)}. That may work only under `tfbridge run`. {fix} if so.",
             file=sys.stderr,
         )
 

@@ -142,6 +142,10 @@ class Document:
         self.code = "".join(parts)
         self.lines = self.code.split("\n")
 
+    def source(self) -> str:
+        """The code as it was written, magics included."""
+        return "\n".join(cell.code for cell in self._cells)
+
     def location(self, point: Position) -> Location:
         index, line, _ = self._origins[min(point[0], len(self._origins)) - 1]
         return Location(self.path, self._cells[index].number, line, point[1] + 1)

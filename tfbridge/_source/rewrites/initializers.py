@@ -16,7 +16,9 @@ _INITIALIZERS = (
     "(global_)?variables_initializer|initialize_(all_)?variables|initializer|global_variables"
     "|variables"
 )
-_LOADS = r"load|restore|\w*from_checkpoint\w*|assign_from_values\w*|warm_start"
+_LOADS = (
+    r"load|restore|\w*from_checkpoint\w*|assign_from_values\w*|warm_start|get_operation_by_name"
+)
 USES_A_SESSION = r"run|eval|save|restore|load|make_callable|start_queue_runners|create_threads"
 _DRAWS = re.compile(r"(random[._](normal|uniform)|(random\.)?truncated_normal)")
 _RECIPES = re.compile(r".*[._]initializer(_conv2d)?|initializers\.\w+")
@@ -31,6 +33,7 @@ class Start:
 
     def __init__(self, program: Program, session: cst.Call) -> None:
         self._program, self._tree = program, program.script
+        self._parameters: dict[cst.Param, bool] = {}
         tree = program.script
         self.runs = [run for run in tree.calls if idioms.initializes(tree, run)]
         # The run of the initializer, if that is the first thing that the session does.
@@ -38,7 +41,7 @@ class Start:
             (run for run in self.runs[:1] if self._comes_first(session, run)), None
         )
         self._fetches: Any = self._first and idioms.fetched(tree, self._first)
-        self._made: Any = self._first and tree.value(self._fetches)
+        self._made: Any = self._fetches and tree.value(self._fetches)
 
     def obstacles(self) -> Iterator[str]:
         """Why a loop might give a variable a value that the session would not have given it."""
@@ -172,7 +175,10 @@ class Start:
             returned = [each.value for each in tree.within(node, cst.Return) if each.value]
             return not node.decorators and are_own(returned)
         if isinstance(node, cst.Param):
-            return self._is_given_its_own(tree, node, depth)
+            if node not in self._parameters:
+                self._parameters[node] = False  # A function may hand it to itself.
+                self._parameters[node] = self._is_given_its_own(tree, node, depth)
+            return self._parameters[node]
         if not isinstance(node, (cst.Call, cst.Name, cst.Attribute)):
             return False
         path = program.tf_name(tree, node)

@@ -19,12 +19,21 @@ from tfbridge._source.tree import Tree, argument, dotted, method
 # Whether a call needs `run`; None if that depends on the data.
 _Test = Callable[[Tree, cst.Call], Optional[bool]]
 _SEQUENCES = (cst.List, cst.Tuple)
+_PACKAGE = "an installed package ({}) is written for 1.x or an old Python", "Upgrade or migrate it"
 
 
 class Restored(NamedTuple):
     what: str
     fix: str
     is_needed: _Test
+
+
+class Doubt(NamedTuple):
+    """Whether `name` needs `run`. The question has a place for the names that share it."""
+
+    name: str
+    question: str
+    fix: str
 
 
 def _given(tree: Tree, call: cst.Call, keyword: str, position: int | None) -> Any:
@@ -166,6 +175,15 @@ FUNCTIONS = [
     ),
     ("random.seed", Restored("any hashable", "Give a number or a string", _has_odd_seed)),
     ("random.shuffle", Restored("a second argument", "Use a `Random` of yours", _has("random", 1))),
+    *_each(
+        "pickle",
+        "load loads",
+        Restored(
+            "a `Tokenizer` of the package `keras_preprocessing`",
+            "Save it with `to_json` under `tfbridge run`",
+            lambda tree, _: None if tree.mentions("Tokenizer|texts_to_\\w+") else False,
+        ),
+    ),
     ("h5py.File", Restored("no mode as leave to write", 'Give "a" or "r"', _lacks("mode", 1))),
     *_each(
         "yaml",
@@ -235,6 +253,8 @@ MEMBERS: dict[str, tuple[str, str, Callable[[Tree, cst.Attribute], bool]]] = {
     ),
     "isAlive": ("threading", "`is_alive`", _always),
 }
+# In a file that does not import the library, these are far more often something else.
+_EVERYDAY_WORDS = ("append", "drop", "value", "A", "H", "iteritems")
 _BY_NAME = {name: [restored for n, restored in FUNCTIONS if n == name] for name, _ in FUNCTIONS}
 
 
@@ -242,8 +262,11 @@ class OldCalls:
     def __init__(self, tree: Tree, surroundings: Surroundings) -> None:
         self._tree, self._surroundings = tree, surroundings
         self.diagnostics: list[Diagnostic] = []
-        # Each function whose use may need `run`, and what it then takes.
-        self.undecided: list[tuple[cst.CSTNode, str, str]] = []
+        self.undecided: list[tuple[cst.CSTNode, Doubt]] = []
+        for node, _, name in tree.imports:
+            if surroundings.is_installed(name, tree.document.path):
+                doubt = Doubt(name.partition(".")[0], *_PACKAGE)
+                self.undecided.append((node, doubt))
         stars = [
             home for home in surroundings.starred(tree) if home.replace(".", "").isidentifier()
         ]
@@ -265,11 +288,13 @@ class OldCalls:
         for what, fix, is_needed in _BY_NAME.get(name, ()):
             is_seen = call and not any(arg.star for arg in call.args)
             answer = is_needed(tree, call) if call and is_seen else None
+            if not is_seen and (what, fix, is_needed) != _BY_NAME[name][0]:
+                continue  # One doubt is enough for a call whose arguments cannot be seen.
             if answer:
                 message = f"Only under `tfbridge run` does `{name}` still take {what}. {fix}."
                 self.diagnostics.append(Diagnostic(call or node, LEFT, message))
             elif answer is None:
-                self.undecided.append((node, name, what))
+                self.undecided.append((node, Doubt(name, f"{{}} gets {what}", fix)))
 
     def _judge_member(self, member: cst.Attribute) -> None:
         tree, word = self._tree, member.attr.value
@@ -283,6 +308,10 @@ class OldCalls:
         if is_own or not (
             is_here or self._surroundings.files_matching(pattern, tree.document.path)
         ):
+            return
+        if not is_here and word in _EVERYDAY_WORDS:
+            doubt = Doubt(library, f"`.{word}` is {{}}'s", f"Write {fix}")
+            self.undecided.append((member, doubt))
             return
         message = (
             f"If this is {library}'s `{word}`, it works like this only under `tfbridge run`. "

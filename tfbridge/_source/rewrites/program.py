@@ -23,6 +23,7 @@ _ROOT = re.compile(r"(?:tensorflow|tfbridge\.v1)(?:\.|$)(?:compat\.v[12](?:\.|$)
 _REPEATS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _EVENTS = (cst.Call, cst.Name, cst.Attribute, cst.Import, cst.ImportFrom)
 _MOST_CALLERS = 10
+_HOLD_NO_LAYERS = ("matplotlib.", "sklearn.", "pandas.", "PIL.", "h5py.", "gym.", "tqdm.")
 # With these, code can reach what its source does not name.
 _OPAQUE = re.compile(
     r"(exec|eval|__import__|globals|locals|sys\.(path|modules|meta_path|settrace))(\.|$)"
@@ -281,7 +282,24 @@ class Program:
             return True
         if method(call) and (word in _PLAIN_METHODS or hasattr(np.random.RandomState, word)):
             return word not in _BUILDING_METHODS
+        if method(call) and word not in self.definitions and self._is_of_a_library(tree, call):
+            return word not in _BUILDING_METHODS
         return bool(self.called(tree, call)) and not (method(call) and word in _BUILDING_METHODS)
+
+    def _is_of_a_library(self, tree: Tree, call: cst.Call) -> bool:
+        """Whether it is a method of a figure, a table or the like, which hold no layers."""
+        owner: Any = call.func
+        while isinstance(owner, (cst.Attribute, cst.Subscript)):
+            owner = owner.value
+        calls = []
+        for value in tree.values(owner) or [owner]:
+            if isinstance(value, cst.Element):  # One of several names that are assigned at once.
+                value = next((n.value for n in tree.around(value) if type(n) is cst.Assign), None)
+            calls.append(value)
+        return all(
+            isinstance(each, cst.Call) and self.name(tree, each).startswith(_HOLD_NO_LAYERS)
+            for each in calls
+        )
 
     def called(self, tree: Tree, call: cst.Call) -> list[Place]:
         """The user's definitions that a call may mean; none if it may mean something else."""

@@ -27,11 +27,16 @@ _SUCCESSORS = {
 HIDDEN_BY_NUMPY = ("abs", "bool", "max", "min", "pow", "round")
 
 
-def renames(tree: Tree, surroundings: Surroundings, found: Sequence[Removed]) -> Iterator[Removed]:
+def renames(
+    tree: Tree, surroundings: Surroundings, found: Sequence[Removed], for_1x: bool
+) -> Iterator[Removed]:
     """`found` and the names that it lacks, each with its edit only if that is safe."""
     covered = {removed.diagnostic.node for removed in found}
-    more = [each for each in _indirect(tree, surroundings) if each.diagnostic.node not in covered]
-    for diagnostic, edit in (*found, *more):
+    more = _indirect(tree, surroundings) if for_1x else ()
+    for diagnostic, edit in (
+        *found,
+        *(each for each in more if each.diagnostic.node not in covered),
+    ):
         doubt = edit and next(_doubts(tree, surroundings, diagnostic.node, edit), "")
         if doubt:
             message = f"{diagnostic.message} It stays, because {doubt}."

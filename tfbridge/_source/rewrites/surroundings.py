@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import glob
 import os
 import pkgutil
 import re
@@ -25,7 +26,7 @@ FRAMEWORKS = ("tensorflow", "tfbridge")
 # These neither import TensorFlow nor build ops. The last are Python 2's.
 _INERT = (
     "numpy scipy sklearn skimage pandas matplotlib mpl_toolkits pylab seaborn PIL cv2 imageio h5py "
-    "yaml six tqdm absl gym nltk networkx requests joblib librosa progressbar termcolor jieba "
+    "yaml six tqdm absl gym nltk requests joblib librosa progressbar termcolor jieba "
     "builtins past future cPickle cStringIO StringIO Queue urllib2 imp"
 )
 _LOADERS = "import_module|__import__|run_path|run_module|load_source|spec_from_file_location|exec"
@@ -60,12 +61,23 @@ def _code(path: str) -> str:
     return code
 
 
+def _source(path: str) -> str:
+    """Of a file that Python cannot read either, what can be made out."""
+    data = b""
+    try:
+        data = read_bytes(path)
+        return Document(path, data).source()
+    except UnreadableError:
+        return data.decode("latin-1")
+
+
 class Surroundings:
     """It reads each file once, and so has to be asked before any is rewritten."""
 
     def __init__(self, given: Sequence[str]) -> None:
         self._given = [Path(os.path.realpath(path)) for path in given if os.path.isdir(path)]
         self._trees: dict[str, Tree | None] = {}
+        self._listed: set[Path] = set()
         self._texts: dict[Path, dict[str, str]] = {}
         self._folders: dict[str, list[Path]] = {}
         self._found: dict[tuple[str, str], list[str]] = {}
@@ -97,12 +109,16 @@ class Surroundings:
         return self._matches[key]
 
     def _project(self, near: str) -> dict[str, str]:
-        top = self.folders_above(near)[-1]
-        if top not in self._texts:
-            texts = self._texts[top] = {}
-            for path in map(os.path.realpath, discover([str(top)])):
-                with contextlib.suppress(UnreadableError):
-                    texts[path] = read_bytes(path).decode("latin-1").replace("\\n", "\n")
+        """The code of each file. Those beside this one count even if git ignores them."""
+        folder, top = self.folders_above(near)[0], self.folders_above(near)[-1]
+        if folder not in self._listed:
+            self._listed.add(folder)
+            paths = [] if top in self._texts else discover([str(top)])
+            paths += glob.glob(os.path.join(glob.escape(str(folder)), "*.py"))
+            texts = self._texts.setdefault(top, {})
+            for path in sorted(set(map(os.path.realpath, paths)) - set(texts)):
+                texts[path] = _source(path)
+                self._matches.clear()
         return self._texts[top]
 
     def _modules(self, near: str) -> Modules:
@@ -144,20 +160,24 @@ class Surroundings:
                 pending += new
         return list(found)
 
+    def is_installed(self, name: str, importer: str) -> bool:
+        """Whether it is from a package that is neither the user's nor known to need nothing."""
+        top = name.partition(".")[0]
+        is_known = top in (*FRAMEWORKS, "keras") or top in inert_packages()
+        return bool(top) and not is_known and not self.files_like(name, importer)
+
     def importers(self, path: str) -> Iterator[str]:
         """The files that may run this one as a part of themselves."""
         whole = Path(os.path.realpath(path))
         name = whole.parent.name if whole.stem == "__init__" else whole.stem
         word = rf"\b{re.escape(name)}\b"
-        stored = word if name.isascii() else ""  # The files' encodings are not known yet.
         named = [other for other, code in self._project(path).items() if name in code]
-        named = named if stored else list(self._project(path))
         for other in dict.fromkeys([*named, *self.files_matching(rf"\b({_LOADERS})\(", path)]):
             if other == str(whole):
                 continue
             tree, code = self.tree(other), self._project(path)[other]
-            line = rf"(?m)^[ \t\"]*(?:import|from)\b.*{stored}" if tree is None else ""
-            if re.search(line or rf"%\s*run\b.*{stored}", code):
+            line = rf"(?m)^[ \t]*(?:import|from)\b.*{word}" if tree is None else ""
+            if re.search(line or rf"%\s*run\b.*{word}", code):
                 yield other
             elif tree is not None:
                 names = [imported for _, _, imported in tree.imports]
