@@ -55,6 +55,8 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
             with contextlib.suppress(OSError):  # No earlier file, or a disk without modes.
                 os.chmod(partial, os.stat(target).st_mode)
         _replace(partial, target)
+    except FileError:
+        raise
     except OSError as error:
         raise FileError(
             f"Cannot write {path}: {error.strerror}. Any earlier file there is unchanged."
@@ -82,13 +84,21 @@ def write_archive(
     open_to_write: Callable[[str], ContextManager[IO[bytes]]] = replacing,
 ) -> None:
     """`arrays` may be a generator, so that only one is in memory at a time."""
-    header = {"format": f"tfbridge {kind.name}", "version": kind.version, **manifest}
     with open_to_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        text = json.dumps(header, allow_nan=False)
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+        add_manifest(archive, kind, manifest)
         for name, array in arrays:
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
-                _write_array(entry, array)
+            add_array(archive, name, array)
+
+
+def add_manifest(archive: zipfile.ZipFile, kind: Format, manifest: Mapping[str, Any]) -> None:
+    header = {"format": f"tfbridge {kind.name}", "version": kind.version, **manifest}
+    text = json.dumps(header, allow_nan=False)
+    archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED)
+
+
+def add_array(archive: zipfile.ZipFile, name: str, array: Array | Pieces) -> None:
+    with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
+        _write_array(entry, array)
 
 
 def _write_array(entry: IO[bytes], array: Array | Pieces) -> None:
@@ -178,6 +188,15 @@ class Archive:
                     f"tfbridge reads up to {self._kind.version}. Upgrade tfbridge."
                 )
         return manifest
+
+    def check_whole(self, names: Iterable[str]) -> None:
+        """Find damage now, in a file whose arrays, of these names, will be read bit by bit."""
+        with self.checked():
+            for name in names:
+                self._zip.getinfo(f"{name}.npy")
+            damaged = self._zip.testzip()
+            if damaged:
+                raise ValueError(f"{damaged} fails its checksum")
 
     def describe(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
         """An array's shape and dtype, found without reading its data."""

@@ -62,7 +62,7 @@ def pair(
         return {**pairs, **ordered}
     if not ordered:
         rest = unpaired(old, new, named)
-        found = {**named, **(_in_order(*rest) or _where_unique(*rest, _kind))}
+        found = {**named, **(_in_order(*rest) or _where_unique(*rest, kind_of))}
         old, new = unpaired(old, new, found)
         if not {entry.sizes() for entry in old} & {entry.sizes() for entry in new}:
             return {**pairs, **found}
@@ -84,7 +84,7 @@ def _role(entry: Entry) -> str:
     return found[1] if found else ""
 
 
-def _kind(entry: Entry) -> Hashable:
+def kind_of(entry: Entry) -> Hashable:
     return _role(entry), entry.sizes()
 
 

@@ -35,13 +35,18 @@ NAMES = {
         "python.training.tracking.tracking:CapturableResource"
     ),
     "CheckpointState": PrivateName("python.training.checkpoint_state_pb2:CheckpointState"),
+    "ConcreteFunction": PrivateName("python.eager.function:ConcreteFunction"),
     "Context": PrivateName("python.eager.context:Context"),
     "context": PrivateName("python.eager.context:context"),
+    "control_flow_graphs": PrivateName("python.ops.control_flow_v2_func_graphs"),
     "CoreTensor": PrivateName("python.types.core:Tensor", since=(2, 3)),
     "distribution_context": PrivateName(
         "python.distribute.distribution_strategy_context python.distribute.distribute_lib"
     ),
     "eager_mode": PrivateName("python.eager.context:eager_mode"),
+    "EagerIterator": PrivateName(
+        "python.data.ops.iterator_ops:OwnedIterator python.data.ops.iterator_ops:IteratorV2"
+    ),
     "EagerTensor": PrivateName("python.framework.ops:EagerTensor"),
     "FetchMapper": PrivateName("python.client.session:_FetchMapper"),
     "full_types": PrivateName("core.framework.full_type_pb2", since=(2, 6)),
@@ -54,6 +59,7 @@ NAMES = {
     "op_def_registry": PrivateName("python.framework.op_def_registry"),
     "ops": PrivateName("python.framework.ops"),
     "quick_execute": PrivateName("python.eager.execute:quick_execute"),
+    "random_ops": PrivateName("python.ops.gen_random_ops"),
     "random_seed": PrivateName("python.framework.random_seed"),
     "record_gradient": PrivateName("python.eager.execute:record_gradient"),
     "ResourceVariable": PrivateName("python.ops.resource_variable_ops:ResourceVariable"),
@@ -62,6 +68,8 @@ NAMES = {
         "python.eager.record:should_record_backprop python.eager.tape:should_record_backprop "
         "python.eager.tape:should_record"
     ),
+    "stateless_random_ops": PrivateName("python.ops.gen_stateless_random_ops"),
+    "stateless_random_ops_v2": PrivateName("python.ops.gen_stateless_random_ops_v2", since=(2, 4)),
     "TrackableObjectGraph": PrivateName(
         "core.protobuf.trackable_object_graph_pb2:TrackableObjectGraph"
     ),

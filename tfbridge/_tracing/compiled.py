@@ -10,7 +10,7 @@ from typing import Any, Callable, ContextManager, Hashable, Iterable, NamedTuple
 import numpy as np
 
 from tfbridge._base import nest
-from tfbridge._base.types import Array, Data
+from tfbridge._base.types import Array, Data, Session
 from tfbridge._data.batches import Origins
 from tfbridge._tf.extensions import observing_ops
 from tfbridge._tracing.arguments import Arguments, Parameters, Shape, quick_signature
@@ -75,6 +75,18 @@ class Compiled:
         self._causes: collections.Counter[str] = collections.Counter()
         self._shapes: set[Hashable] = set()
         executor.caches.add(self._cache)
+
+    @property
+    def trains(self) -> bool:
+        return self._trains
+
+    @property
+    def session(self) -> Session:
+        return self._executor.session
+
+    def labels(self, count: int) -> list[str]:
+        """The names of the parameters that so many positional arguments of a call are for."""
+        return [self._parameters.label(len(self._first) + place) for place in range(count)]
 
     def __get__(self, instance: object, owner: type | None = None) -> Compiled:
         options = {"static": self._parameters.static, "around": self._around}

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-from typing import Any, Iterable, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
-from tfbridge._base.pairing import listing
+from tqdm import tqdm
+
+from tfbridge._base.archive import replacing
 from tfbridge._base.types import PathLike
 from tfbridge._run.launch import Launch
 from tfbridge._verify import plot as plotting
-from tfbridge._verify.trace import Recording, load_trace
-from tfbridge._verify.verdict import Verdict, judge
-from tfbridge.errors import ComparisonError, ConfigurationError, FileError, ScriptError
+from tfbridge._verify.findings import counted
+from tfbridge._verify.partners import check_names
+from tfbridge._verify.passes import compare
+from tfbridge._verify.processes import last_output, run_child, run_process
+from tfbridge._verify.trace import EVALUATION, FIRST_ENTRY, STEP, Trace, TraceFile
+from tfbridge._verify.verdict import Verdict
+from tfbridge._verify.version_1.passes import compare_by_drift
+from tfbridge._verify.version_1.trace import load_trace
+from tfbridge.errors import ConfigurationError, FileError, ScriptError
 
-STEPS, RTOL = 50, 1e-4
-_LINES_SHOWN = 15
+STEPS, RTOL, MEGABYTES = 50, 1e-4, 2048
 # A program that ends with the status `_ABSENT` in an interpreter that has no tfbridge.
 _ABSENT = 3
 _PROBE = f"""
@@ -29,12 +31,6 @@ try:
 except ImportError as error:
     raise SystemExit({_ABSENT} if getattr(error, "name", "tfbridge") == "tfbridge" else 1)
 """
-_DEFAULT_VARIABLES = {
-    "PYTHONHASHSEED": "0",  # The order of a set of strings would change from run to run.
-    "TF_ENABLE_ONEDNN_OPTS": "0",  # 1.15 lacks these kernels, which part a right port from it.
-    "MPLBACKEND": "Agg",
-    "PYTHONUNBUFFERED": "1",
-}
 
 
 def record(
@@ -44,9 +40,10 @@ def record(
     *,
     steps: int = STEPS,
     seed: int = 0,
+    max_megabytes: int = MEGABYTES,
     **how: Any,
 ) -> None:
-    """Record how a script trains: its initial weights, and each step's loss, batch and weights.
+    """Record how a script trains and evaluates: each step's batch, loss, gradients and weights.
 
     The script runs in a process of its own, on this interpreter's TensorFlow.
 
@@ -56,20 +53,23 @@ def record(
         args: The script's command-line arguments, as a list of words.
         steps: How many training steps to record. The script is stopped after them.
         seed: The seed for all the randomness that the script does not seed itself.
+        max_megabytes: The recording ends before the step that would make the trace larger. The
+            first step is always recorded.
         **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
             lists installed packages that are written for 1.x, and `native` your own that are
             written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
             `module=True` runs the module of that name, as `-m` does.
 
     Raises:
-        ScriptError: The script failed, or made no training step.
+        ScriptError: The script failed, or neither trained nor evaluated.
 
     Example:
         from tfbridge.testing import record
 
         record("train.trace", "train.py", ["--batch-size", "32"], steps=20)
     """
-    record_launch(os.fspath(trace), _launch(script, args, how), steps, seed, quiet=True)
+    launch = _launch(script, args, how)
+    record_launch(os.fspath(trace), launch, steps, seed, max_megabytes, quiet=True)
 
 
 def verify(
@@ -82,16 +82,17 @@ def verify(
     plot: PathLike | None = None,
     **how: Any,
 ) -> Verdict:
-    """Compare how a script trains with a recording, from the recorded weights and seeds.
+    """Compare a script with a recording: each link of each step, from the same inputs.
 
     Args:
         trace: A file that `record` or `tfbridge record` wrote, on any supported version.
         script: The script or notebook to run: the recorded one, or its port.
         args: The script's command-line arguments, as a list of words.
-        rtol: The largest relative gap, in a loss or a variable, that counts as the same.
+        rtol: The largest relative gap, in a loss, an update or a result, that counts as the same.
         names: The script's name for each recorded variable that cannot be paired by its name,
             order or shape.
-        plot: A .png, .svg or .pdf file for both loss curves and their gap. It needs matplotlib.
+        plot: A .png, .svg or .pdf file for both loss curves and their gap. It needs matplotlib,
+            and runs the script once more, left to itself after the start.
         **how: The options of `tfbridge run`. `namespace` is "auto", "v1" or "native". `legacy`
             lists installed packages that are written for 1.x, and `native` your own that are
             written for TF2. `tensorflow_logs=True` keeps TensorFlow's messages.
@@ -101,7 +102,7 @@ def verify(
         A `Verdict`, which is true if the two runs trained the same.
 
     Raises:
-        ScriptError: The script failed, or made no training step.
+        ScriptError: The script failed, or neither trained nor evaluated.
         ComparisonError: The runs cannot be compared, as when their variables do not pair.
 
     Example:
@@ -122,23 +123,47 @@ def _launch(script: PathLike, args: Sequence[object], how: Mapping[str, Any]) ->
     return Launch(os.fspath(script), list(map(str, args)), **how)
 
 
-def record_launch(output: str, launch: Launch, steps: int, seed: int, quiet: bool) -> None:
+def record_launch(
+    output: str, launch: Launch, steps: int, seed: int, megabytes: int, quiet: bool
+) -> None:
     if not (isinstance(steps, int) and steps >= 1 and 0 <= seed < 2**31):
         raise ConfigurationError(
             f"steps must be at least 1 and seed from 0 to 2**31 - 1; got {steps} and {seed}."
         )
+    if not megabytes > 0:
+        raise ConfigurationError(f"max_megabytes must be above 0; got {megabytes}.")
     launch.program()
     folder = os.path.dirname(os.path.abspath(output))
     if os.path.isdir(output) or not os.access(folder, os.W_OK):
         raise FileError(f"Cannot write the trace {output}. Give a file in a folder that exists.")
     if os.path.isfile(output) and os.path.getsize(output) and not _starts_as_a_trace(output):
         raise FileError(f"{output} is not a trace, and would be overwritten. Give another file.")
-    _run_child(launch, output, quiet, steps, seed, None, {})
+    with replacing(output) as file:
+        job = {"path": file.name, "name": output, "steps": steps, "seed": seed}
+        run_child("record", launch, {**job, "most_bytes": megabytes << 20}, quiet)
 
 
 def _starts_as_a_trace(path: str) -> bool:
     with open(path, "rb") as file:
-        return b"manifest.json" in file.read(64)
+        start = file.read(64)
+    return FIRST_ENTRY.encode() in start or b"manifest.json" in start
+
+
+def describe(path: str) -> str:
+    """What `record` says of the trace that it has written."""
+    with TraceFile(path) as file:
+        trace = file.trace()
+    steps, evaluations = (len(trace.events_of(kind)) for kind in (STEP, EVALUATION))
+    counts = [counted(steps, "step")] if steps else []
+    counts += [counted(evaluations, "evaluation")] if evaluations else []
+    size = tqdm.format_sizeof(os.path.getsize(path), "B")
+    text = (
+        f"Recorded {', '.join(counts)} and {counted(len(trace.variables), 'variable')} in {path} "
+        f"({size})."
+    )
+    if trace.stopped_by == "size":
+        text += " Another step would pass the size limit. For more, raise --max-megabytes."
+    return text
 
 
 def verify_launch(
@@ -146,75 +171,38 @@ def verify_launch(
 ) -> Verdict:
     if not (math.isfinite(rtol) and 0 <= rtol < 1):
         raise ConfigurationError(f"rtol must be from 0 to below 1; got {rtol}.")
-    recorded = load_trace(path)
+    with TraceFile(path) as file:
+        recorded = file.trace() if file.version > 1 else load_trace(path)
+        if isinstance(recorded, Trace):
+            file.check_whole(recorded.array_names())
     launch.program()
     figure = plot and plotting.new_figure(plot)
-    _check_names(names, recorded, "recording")
-
-    def follow(is_nudged: bool) -> Recording:
-        with tempfile.TemporaryDirectory() as folder:
-            output = os.path.join(folder, "trace")
-            _run_child(launch, output, True, 0, 0, os.path.abspath(path), names, is_nudged)
-            return load_trace(output)
-
-    found = follow(is_nudged=False)
-    _check_names(names.values(), found, "script")
-    verdict, points = judge(recorded, found, rtol)
-    # Weights that part while the losses go on agreeing may be ones that only rounding moves.
-    first = verdict.first_step or 0
-    if verdict.variable and all(max(p.loss_gaps) <= rtol for p in points if p.step <= first + 1):
-        verdict, points = judge(recorded, found, rtol, twin=follow(is_nudged=True))
+    check_names(names, [variable.name for variable in recorded.variables], "recording")
+    path, names = os.path.abspath(path), dict(names)
+    if isinstance(recorded, Trace):
+        verdict, losses = compare(recorded, path, launch, rtol, names, bool(plot))
+    else:
+        verdict, losses = compare_by_drift(recorded, path, launch, rtol, names)
     if plot:
-        plotting.draw(figure, plot, verdict, points)
+        plotting.draw(figure, plot, verdict, losses)
     return verdict
 
 
-def _check_names(names: Iterable[str], trace: Recording, side: str) -> None:
-    known = [variable.name for variable in trace.variables]
-    for unknown in set(names).difference(known):
-        raise ComparisonError(f"--map names {unknown!r}, but the {side} has {listing(known, 40)}.")
-
-
-def record_elsewhere(python: str, output: str, launch: Launch, steps: int, seed: int) -> None:
+def record_elsewhere(
+    python: str, output: str, launch: Launch, steps: int, seed: int, megabytes: int | None
+) -> None:
     """Record with the tfbridge of another interpreter."""
     if not launch.module:  # A module may be installed for the other interpreter alone.
         launch.program()
-    words = ["record", "-o", output, f"--steps={steps}", f"--seed={seed}", *launch.flags()]
+    words = ["record", "-o", output, f"--steps={steps}", f"--seed={seed}"]
+    words += [*([f"--max-megabytes={megabytes}"] if megabytes else []), *launch.flags()]
     try:
-        done = _process([python, "-m", "tfbridge", *words], quiet=True)
+        done = run_process([python, "-m", "tfbridge", *words], quiet=True)
     except OSError as error:
         raise ScriptError(
             f"Cannot start {python}: {error.strerror}. Give the path of a Python interpreter."
         ) from None
-    if done.returncode and _process([python, "-c", _PROBE], quiet=True).returncode == _ABSENT:
+    if done.returncode and run_process([python, "-c", _PROBE], quiet=True).returncode == _ABSENT:
         raise ScriptError(f"{python} has no tfbridge. In a clone, run: {python} scripts/install")
     if done.returncode or not os.path.exists(output):
-        raise ScriptError(f"Recording with {python} failed.{_tail(done.stdout)}")
-
-
-def _run_child(launch: Launch, output: str, quiet: bool, *settings: object) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report")
-        job = json.dumps([launch, os.path.abspath(output), str(report), *settings])
-        done = _process([sys.executable, "-m", "tfbridge._verify.child", job], quiet)
-        died = f"{launch.script} ended its process (status {done.returncode}), so nothing was kept."
-        outcome = json.loads(report.read_text("utf-8")) if report.exists() else (died, True)
-    problem, is_the_scripts = outcome
-    if is_the_scripts:
-        raise ScriptError(problem + _tail(done.stdout))
-    if problem:
-        raise ComparisonError(problem)
-
-
-def _process(command: Sequence[str], quiet: bool) -> subprocess.CompletedProcess[str]:
-    variables = {**_DEFAULT_VARIABLES, **os.environ}
-    # Importing TF2 sets this, and a 1.15 that inherits it turns eager execution on.
-    if command[0] != sys.executable:
-        variables.pop("TF2_BEHAVIOR", None)
-    capture: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} if quiet else {}
-    return subprocess.run(command, env=variables, errors="replace", **capture)
-
-
-def _tail(output: str | None) -> str:
-    lines = (output or "").strip().splitlines()[-_LINES_SHOWN:]
-    return "".join([" Its last output:", *(f"\n    {line}" for line in lines)]) if lines else ""
+        raise ScriptError(f"Recording with {python} failed.{last_output(done.stdout)}")

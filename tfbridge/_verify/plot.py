@@ -9,7 +9,7 @@ from typing import Any, Sequence
 
 from tfbridge._base.archive import replacing
 from tfbridge._base.installation import command_to_add
-from tfbridge._verify.compare import Point, losses_of
+from tfbridge._verify.measurements import LossPair
 from tfbridge._verify.verdict import Verdict
 from tfbridge.errors import ComparisonError
 
@@ -33,31 +33,25 @@ def _format(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower() or "png"
 
 
-def draw(figure: Any, path: str, verdict: Verdict, points: Sequence[Point]) -> None:
+def draw(figure: Any, path: str, verdict: Verdict, losses: Sequence[LossPair]) -> None:
+    """`losses` are those of a run that was left to itself after the start."""
     curves, gaps = figure.subplots(2, sharex=True)
-    series: dict[str, list[tuple[int, float, float]]] = {}
-    for point in points:
-        for (label, old), (_, new) in zip(losses_of(point.recorded), losses_of(point.found)):
-            if old is not None and new is not None:
-                series.setdefault(label, []).append((point.step, old, new))
+    series: dict[str, list[LossPair]] = {}
+    for loss in losses:
+        series.setdefault(loss.label, []).append(loss)
     for index, (label, rows) in enumerate(series.items()):
-        steps, olds, news = zip(*rows)
+        steps, _, olds, news, distances = zip(*rows)
         name, color = label.replace("$", r"\$").lstrip("_"), f"C{index}"
         recorded = f"{name}, recorded on {verdict.recorded_on}"
         curves.plot(steps, olds, color=color, alpha=0.35, linewidth=4, label=recorded)
         curves.plot(
             steps, news, color=color, linewidth=1, label=f"{name}, on {verdict.verified_on}"
         )
-    where = [point.step for point in points]
-    for label, style, per_step in (
-        ("loss", "C0", [point.loss_gaps for point in points]),
-        ("worst variable", "C2", [point.variable_gaps for point in points]),
-    ):
-        shown = [min(max(*row, _SMALLEST_GAP), _LARGEST_GAP) for row in per_step]
-        gaps.semilogy(where, shown, style, label=label)
+        shown = [min(max(gap, _SMALLEST_GAP), _LARGEST_GAP) for gap in distances]
+        gaps.semilogy(steps, shown, color=color, label=f"{name}, running freely")
     gaps.axhline(verdict.rtol, color="gray", linestyle="--", label="tolerance")
     for axes, label in ((curves, "loss"), (gaps, "relative gap")):
-        if verdict.first_step is not None:
+        if verdict.first_step is not None and verdict.first_step <= verdict.steps:
             axes.axvline(verdict.first_step, color="C3", linestyle=":")
         axes.set_ylabel(label)
         axes.grid(alpha=0.3)

@@ -1,163 +1,153 @@
-"""The observer that fills a trace. Given one to follow, it starts from that one's weights."""
+"""Writes each link of a script's steps, and its evaluations, to a trace."""
 
 from __future__ import annotations
 
-import platform
-import sys
-import warnings
-from typing import Any, Mapping
+import math
+from typing import Sequence
 
 import numpy as np
 
-from tfbridge._base.pairing import Entry, distinct, listing, pair, unpaired
-from tfbridge._base.types import Array, Session, Variable
-from tfbridge._run.lifetimes import RECORDING
-from tfbridge._run.watching.observer import Observer, TrainingStep
-from tfbridge._tf.environment import tensorflow_version
-from tfbridge._tf.patches import Patch
-from tfbridge._tf.variables import name_of
-from tfbridge._verify import weights
-from tfbridge._verify.digests import digest_batch, summarize
-from tfbridge._verify.seeds import OpSeeds
-from tfbridge._verify.trace import RecordedStep, RecordedVariable, Recording
-from tfbridge.errors import ComparisonError, PairingError, TfBridgeError, VersionDifferenceWarning
-
-_OPTION = "--map RECORDED=NAME"
-_WARNINGS = Patch(
-    "`warnings.showwarning`",
-    RECORDING,
-    "To keep the version differences that a script meets in its trace",
+from tfbridge._base.types import Array, Session
+from tfbridge._run.watching.observer import LabelledLoss
+from tfbridge._verify import arrays
+from tfbridge._verify.probes import rates
+from tfbridge._verify.probes.gradients import OwnGradient
+from tfbridge._verify.probes.inputs import Input
+from tfbridge._verify.probes.probe import Outputs, Probe
+from tfbridge._verify.probes.variables import Tracked, read
+from tfbridge._verify.slots import Slots
+from tfbridge._verify.trace import (
+    END,
+    EVALUATION,
+    STEP,
+    Change,
+    Event,
+    Rates,
+    RecordedGradient,
+    Trace,
+    TraceWriter,
 )
 
+# Before the first step, as many evaluations are kept as steps are asked for.
+MOST_EVALUATIONS_BETWEEN_STEPS = 8
 
-class Recorder(Observer):
-    wants_losses = wants_details = True
 
-    def __init__(
-        self, trace: Recording, steps: int, followed: Recording | None, names: Mapping[str, str]
-    ) -> None:
-        self.trace = trace
-        self.is_done = False
-        # Kept, not raised: the script could catch it and go on.
-        self.failure: TfBridgeError | None = None
-        self._steps, self._followed, self._names = steps, followed, names
-        self._weights = weights.Weights()
-        self._seen: dict[int, RecordedVariable] = {}
-        self._started: set[int] = set()
-        self._updates = 0
+class Recorder(Probe):
+    def __init__(self, trace: Trace, writer: TraceWriter, steps: int, most_bytes: int) -> None:
+        super().__init__(trace)
+        self._writer, self._most_steps, self._most_bytes = writer, steps, most_bytes
+        self._slots = Slots(trace.variables, self.training_graphs)
+        self._checksums: dict[int, Array] = {}
+        self._step = Event(STEP, 0)
+        self._latest = self._step  # The event that gains a variable which is made during it.
+        self._evaluations = self._evaluated_bytes = self._size_before_step = 0
+        self._logs: dict[rates.Rate, Rates] = {}
+        self.host_states: dict[str, Array] = {}
 
-    def on_tensorflow(self) -> None:
-        self._weights.install()
-        OpSeeds(self.trace, self._followed).install()
-        self.trace.environment = {
-            "tensorflow": tensorflow_version(),
-            "python": platform.python_version(),
-            "numpy": np.__version__,
-            "machine": platform.machine(),
-            "tfbridge": sys.modules["tfbridge"].__version__,
-        }
-        show = warnings.showwarning
+    def on_host_state(self, kind: str, state: Array) -> Array:
+        self.host_states[kind] = state
+        return state
 
-        def note_and_show(
-            message: Warning | str, category: type[Warning], *rest: Any, **named: Any
-        ) -> None:
-            if issubclass(category, VersionDifferenceWarning):
-                self.trace.differences.append(str(message))
-            show(message, category, *rest, **named)
+    def wants_a_step(self) -> bool:
+        size = self._writer.size
+        if self.steps >= self._most_steps:
+            self.trace.stopped_by = "steps"
+        elif self.steps and size + self._size_of_last_step() > self._most_bytes:
+            self.trace.stopped_by = "size"
+        return not self.trace.stopped_by
 
-        _WARNINGS.set(warnings, "showwarning", note_and_show)
+    def _size_of_last_step(self) -> int:
+        """Twice its batch and gradients, for the weights that the gradients change."""
+        return 2 * (self._writer.size - self._size_before_step)
 
-    def on_fault(self, fault: str) -> None:
-        """A recording with a hole in it is worth nothing, so there is no reason to go on."""
-        if not self.is_done:
-            self.failure = self.failure or ComparisonError(
-                f"tfbridge could not watch the script after {len(self.trace.steps)} steps "
-                f"({fault}), so nothing was recorded or compared. Please report this."
+    def on_step_begin(self) -> None:
+        self._step = self._latest = Event(STEP, self.updates)
+        self.trace.events.append(self._step)
+
+    def on_inputs(self, inputs: Sequence[Input]) -> None:
+        self._step.inputs += self._stored(inputs)
+
+    def on_step_state(self, session: Session) -> None:
+        self._take_state(self._step, session)
+        self._size_before_step = self._writer.size
+
+    def on_late_variable(self, tracked: Tracked) -> None:
+        self._take_state(self._latest, None, [tracked])
+
+    def on_own_gradients(self, found: Sequence[OwnGradient]) -> None:
+        size = math.sqrt(sum(arrays.norm(each.values) ** 2 for each in found))
+        for variable, values, rows in found:
+            names = self._writer.put(values), None if rows is None else self._writer.put(rows)
+            number = self._slots.number(variable)
+            self._step.gradients.append(RecordedGradient(number, *names, size))
+
+    def note_rate(self, session: Session, rate: rates.Rate) -> None:
+        if rate not in self._logs:
+            self._logs[rate] = Rates(list(map(self._slots.number, rate.variables)))
+            self.trace.rates.append(self._logs[rate])
+        log = self._logs[rate]
+        log.used.append((self.steps + 1, rate.now(session)))
+        if len(log.used) == 2 and not rate.is_a_setting:
+            with rate.schedule(session) as rate_at:
+                log.planned = rates.survey(rate_at) if rate_at else {}
+
+    def on_step_end(self, losses: Sequence[LabelledLoss]) -> None:
+        self._step.losses, self._step.draws = list(losses), self.draws.of_step()
+        self._evaluations = 0
+
+    def begin_evaluation(self, inputs: Sequence[Input], results: Sequence[str]) -> Event | None:
+        most = MOST_EVALUATIONS_BETWEEN_STEPS if self.steps else self._most_steps
+        size = sum(each.array.nbytes for each in inputs)
+        # Half of the room is kept for the steps.
+        if self._evaluations >= most or 2 * (self._evaluated_bytes + size) > self._most_bytes:
+            self.note(
+                f"Evaluations were recorded up to the first {self._most_steps} before the first "
+                f"step, {MOST_EVALUATIONS_BETWEEN_STEPS} after each step, and half of the trace's "
+                "size limit. The script made more."
             )
-        self.stop()
+            return None
+        before = self._writer.size
+        self._latest = Event(EVALUATION, self.updates, inputs=self._stored(inputs))
+        self.trace.events.append(self._latest)
+        self._evaluations += 1
+        self._evaluated_bytes += self._writer.size - before
+        return self._latest
 
-    def before_use(self, session: Session) -> None:
-        """A prediction before the first step may become a target, so it needs those weights."""
-        if self._followed is None or self.trace.steps or not self._weights.has_more(self._started):
-            return
-        found = self._weights.read(session)
-        try:
-            partners = self._pair(found, whole=False)
-        except PairingError:  # It may be clear by the first step, when all of them exist.
-            return
-        self._start(session, found, {k: p for k, p in partners.items() if k not in self._started})
-        self._started.update(partners)
+    def on_evaluation_state(self, session: Session, evaluation: Event | None) -> None:
+        if evaluation is not None and not self.is_step_open:
+            self._take_state(evaluation, session)
 
-    def before_step(self, session: Session) -> None:
-        if self.is_done or self.failure:
-            self.stop()
-        if not self._weights.has_more(self._seen):
-            return
-        found = {k: item for k, item in self._weights.read(session).items() if k not in self._seen}
-        partners = {}
-        if found and self._followed is not None:
-            try:
-                partners = self._pair(found, whole=True)
-            except PairingError as error:
-                self.failure = error
-                self.stop()
-            self._start(session, found, partners)
-            found = {key: item for key, item in self._weights.read(session).items() if key in found}
-        for (key, (_, value)), name in zip(found.items(), self._names_of(found)):
-            self._seen[key] = RecordedVariable(name, self._updates, value, value)
-            self._seen[key].partner = partners.get(key)
-            self.trace.variables.append(self._seen[key])
+    def on_outputs(self, evaluation: Event, outputs: Outputs) -> None:
+        before = self._writer.size
+        evaluation.outputs = [(name, self._writer.put(array)) for name, array in outputs]
+        self._evaluated_bytes += self._writer.size - before
 
-    def after_step(self, session: Session, step: TrainingStep) -> None:
-        if self.is_done:  # Another thread made the last step.
-            self.stop()
-        now = self._weights.read(session)
-        for key, recorded in self._seen.items():
-            if key in now:
-                value = step.fed_weights.get(name_of(now[key][0]), now[key][1])
-                recorded.final = np.array(value, recorded.initial.dtype)
-            recorded.summaries.append(summarize(recorded.final))
-        self.trace.steps.append(
-            RecordedStep(list(step.losses), digest_batch(step.batch), list(step.random_ops))
-        )
-        self._updates += len(step.losses)
-        if self._followed is None:
-            self.is_done = len(self.trace.steps) >= self._steps
-        else:
-            self.is_done = self._updates >= self._followed.count_updates()
-        if self.is_done:
-            self.stop()
+    def on_end_state(self, session: Session) -> None:
+        self.trace.events.append(Event(END, self.updates))
+        self._take_state(self.trace.events[-1], session)
 
-    def _names_of(self, found: Mapping[int, tuple[Variable, Array]]) -> list[str]:
-        earlier = [variable.name.partition("#")[0] for variable in self.trace.variables]
-        return distinct([*earlier, *(name_of(v) for v, _ in found.values())])[len(earlier) :]
+    def save(self) -> None:
+        for event in self.trace.events:
+            if event.kind == STEP and not event.losses:  # Its gradient was never applied.
+                event.kind, event.inputs, event.gradients = END, [], []
+        self.trace.host_states = {k: self._writer.put(s) for k, s in self.host_states.items()}
+        self._writer.finish(self.trace)
 
-    def _pair(self, found: Mapping[int, tuple[Variable, Array]], whole: bool) -> dict[int, int]:
-        """The index in the followed trace of each one's counterpart."""
-        assert self._followed is not None
-        taken = {variable.partner for variable in self.trace.variables}
-        old = {
-            Entry(variable.name, variable.initial.shape): index
-            for index, variable in enumerate(self._followed.variables)
-            if index not in taken and variable.since <= self._updates
-        }
-        entries = zip(self._names_of(found), (value.shape for _, value in found.values()))
-        new = {Entry(*entry): key for entry, key in zip(entries, found)}
-        pairs = pair(list(old), list(new), self._names, _OPTION)
-        left_old, left_new = unpaired(list(old), list(new), pairs)
-        if whole and left_new:
-            raise PairingError(
-                f"Variables are left unpaired. In the recording: {listing(left_old)}. In the "
-                f"script: {listing(left_new)}. Both need the same variables, of the same shapes."
-            )
-        return {new[after]: old[before] for before, after in pairs.items()}
+    def _stored(self, inputs: Sequence[Input]) -> list[tuple[str, str]]:
+        return [(each.name, self._writer.put(each.array)) for each in inputs if not each.is_setting]
 
-    def _start(
-        self,
-        session: Session,
-        found: Mapping[int, tuple[Variable, Array]],
-        partners: Mapping[int, int],
+    def _take_state(
+        self, event: Event, session: Session, only: Sequence[Tracked] | None = None
     ) -> None:
-        assert self._followed is not None
-        recorded = self._followed.variables
-        weights.write(session, [(found[k][0], recorded[p].initial) for k, p in partners.items()])
+        for tracked, value in read(session, only or self.variables.with_values(session)):
+            number, checksums = self._slots.number(tracked), arrays.checksums(value)
+            is_start = self.starts.take_freshness(tracked, session) or not self.steps
+            before, self._checksums[number] = self._checksums.get(number), checksums
+            changed = np.flatnonzero(checksums != before) if before is not None else checksums
+            if not changed.size and before is not None:
+                continue
+            is_drawn, blocks = is_start and self.starts.is_drawn(tracked, value), None
+            if before is not None and 4 * changed.size < checksums.size and not is_drawn:
+                blocks = self._writer.put(changed)
+                value = np.ravel(value)[arrays.in_blocks(changed, value.size)]
+            event.changes.append(Change(number, self._writer.put(value), blocks, is_drawn))

@@ -10,7 +10,7 @@ import re
 import sys
 import weakref
 from types import FrameType
-from typing import Any, Callable, Hashable, Iterator, MutableMapping
+from typing import Any, Callable, Collection, Hashable, Iterator, MutableMapping, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from tfbridge._tf.patches import Patch
 from tfbridge._tracing.executor import active_scope
 from tfbridge._v1 import graph_loops
 from tfbridge._verify.stack import library_calls, module_of
-from tfbridge._verify.trace import OpSeed, Recording
+from tfbridge._verify.trace import OpSeed
 
 _VARIABLE_CONSTRUCTORS = ("_init_from_args", "add_weight")
 # Some initializers are plain closures, and are known only by the module that defines them.
@@ -55,7 +55,15 @@ def seed_host(seed: int) -> None:
     sources = sys.modules.get(getattr(np.random, "SeedSequence", int).__module__)
     if hasattr(sources, "randbits"):
         _HOST_SEEDS.set(sources, "randbits", entropy)
-    # One Keras draws its op seeds from NumPy and another from Python, shifting what follows.
+
+
+def draws_op_seeds(caller: FrameType) -> bool:
+    """One Keras draws its op seeds from NumPy and another from Python, shifting what follows."""
+    return bool(_DRAWS_OP_SEEDS.match(module_of(caller)))
+
+
+def keep_op_seeds_apart(seed: int) -> None:
+    """Have those come from generators of their own."""
     for module, apart in ((random, random.Random(seed)), (np.random, np.random.RandomState(seed))):
         _HOST_SEEDS.set(module, "randint", _apart_for_keras(module.randint, apart.randint))
 
@@ -63,8 +71,7 @@ def seed_host(seed: int) -> None:
 def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(shared)
     def randint(*args: Any, **kwargs: Any) -> Any:
-        caller = module_of(sys._getframe(1))
-        return (apart if _DRAWS_OP_SEEDS.match(caller) else shared)(*args, **kwargs)
+        return (apart if draws_op_seeds(sys._getframe(1)) else shared)(*args, **kwargs)
 
     return randint
 
@@ -72,9 +79,16 @@ def _apart_for_keras(shared: Callable[..., Any], apart: Callable[..., Any]) -> C
 class OpSeeds:
     """Ops are matched by kind and order. Initializers are a kind apart, as their number varies."""
 
-    def __init__(self, trace: Recording, followed: Recording | None) -> None:
-        self._trace = trace
-        self._recorded = _queues(followed) if followed else {}
+    def __init__(
+        self,
+        seed: int,
+        made: list[OpSeed],
+        recorded: Sequence[OpSeed] = (),
+        trained: Collection[str] = (),
+    ) -> None:
+        """`made` gains each seed. `trained` has the "seed:seed2" of the recorded steps' ops."""
+        self._seed, self._made = seed, made
+        self._recorded = _queues(recorded, trained)
         # A step is traced more than once, and must get the same seeds each time.
         self._in_steps: dict[Hashable, tuple[int, int]] = {}
         self._counts: MutableMapping[object, collections.Counter[Hashable]] = (
@@ -85,7 +99,11 @@ class OpSeeds:
         original = private.random_seed.get_seed
 
         def get_seed(op_seed: Any) -> Any:
-            own, caller = original(op_seed), sys._getframe(1)
+            try:
+                own = original(op_seed)
+            except RuntimeError:  # Deterministic ops need a seed, which is chosen below.
+                own = None, None
+            caller = sys._getframe(1)
             if module_of(caller) == graph_loops.__name__:  # It wraps this function too.
                 caller = sys._getframe(2)
             makes_an_op = re.search(r"\.(ops|data)\.", module_of(caller))
@@ -111,9 +129,9 @@ class OpSeeds:
         return self._in_steps[key]
 
     def _next(self, kind: str, own: Any) -> tuple[int, int]:
-        made = self._trace.op_seeds
+        made = self._made
         if own[0] is None:
-            own = self._trace.seed, len(made) + 1
+            own = self._seed, len(made) + 1
         made.append(next(self._recorded.get(kind, iter(())), OpSeed(kind, *map(int, own))))
         return made[-1].seed, made[-1].seed2
 
@@ -123,12 +141,15 @@ def _initializes_a_variable(frame: FrameType) -> bool:
     return is_initializer or frame.f_code.co_name in _VARIABLE_CONSTRUCTORS
 
 
-def _queues(trace: Recording) -> dict[str, Iterator[OpSeed]]:
+def is_in_an_initializer() -> bool:
+    return any(map(_initializes_a_variable, library_calls()[0]))
+
+
+def _queues(recorded: Sequence[OpSeed], trained: Collection[str]) -> dict[str, Iterator[OpSeed]]:
     by_kind = collections.defaultdict(list)
-    for entry in trace.op_seeds:
+    for entry in recorded:
         by_kind[entry.kind].append(entry)
     # A port's step stands for the ops that the graph's training ran, not for its other ones.
-    trained = {op.partition(":")[2] for step in trace.steps for op in step.random_ops}
     for kind, entries in list(by_kind.items()):
         by_kind.setdefault(
             kind + _IN_A_STEP,

@@ -12,7 +12,6 @@ from tfbridge._run.watching.graphs import GraphNotes
 from tfbridge._run.watching.host_updates import HeldGradient, HostUpdates
 from tfbridge._run.watching.labels import Labels, name_in_script
 from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
-from tfbridge._run.watching.session_steps import mean_loss
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
@@ -93,7 +92,7 @@ class GradientWatch:
         found = []
         for objective in self._by_hand.finish():
             losses, name = self._loss_by_hand[objective]
-            value = mean_loss([loss.numpy() for loss in losses])
+            value = self._value_of(losses)
             found.append(LabelledLoss(self._labels.of(objective, name), value))
         if found:
             self._shielded.tell(self._observer.after_step, None, TrainingStep(found))
@@ -113,9 +112,20 @@ class GradientWatch:
     def _noting(self, original: Callable[..., Any], first: int) -> Callable[..., Any]:
         @functools.wraps(original)
         def differentiate(*args: Any, **kwargs: Any) -> Any:
-            gradients = original(*args, **kwargs)
-            if len(args) >= first + 2 and active_scope() is None:
-                self._shielded.attempt(self._note, args[first], args[first + 1], gradients)
+            # TensorFlow calls it again for each function, branch and loop on the way.
+            is_nested, self._local.is_nested = vars(self._local).get("is_nested"), True
+            try:
+                gradients = original(*args, **kwargs)
+            finally:
+                self._local.is_nested = is_nested
+            if len(args) < first + 2:
+                return gradients
+            of, by, attempt = args[first], args[first + 1], self._shielded.attempt
+            if not is_nested:
+                sources = tf.nest.flatten(by)
+                gradients = attempt(self._observer.on_gradients, sources, gradients) or gradients
+            if active_scope() is None:
+                attempt(self._note, of, by, gradients)
             return gradients
 
         return differentiate
@@ -179,5 +189,9 @@ class GradientWatch:
         self._by_hand.forget(frozenset(id(getattr(v, "handle", v)) for _, v in pairs))
         noted = [self._latest.pop(id(getattr(v, "handle", v)), None) for _, v in pairs]
         losses, name = next(filter(None, noted), ((), "loss"))
-        value = mean_loss([loss.numpy() for loss in losses]) if losses else None
-        return TrainingStep([LabelledLoss(self._labels.of(id(optimizer), name), value)])
+        value = self._value_of(losses) if losses else None
+        loss = LabelledLoss(self._labels.of(id(optimizer), name), value)
+        return TrainingStep([loss], optimizers=[(optimizer, [v for _, v in pairs])])
+
+    def _value_of(self, losses: Sequence[Tensor]) -> float:
+        return self._observer.loss_value([loss.numpy() for loss in losses], True)

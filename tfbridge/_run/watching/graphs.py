@@ -53,6 +53,7 @@ class RunEffects(NamedTuple):
     handed_out: Mapping[GradientCall, bool]
     # The variables that it sets from the script's own arrays.
     loaded: frozenset[Operation]
+    ops: Collection[Operation]
 
 
 def variable_behind(tensor: Tensor) -> Operation:
@@ -233,6 +234,7 @@ class GraphNotes:
             random_ops=random_ops_among(ops),
             handed_out={} if is_step or not computed else self._handed_out(fetches, fed),
             loaded=frozenset() if is_whole else loaded,
+            ops=ops,
         )
 
     def _handed_out(

@@ -5,10 +5,21 @@ from __future__ import annotations
 import threading
 import traceback
 import warnings
-from typing import Callable, Mapping, NamedTuple, Sequence, TypeVar
+from typing import Any, Callable, Mapping, NamedTuple, Sequence, TypeVar
 
-from tfbridge._base.types import Data, Session
+from tfbridge._base.types import (
+    AnyOptimizer,
+    Array,
+    Data,
+    FeedDict,
+    Fetches,
+    Gradient,
+    Session,
+    Tensor,
+    Variable,
+)
 from tfbridge._base.user_code import last_user_line
+from tfbridge._run.watching.graphs import RunEffects
 from tfbridge.errors import TfBridgeWarning
 
 _Result = TypeVar("_Result")
@@ -29,6 +40,8 @@ class TrainingStep(NamedTuple):
     random_ops: Sequence[str] = ()
     # An optimizer outside TensorFlow feeds the weights, by name, instead of assigning them.
     fed_weights: Mapping[str, Data] = {}
+    # Outside a placeholder graph: each optimizer that may have run, with its variables.
+    optimizers: Sequence[tuple[AnyOptimizer, Sequence[Variable]]] = ()
 
 
 class Observer:
@@ -37,6 +50,31 @@ class Observer:
     wants_losses = False
     wants_details = False
     stop: Callable[[], None]
+    shield: Shielded
+
+    def loss_value(self, values: Sequence[Array], is_summed: bool) -> float:
+        """One number for the tensors, of any shape, that a gradient was taken of.
+
+        `is_summed` says whether the gradient is that of their sum, and not of their mean.
+        """
+        return sum(float(value.mean() if value.shape else value) for value in values)
+
+    def around_run(
+        self,
+        session: Session,
+        plan: RunEffects,
+        fetches: Fetches,
+        feed: FeedDict,
+        run: Callable[[FeedDict], Any],
+    ) -> Any:
+        """Make one of the script's runs. It is not shielded: what it raises, the script gets."""
+        return run(feed)
+
+    def on_gradients(
+        self, sources: Sequence[Tensor], gradients: Sequence[Gradient]
+    ) -> Sequence[Gradient]:
+        """What the script gets in place of the gradients that it has just asked for."""
+        return gradients
 
     def on_tensorflow(self) -> None:
         """TensorFlow has just been imported."""
@@ -69,7 +107,7 @@ class Shielded:
     """
 
     def __init__(self, observer: Observer) -> None:
-        self.observer = observer
+        self.observer, observer.shield = observer, self
         self._lock = threading.Lock()
         self._thread: int | None = None
         self._has_failed = False

@@ -15,11 +15,6 @@ from tfbridge._run.watching.observer import LabelledLoss, Shielded, TrainingStep
 from tfbridge._tf.environment import tf
 
 
-def mean_loss(values: Sequence[Array]) -> float:
-    """A gradient can be taken of several tensors, of any shape."""
-    return sum(float(value.mean() if value.shape else value) for value in values)
-
-
 def _mean(values: Sequence[Array]) -> float | None:
     return None if None in values else float(sum(values) / len(values))
 
@@ -81,9 +76,9 @@ class SessionSteps:
                     self._finish_by_hand(session)
                 return
             self._by_hand.note_other_write(plan.loaded)
-        values = iter(extra)
+        values, reduce = iter(extra), self._observer.loss_value
         found = [
-            (objective, mean_loss([next(values) for _ in own]) if own and extra else None)
+            (objective, reduce([next(values) for _ in own], True) if own and extra else None)
             for objective, own in plan.objectives
         ]
         batch: list[Data] = []

@@ -84,6 +84,22 @@ class SessionWatch:
             plan = attempt(self._plan, session, fetches, tuple(feed_dict or ()))
         if plan is None:
             return original(session, fetches, feed_dict, options, run_metadata)
+        run = functools.partial(
+            self._run_planned, original, session, plan, fetches, options, run_metadata
+        )
+        return self._observer.around_run(session, plan, fetches, feed_dict, run)
+
+    def _run_planned(
+        self,
+        original: Callable[..., Any],
+        session: Session,
+        plan: RunEffects,
+        fetches: Fetches,
+        options: Proto,
+        run_metadata: Proto,
+        feed_dict: Mapping[Tensor, Data] | None,
+    ) -> Any:
+        attempt = self._shielded.attempt
         attempt(self._steps.before, session, plan)
         extra = self._extra_fetches(plan)
         is_plain = extra and options is None and run_metadata is None

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, Sequence
 
-from tfbridge._verify.compare import Point, losses_of
-from tfbridge._verify.trace import RecordedStep, Recording
+from tfbridge._verify.version_1.compare import Point, losses_of
+from tfbridge._verify.version_1.trace import RecordedStep, Recording
 
 BATCHES = "different batches"
 RANDOMNESS = "different randomness"
@@ -46,8 +46,8 @@ def explain(recorded: Recording, found: Recording, points: Sequence[Point], rtol
     if located is None:
         detail = (
             f"The gap grew slowly, and was within the tolerance for {earlier[-1].step} steps. "
-            "Training amplifies rounding like this even within one version. Record fewer steps, "
-            "or raise --rtol."
+            "Training amplifies rounding like this, and so it does a small steady error. Record "
+            "the trace again with this release, which tells the two apart."
         )
         return Break(point, ROUNDING, detail)
     if located.cause == FORWARD and ops[0]:

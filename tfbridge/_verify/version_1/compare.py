@@ -10,7 +10,7 @@ import numpy as np
 
 from tfbridge._base.types import Array
 from tfbridge._run.watching.observer import LabelledLoss
-from tfbridge._verify.trace import RecordedStep, Recording
+from tfbridge._verify.version_1.trace import RecordedStep, Recording
 
 # A variable's gap is relative to its norm, or to this many times the way that it has moved, if
 # that is less: small updates can be wrong long before the values show it.

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from typing import Iterable, Iterator, NamedTuple
+from typing import Iterable, NamedTuple
 
 import numpy as np
 
 from tfbridge._base.types import Array, Data
+from tfbridge._verify.probes.inputs import arrays_in
 
 BUCKETS = 16
 _BATCH_BUCKETS = 4
@@ -46,35 +47,12 @@ class Digest(NamedTuple):
 
 
 def digest_batch(values: Iterable[Data]) -> list[Digest]:
-    return [_digest(array) for value in values for array in _arrays(value)]
-
-
-def _arrays(value: Data) -> Iterator[Array]:
-    if hasattr(value, "tocsr"):
-        value = value.tocsr().data
-    elif hasattr(value, "dense_shape") or hasattr(value, "flat_values"):
-        value = getattr(value, "flat_values", value.values)
-    if hasattr(value, "graph") and hasattr(value, "op") and not hasattr(value, "_numpy"):
-        return  # A symbolic tensor or a variable, which is no data.
-    try:
-        array = np.asarray(value)
-    except (ValueError, TypeError, NotImplementedError):
-        array = None
-    if array is not None and (array.dtype.kind != "O" or _is_text(array)):
-        yield array
-    elif isinstance(value, (list, tuple)):
-        for part in value:
-            yield from _arrays(part)
-
-
-def _is_text(array: Array) -> bool:
-    return all(isinstance(item, (str, bytes)) for item in array.flat)
+    return [_digest(array) for value in values for array in arrays_in(value)]
 
 
 def _digest(array: Array) -> Digest:
     if array.dtype.kind not in "biuf":
-        items = (item if isinstance(item, bytes) else str(item).encode() for item in array.flat)
-        return Digest(array.size, hashlib.sha256(b"\0".join(items)).hexdigest()[:16], [])
+        return Digest(array.size, hashlib.sha256(b"\0".join(array.flat)).hexdigest()[:16], [])
     with np.errstate(all="ignore"):
         narrow = np.ascontiguousarray(array, "<f4")
     summary = summarize(narrow, _BATCH_BUCKETS)

@@ -1,0 +1,145 @@
+"""Pairs a call's inputs with the recorded ones, measures their gaps, and replays them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from tfbridge._base.types import Array
+from tfbridge._verify import arrays
+from tfbridge._verify.probes.inputs import Input
+
+# Inputs that are closer than this are the same samples, however they were changed on the way.
+NEAR = 0.1
+Named = Sequence["tuple[str, Array]"]
+
+
+class InputPair(NamedTuple):
+    place: int  # Among the recorded inputs.
+    name: str
+    recorded: Array  # In the form of the script's own input.
+    own: Input
+    gap: float
+
+    def replay(self) -> bool:
+        """Have the script go on with the recorded values. False if that cannot be done."""
+        own, recorded = self.own, self.recorded
+        if self.gap == 0:
+            return True
+        if not own.can_be_replaced or not own.takes(recorded.shape):
+            return False
+        with np.errstate(all="ignore"):
+            fitted = recorded.astype(own.array.dtype)
+        if own.array.dtype.kind in "biu" and not np.array_equal(fitted, recorded):
+            return False
+        own.replacement = fitted
+        return True
+
+    def describe(self) -> str:
+        old, new = self.recorded, self.own.array
+        alias = f" (here {self.own.name})" if self.own.name != self.name else ""
+        if old.shape != new.shape:
+            return f"The input{alias} has the shape {list(new.shape)}, not {list(old.shape)}."
+        unequal = ~np.isclose(old, new, 1e-5, 0, True) if arrays.is_numeric(old) else old != new
+        text = f"The input{alias} differs in {unequal.sum()} of its {old.size} values"
+        if not arrays.is_numeric(old):
+            return f"{text}."
+        largest = np.abs(old.astype(np.float64) - new).max()
+        ranges = [f"from {float(a.min()):.4g} to {float(a.max()):.4g}" for a in (old, new)]
+        return (
+            f"{text}, by up to {largest:.3g}. They are {ranges[0]} in the recording, and "
+            f"{ranges[1]} here."
+        )
+
+
+def pair_inputs(recorded: Named, inputs: Sequence[Input], rtol: float) -> list[InputPair]:
+    """By name, then by value, and then by what is alike in size, scale and order."""
+    own = [each for each in inputs if not each.is_setting]
+    ranked = []
+    for place, (name, array) in enumerate(recorded):
+        for position, each in enumerate(own):
+            fitted = _in_form_of(array, each, name == each.name)
+            if fitted is not None:
+                is_like = fitted.shape == each.array.shape
+                gap = arrays.gap(fitted, each.array) if is_like else 1.0
+                rank = (
+                    (name != each.name, gap > 10 * rtol, gap > NEAR, not is_like),
+                    (
+                        _is_float(fitted) != _is_float(each.array),
+                        _differ_in_scale(fitted, each.array),
+                    ),
+                    (place, position),
+                )
+                ranked.append((rank, InputPair(place, name, fitted, each, gap)))
+    pairs: list[InputPair] = []
+    for _, pair in sorted(ranked, key=lambda item: item[0]):
+        if not any(pair.place == other.place or pair.own is other.own for other in pairs):
+            pairs.append(pair)
+    return sorted(pairs, key=lambda pair: pair.place)
+
+
+def _is_float(array: Array) -> bool:
+    return array.dtype.kind == "f"
+
+
+def _differ_in_scale(old: Array, new: Array) -> bool:
+    if not arrays.is_numeric(old):
+        return False
+    sizes = [arrays.norm(array) / math.sqrt(array.size or 1) for array in (old, new)]
+    return max(sizes) > 3 * min(sizes)
+
+
+def _in_form_of(recorded: Array, own: Input, has_its_name: bool) -> Array | None:
+    """None if it cannot be the same input. A port may flatten one, or number its one-hot rows."""
+    array = own.array
+    if arrays.is_numeric(recorded) != arrays.is_numeric(array):
+        return None
+    has_its_rank = recorded.ndim == array.ndim
+    if recorded.size == array.size and not (has_its_rank and has_its_name):
+        return recorded.reshape(array.shape)
+    if _is_one_hot(recorded) and recorded[..., 0].size == array.size:
+        return recorded.argmax(-1).reshape(array.shape)
+    if _is_one_hot(array) and array[..., 0].size == recorded.size:
+        return (recorded.reshape(*array.shape[:-1], 1) == np.arange(array.shape[-1])).astype(float)
+    is_alike = _is_float(recorded) == _is_float(array) and own.takes(recorded.shape)
+    unequal_axes = sum(a != b for a, b in zip(recorded.shape, array.shape))
+    if has_its_rank and (has_its_name or (is_alike and unequal_axes == 1)):
+        return recorded
+    return None
+
+
+def _is_one_hot(array: Array) -> bool:
+    if array.ndim < 2 or array.shape[-1] < 2 or not array.size or not arrays.is_numeric(array):
+        return False
+    return bool(np.count_nonzero(array) == array[..., 0].size and (array.max(-1) == 1).all())
+
+
+class StepInputs:
+    """The recorded inputs of one step, and how the script's own compare with them."""
+
+    def __init__(self, recorded: Named, replays: bool, rtol: float) -> None:
+        self._recorded, self._replays, self._rtol = recorded, replays, rtol
+        self.pairs: dict[int, InputPair] = {}
+        self._replayed: set[int] = set()
+
+    def offer(self, inputs: Sequence[Input]) -> None:
+        # In a step of several calls, the next call takes the next batch.
+        places = [p for p in range(len(self._recorded)) if p not in self._replayed]
+        for pair in pair_inputs([self._recorded[p] for p in places], inputs, self._rtol):
+            pair = pair._replace(place=places[pair.place])
+            is_replayed = (self._replays or pair.gap <= NEAR) and pair.replay()
+            if is_replayed:
+                self._replayed.add(pair.place)
+            best = self.pairs.get(pair.place)
+            if best is None or is_replayed or pair.gap < best.gap:
+                self.pairs[pair.place] = pair
+
+    def unseen(self) -> list[str]:
+        return [name for place, (name, _) in enumerate(self._recorded) if place not in self.pairs]
+
+    def left_different(self) -> list[InputPair]:
+        """Those that the step really ran on, although they differ."""
+        pairs = self.pairs.values()
+        return [p for p in pairs if p.place not in self._replayed and p.gap > self._rtol]
