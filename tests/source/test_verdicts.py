@@ -95,6 +95,12 @@ PROGRAMS = {
     "restored": (OLD + "import imp, scipy.misc\nscipy.misc.imread", {}, True),
     "not restored": (OLD + "from sklearn.cross_validation import LabelKFold", {}, False),
     "a removed method": (OLD + "import numpy as np\nx = np.ones(2)\nx.itemset(0, 1)", {}, False),
+    "a dtype's method": (OLD + "import numpy as np\nnp.dtype('u4').newbyteorder('>')", {}, True),
+    "a placeholder in a test's session": (
+        TAPE + f"with self.session():\n    {PLACEHOLDER}",
+        {},
+        True,
+    ),
     "another's method": (OLD + "import pandas\nlayer.get_value()", {}, True),
     "an old networkx": (OLD + "import networkx as nx\nnx.Graph().node", {}, True),
     "a removed mode": (OLD + "open('a', 'rU')", {}, False),

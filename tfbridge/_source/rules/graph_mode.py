@@ -7,7 +7,7 @@ from typing import Callable, Iterator
 
 from tfbridge._source import guards
 from tfbridge._source.findings import Diagnostic, Stops
-from tfbridge._source.tree import Tree
+from tfbridge._source.tree import Tree, method
 
 # Each of these raises an error when it is executed eagerly.
 _NEEDS_A_GRAPH = re.compile(
@@ -16,6 +16,7 @@ _NEEDS_A_GRAPH = re.compile(
 )
 # Within these, code builds a graph whatever the mode.
 _OWN_GRAPH = "as_default|wrap_function|function|executing_eagerly|Estimator"
+_OF_A_TEST = ("session", "cached_session", "test_session")
 TURNS_EAGER_OFF = {"disable_eager_execution", "disable_v2_behavior"}
 
 
@@ -26,7 +27,7 @@ def diagnostics(tree: Tree, program_has_graph_mode: Callable[[], bool]) -> Itera
             continue
         # A session's `with` block makes its graph the default one.
         items = [i.item for outer in tree.around(call) for i in getattr(outer, "items", ())]
-        if any(tree.tf_name(item) == "Session" for item in items):
+        if any(tree.tf_name(item) == "Session" or method(item) in _OF_A_TEST for item in items):
             continue
         if not tree.mentions(_OWN_GRAPH) and not program_has_graph_mode():
             yield Diagnostic(

@@ -20,6 +20,7 @@ from tfbridge._v1.dialect import is_shadowed
 from tfbridge._v1.name_table import PACKAGES
 
 _V2 = "compat.v2."
+_ONLY_FOR_1X = "This file looks written for TF2, so `run` would need `--namespace v1`."
 _ESTIMATOR = re.compile(r"(compat\.v1\.|python\.)?estimator\b")
 
 
@@ -103,6 +104,8 @@ def diagnostics(tree: Tree, for_1x: bool, is_converted: bool) -> Iterator[Diagno
                 found = _not_in_1_15(tree, node, f"{message}names. Write tf.compat.v2.{path}.")
         elif not is_migrated:
             path, found = _supplied(node, kind, path)
+            if found is not None and not for_1x and kind is Kind.COMMON:
+                found = found._replace(message=f"{found.message} {_ONLY_FOR_1X}")
         if found is not None:
             key = path, found.code, found.code == "TB102" and guards.part_of(tree, node)
             if key not in seen and not _is_guarded(tree, node):

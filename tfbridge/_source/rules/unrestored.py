@@ -127,8 +127,9 @@ def _methods(tree: Tree) -> Iterator[Diagnostic]:
 def _is_made_by(tree: Tree, node: cst.CSTNode, package: str, hops: int = 0) -> bool:
     """Such as `frame` after `frame = pd.read_csv(path).dropna()`."""
     for call in idioms.makers(tree, node) if hops < 3 else ():
-        if tree.full_name(call.func).partition(".")[0] == package:
-            return True
+        maker = tree.full_name(call.func)
+        if maker.partition(".")[0] == package:
+            return maker != "numpy.dtype"  # It has kept its own `newbyteorder`.
         if method(call) and _is_made_by(tree, receiver(call), package, hops + 1):
             return True
     return False
