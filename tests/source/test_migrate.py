@@ -168,6 +168,7 @@ def test_rewrites(migrate, case):
         ("sess = tf.Session()\ntry:\n    sess.run(w)\nexcept:\n    pass", "may fail unseen"),
         ("import seeds\nsess = tf.Session()\nlayer(x)", "line 4 may build a random op"),
         ("from seeds import *\nsess = tf.Session()\ndraw()", "line 4 of seeds.py may build"),
+        ("import seeds\nsess = tf.Session()\nlist(map(layer, xs))", "line 4 may build"),
         ("graph.seed = 1\nsess = tf.Session()\ntf.nn.dropout(x, 0.5)", "their seeds"),
         ("sess = tf.Session()\nsaver.restore(sess, path)", "before line 4 does"),
         ("sess = tf.Session()\nprepare()", "before line 4 does"),

@@ -14,7 +14,7 @@ from tfbridge._source.tree import Tree, argument, dotted, method, receiver
 
 _INITIALIZERS = (
     "(global_)?variables_initializer|initialize_(all_)?variables|initializer|global_variables"
-    "|variables"
+    "|variables|initialize_or_restore"
 )
 _LOADS = (
     r"load|restore|\w*from_checkpoint\w*|assign_from_values\w*|warm_start|get_operation_by_name"
@@ -24,7 +24,7 @@ _DRAWS = re.compile(r"(random[._](normal|uniform)|(random\.)?truncated_normal)")
 _RECIPES = re.compile(r".*[._]initializer(_conv2d)?|initializers\.\w+")
 _SHAPED = re.compile(r"zeros|ones|constant|eye")
 # The position of the initial value, in each call that makes a variable from one.
-_MAKERS = {"Variable": 0, "get_variable": 3, "get_local_variable": 3}
+_MAKERS = {"Variable": 0, "ResourceVariable": 0, "get_variable": 3, "model_variable": 3}
 _DEEPEST = 30
 
 
@@ -121,7 +121,7 @@ class Start:
                 is_iterator = made and all("initializable_iterator" in method(m) for m in made)
                 is_one = made is not None and not is_iterator
             else:
-                is_one = "initial" in path
+                is_one = "initial" in (path or word)
             if is_one and not (self._first and tree is self._tree and tree.holds(self._made, node)):
                 yield tree, node
 
@@ -129,7 +129,7 @@ class Start:
         """A variable that starts from a tensor which others use depends on when it starts."""
         program = self._program
         for tree, call in program.all(cst.Call):
-            path = program.tf_name(tree, call)
+            path = program.tf_name(tree, call).rpartition(".")[2]
             given = [
                 arg.value
                 for arg in call.args

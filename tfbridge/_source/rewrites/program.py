@@ -15,7 +15,7 @@ import libcst as cst
 import numpy as np
 
 from tfbridge._source.rewrites.surroundings import FRAMEWORKS, Surroundings, inert_packages
-from tfbridge._source.tree import Tree, dotted, method, text_of
+from tfbridge._source.tree import Tree, argument, dotted, method, text_of
 
 Place = Tuple[Tree, Any]
 
@@ -23,6 +23,7 @@ _ROOT = re.compile(r"(?:tensorflow|tfbridge\.v1)(?:\.|$)(?:compat\.v[12](?:\.|$)
 _REPEATS = (cst.For, cst.While, cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
 _EVENTS = (cst.Call, cst.Name, cst.Attribute, cst.Import, cst.ImportFrom)
 _MOST_CALLERS = 10
+_CALL_WHAT_THEY_GET = ("map", "filter", "reduce", "starmap", "vectorize", "apply_along_axis")
 _HOLD_NO_LAYERS = ("matplotlib.", "sklearn.", "pandas.", "PIL.", "h5py.", "gym.", "tqdm.")
 # With these, code can reach what its source does not name.
 _OPAQUE = re.compile(
@@ -191,7 +192,7 @@ class Program:
             uses: list[Any] = list(tree.uses(scope.name.value))
             starts = [call for call in tree.calls if tree.tf_name(call) == "app.run"]
             if scope.name.value == "main":
-                uses += [call.func for call in starts if not call.args]
+                uses += [call.func for call in starts if not argument(call, "main", 0)]
             holder = tree.parent[uses[0]] if len(uses) == 1 else None
             call = tree.parent[holder] if isinstance(holder, cst.Arg) else holder
             if not isinstance(call, cst.Call) or not (call is holder or call in starts):
@@ -268,9 +269,8 @@ class Program:
                 is_plain = not any(
                     self._surroundings.files_of(n, tree.document.path) for n in names
                 )
-            else:  # One that is handed on, as to `map`, may be called there.
-                path = self.tf_name(tree, node)
-                is_plain = not (isinstance(tree.parent[node], cst.Arg) and "random" in path)
+            else:
+                continue
             if not is_plain:
                 yield tree, node
 
@@ -279,7 +279,13 @@ class Program:
         if path:
             return bool(PURE_OPS.fullmatch(path) or _OTHER_PLAIN_NAMES.fullmatch(path))
         if self.is_inert(tree, call) or self.is_builtin(tree, call.func):
-            return True
+            given = call.args[0].value if call.args and word in _CALL_WHAT_THEY_GET else None
+            return (
+                given is None
+                or isinstance(tree.value(given), (cst.Lambda, cst.FunctionDef))
+                or self.is_inert(tree, given)
+                or self.is_builtin(tree, given)
+            )
         if method(call) and (word in _PLAIN_METHODS or hasattr(np.random.RandomState, word)):
             return word not in _BUILDING_METHODS
         if method(call) and word not in self.definitions and self._is_of_a_library(tree, call):
