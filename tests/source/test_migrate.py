@@ -169,6 +169,10 @@ def test_rewrites(migrate, case):
         ("import seeds\nsess = tf.Session()\nlayer(x)", "line 4 may build a random op"),
         ("from seeds import *\nsess = tf.Session()\ndraw()", "line 4 of seeds.py may build"),
         ("import seeds\nsess = tf.Session()\nlist(map(layer, xs))", "line 4 may build"),
+        (
+            "def main():\n    sess = tf.Session()\ntry:\n    main()\nexcept:\n    pass",
+            "may fail unseen",
+        ),
         ("graph.seed = 1\nsess = tf.Session()\ntf.nn.dropout(x, 0.5)", "their seeds"),
         ("sess = tf.Session()\nsaver.restore(sess, path)", "before line 4 does"),
         ("sess = tf.Session()\nprepare()", "before line 4 does"),
@@ -251,6 +255,20 @@ def test_a_session_stays_if_a_loop_could_initialize_before_the_script_does(migra
     after, reported = migrate(f"{HEAD}sess = tf.Session()\n{code}\n")
     assert after == f"{NEW_HEAD}sess = tf.Session()\n{code}\n"
     assert "a loop initializes every variable at the first use of one" in reported
+
+
+def test_a_variable_that_main_makes_after_the_initializer_keeps_the_session(migrate):
+    code = """\
+        init = tf.global_variables_initializer()
+        def main(_):
+            sess = tf.Session()
+            sess.run(init)
+            late = tf.Variable(tf.random_normal([], seed=1))
+            sess.run(w)
+            sess.run(late.initializer)
+        tf.app.run()
+    """
+    assert "before line 8 does" in migrate(HEAD + textwrap.dedent(code))[1]
 
 
 def test_what_only_run_supplies_is_reported(migrate):

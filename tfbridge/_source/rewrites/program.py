@@ -233,7 +233,8 @@ class Program:
                 continue
             tree, node = found[position]
             position += 1
-            for word in {last_word(node), self._imported_word(tree, node)} - seen:
+            started = "main" if self.name(tree, node).endswith(".app.run") else ""
+            for word in {last_word(node), self._imported_word(tree, node), started} - seen:
                 seen.add(word)
                 pending += self.definitions.get(word, [])
         return found

@@ -162,9 +162,11 @@ def _noticed(program: Program, session: cst.Call) -> Iterator[str]:
         for place in program.words(pattern):
             yield f"{program.where(place)} {effect}"
     uses = {node for _, node in program.words(USES_A_SESSION)}
+    chain = program.callers(session) or []
     for tree, body in _guarded_blocks(program):
         inside = [(tree, n) for kind in (cst.Name, cst.Attribute) for n in tree.within(body, kind)]
-        if any(node in uses for _, node in program.reach(inside, program.callers(session) or [])):
+        holds_it = tree is program.script and any(tree.holds(body, call) for call in chain)
+        if holds_it or any(node in uses for _, node in program.reach(inside, chain)):
             yield f"{program.where((tree, body))} may fail unseen, where a loop would succeed"
 
 
