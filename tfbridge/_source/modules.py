@@ -206,7 +206,8 @@ class Modules:
 
     def find(self, name: str, importer: str, roots: Iterable[str]) -> tuple[list[str], str]:
         """The user's files that importing `name` runs, and the rest of the name after them."""
-        level, parents = len(name) - len(name.lstrip(".")), Path(importer).parents
+        level = len(name) - len(name.lstrip("."))
+        parents = Path(importer).parents if level else ()
         if name.partition(".")[0] == "tfbridge" or level > len(parents):
             return [], name
         if level:

@@ -17,6 +17,7 @@ class Reach:
         self.computes_imports: list[str] = []  # The files that import by a name made at run time.
         self._roots = dict.fromkeys(modules.roots(script))
         self._reflects = False
+        self._sought: dict[tuple[str, str], int] = {}  # Each import, with the roots there were.
         outline = modules.outline(script)
         # A runner calls `main`, or the tests of a class. A library offers all that it has.
         self._started = {AS_SCRIPT, "main", *outline.classes}
@@ -35,17 +36,25 @@ class Reach:
         return len(self.files), sum(map(len, self.files.values()))
 
     def _grow(self) -> bool:
-        """Imports are looked for again each time, as a new file may have extended `sys.path`."""
+        """An import is looked for again when a new file has extended `sys.path`."""
         before = self._size()
         for path, live in list(self.files.items()):
             for name, part in self._modules.outline(path).parts.items():
                 if name not in live and self._may_run(path, name):
                     live.add(name)
                     self._enter(path, part)
-                for module in sorted(self._imports(part)) if name in live else ():
-                    for file in self._modules.find(module, path, self._roots)[0]:
-                        self._add(file)
+                if name in live:
+                    self._follow(path, part)
         return self._size() != before
+
+    def _follow(self, path: str, part: Part) -> None:
+        count = len(self._roots)
+        for module in sorted(self._imports(part)):
+            key = module, path if module.startswith(".") else ""
+            if self._sought.get(key) != count:
+                self._sought[key] = count
+                for file in self._modules.find(module, path, self._roots)[0]:
+                    self._add(file)
 
     def _may_run(self, path: str, name: str) -> bool:
         if name == ON_IMPORT or (path == self.script and name in self._started):
