@@ -76,13 +76,11 @@ def _run(options: argparse.Namespace) -> int:
 
 def _record(options: argparse.Namespace) -> int:
     from tfbridge._verify import api
-    from tfbridge._verify.trace import load_trace
 
     steps, seed = options.steps or api.STEPS, options.seed or 0
-    api.record_launch(options.output, _launch(options), steps, seed, quiet=False)
-    trace = load_trace(options.output)
-    counts = f"{len(trace.steps)} steps and {len(trace.variables)} variables"
-    print(f"Recorded {counts} in {options.output}.")
+    megabytes = options.max_megabytes or api.MEGABYTES
+    api.record_launch(options.output, _launch(options), steps, seed, megabytes, quiet=False)
+    print(api.describe(options.output))
     return 0
 
 
@@ -92,8 +90,11 @@ def _verify(options: argparse.Namespace) -> int:
 
     from tfbridge._verify import api
 
-    if not options.against and (options.steps or options.original or options.seed is not None):
-        options.refuse("--steps, --seed and --original go with --against; a trace has its own")
+    records = options.steps or options.original or options.max_megabytes or options.seed is not None
+    if records and not options.against:
+        options.refuse(
+            "--steps, --seed, --max-megabytes and --original go with --against; a trace has its own"
+        )
     launch = _launch(options, skip=0 if options.against else 1)
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -104,7 +105,8 @@ def _verify(options: argparse.Namespace) -> int:
                     is_module = launch.module and not os.path.isfile(options.original)
                     original = launch._replace(script=options.original, module=is_module)
                 steps, seed = options.steps or api.STEPS, options.seed or 0
-                api.record_elsewhere(options.against, trace, original, steps, seed)
+                limits = steps, seed, options.max_megabytes
+                api.record_elsewhere(options.against, trace, original, *limits)
             verdict = api.verify_launch(
                 trace, launch, options.rtol, dict(options.map), options.plot
             )

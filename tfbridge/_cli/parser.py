@@ -91,6 +91,9 @@ def _add_recording(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, metavar="N", help="for all that the script does not seed"
     )
+    parser.add_argument(
+        "--max-megabytes", type=_count, metavar="N", help="the trace's size limit (default: 2048)"
+    )
 
 
 def _add_script(parser: argparse.ArgumentParser, words: str = "SCRIPT [ARGS]") -> None:
