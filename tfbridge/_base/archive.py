@@ -12,13 +12,24 @@ import struct
 import time
 import zipfile
 import zlib
-from typing import IO, Any, Callable, ContextManager, Iterable, Iterator, Mapping, NamedTuple
+from typing import (
+    IO,
+    Any,
+    Callable,
+    ContextManager,
+    Iterable,
+    Iterator,
+    Mapping,
+    NamedTuple,
+    TypeVar,
+)
 
 import numpy as np
 
 from tfbridge._base.types import Array
 from tfbridge.errors import FileError
 
+_Archive = TypeVar("_Archive", bound="Archive")
 _MANIFEST = "manifest.json"
 _LARGEST_MANIFEST = 256 << 20
 _SMALL_ARRAY_BYTES = 1 << 18
@@ -149,7 +160,7 @@ class Archive:
             self.manifest = self._read_manifest()
             self._files = files.pop_all()
 
-    def __enter__(self) -> Archive:
+    def __enter__(self: _Archive) -> _Archive:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -6,8 +6,6 @@ import math
 import os
 from typing import Any, Mapping, Sequence
 
-from tqdm import tqdm
-
 from tfbridge._base.archive import replacing
 from tfbridge._base.types import PathLike
 from tfbridge._run.launch import Launch
@@ -156,7 +154,7 @@ def describe(path: str) -> str:
     steps, evaluations = (len(trace.events_of(kind)) for kind in (STEP, EVALUATION))
     counts = [counted(steps, "step")] if steps else []
     counts += [counted(evaluations, "evaluation")] if evaluations else []
-    size = tqdm.format_sizeof(os.path.getsize(path), "B")
+    size = f"{os.path.getsize(path) / (1 << 20):.2f} MB"
     text = (
         f"Recorded {', '.join(counts)} and {counted(len(trace.variables), 'variable')} in {path} "
         f"({size})."

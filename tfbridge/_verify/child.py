@@ -11,7 +11,7 @@ from typing import Any, Callable, Mapping
 from tfbridge._run.launch import Launch, run_observed
 from tfbridge._verify import environment
 from tfbridge._verify.follower import Follower, Settings
-from tfbridge._verify.judge import Judge
+from tfbridge._verify.judging.judge import judge
 from tfbridge._verify.probes.probe import HIDDEN_TRAINING, Probe
 from tfbridge._verify.recorder import Recorder
 from tfbridge._verify.seeds import keep_op_seeds_apart, seed_host
@@ -73,7 +73,7 @@ def follow(launch: Launch, path: str, **settings: Any) -> tuple[Any, _Task]:
         _finish(launch, status, follower)
         if not follower.steps and follower.recorded.events_of(STEP):
             raise ScriptError(_NO_STEP.format(launch.script))
-        return dataclasses.asdict(Judge(follower).outcome())
+        return dataclasses.asdict(judge(follower))
 
     return follower, conclude
 

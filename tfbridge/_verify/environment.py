@@ -78,5 +78,5 @@ def device() -> str:
     gpus = settings.get_visible_devices("GPU")
     if not gpus:
         return "CPU"
-    details = getattr(settings, "get_device_details", lambda _: {})(gpus[0])
+    details: dict[str, str] = getattr(settings, "get_device_details", lambda _: {})(gpus[0])
     return f"GPU ({details['device_name']})" if "device_name" in details else "GPU"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Sequence
 
 START, DATA, RANDOMNESS, FORWARD = "start", "data", "randomness", "forward"
 GRADIENTS, UPDATE, SCHEDULE = "gradients", "update", "schedule"
@@ -56,3 +57,9 @@ class Finding:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def first_of(found: Sequence[Finding]) -> Finding:
+    """The first of one kind of difference, which says how many more steps have it."""
+    more = f" It differs at {counted(len(found) - 1, 'later step')} too." if found[1:] else ""
+    return dataclasses.replace(found[0], detail=found[0].detail + more)

@@ -13,8 +13,9 @@ from tfbridge._run.watching.observer import LabelledLoss
 from tfbridge._verify import arrays
 from tfbridge._verify.findings import DATA, STEPS, Finding
 from tfbridge._verify.links.data import NEAR, InputPair, StepInputs
-from tfbridge._verify.links.evaluation import Evaluations, Recorded
+from tfbridge._verify.links.evaluation import Evaluations
 from tfbridge._verify.links.gradients import compare_gradient
+from tfbridge._verify.links.matching import Recorded
 from tfbridge._verify.links.order import Batches
 from tfbridge._verify.links.schedule import RateCheck
 from tfbridge._verify.measurements import LossPair, StepReport
@@ -84,7 +85,7 @@ class Follower(Probe):
         self._is_new_step = self.updates in self._starting_at
         if self._is_new_step:
             self._index = self._starting_at[self.updates]
-            self.reports.append(StepReport(self._index + 1))
+            self.reports.append(StepReport(self._index + 1, self.settings.rtol))
             self._inputs, self._losses, self._draws = self._inputs_of(self._index), [], {}
 
     def _inputs_of(self, index: int) -> StepInputs:
@@ -102,7 +103,11 @@ class Follower(Probe):
                 self.data_digest.update(arrays.digest(each.array).encode())
         self._inputs.offer(inputs)
         is_far = any(pair.gap > NEAR for pair in self._inputs.pairs.values())
-        if inputs and (is_far or self._inputs.unseen()) and self.evaluations.is_recorded(inputs):
+        if (
+            inputs
+            and (is_far or self._inputs.unseen())
+            and self.evaluations.matcher.is_recorded(inputs)
+        ):
             self._note_other_steps("The script trains here on what the recording only evaluates.")
 
     def on_step_state(self, session: Session) -> None:
@@ -157,8 +162,10 @@ class Follower(Probe):
             taken = [check.recorded for check in self.rates.values() if check]
             free = [log for log in self.recorded.rates if not any(log is each for each in taken)]
             log = next((log for log in free if numbers.intersection(log.variables)), None)
-            name = log and f"the rate of {self.recorded.variables[log.variables[0]].name}"
-            self.rates[rate] = log and RateCheck(log, str(name), self.settings.rtol)
+            self.rates[rate] = None
+            if log is not None:
+                name = f"the rate of {self.recorded.variables[log.variables[0]].name}"
+                self.rates[rate] = RateCheck(log, name, self.settings.rtol)
         check = self.rates[rate]
         if check is not None:
             check.note_update(session, rate)
@@ -195,10 +202,11 @@ class Follower(Probe):
                     report.losses.append(LossPair(number, label, old, new, min(gaps)))
         report.own_draws, report.unseen_inputs = self._draws, self._inputs.unseen()
         pairs = list(self._inputs.pairs.values())
+        report.has_inputs = bool(pairs)
         self.batches.add(report.number, pairs)
         self.has_other_samples |= any(pair.gap > NEAR for pair in pairs)
         # What the script has computed from the model's own results carries their rounding.
-        least = self.settings.rtol * (10 if self.evaluations.has_begun else 1)
+        least = self.settings.rtol * (10 if self.evaluations.matcher.has_begun else 1)
         report.data = _worst(report.number, [pair for pair in pairs if pair.gap > least])
         report.data_in_use = _worst(report.number, self._inputs.left_different())
         trained = {*report.gradients, *report.not_replayed}
@@ -220,7 +228,7 @@ class Follower(Probe):
     def begin_evaluation(
         self, inputs: Sequence[Input], results: Sequence[str]
     ) -> tuple[list[Recorded], bool] | None:
-        matches = self.evaluations.match(inputs, results)
+        matches = self.evaluations.matcher.match(inputs, results)
         is_sure = bool(results) or any(not each.is_setting for each in inputs)
         return (matches, is_sure) if matches else None
 
@@ -237,7 +245,9 @@ class Follower(Probe):
             self.states.start_early(session)
 
     def on_outputs(self, evaluation: tuple[list[Recorded], bool], outputs: Outputs) -> None:
-        self.evaluations.offer(evaluation[0], outputs)
+        copies = [(name, array.copy()) for name, array in outputs]
+        for each in evaluation[0]:
+            each.offer(copies)
 
     def on_end_state(self, session: Session) -> None:
         for place, event in enumerate(self.recorded.events):

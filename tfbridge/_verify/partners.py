@@ -33,7 +33,7 @@ class Partners:
         self.doubt: PairingError | None = None
 
     def pair(self, known: Collection[int], present: Collection[int], is_strict: bool) -> None:
-        """`known` are the recorded variables so far. If it is strict, each weight needs a partner."""
+        """`known` are the recorded ones so far. If it is strict, each weight needs a partner."""
         taken = set(self.recorded_of.values())
         old = [number for number in sorted(known) if number not in taken]
         new = [number for number in sorted(present) if number not in self.recorded_of]

@@ -8,8 +8,8 @@ from typing import Mapping, Sequence
 from tfbridge._run.launch import Launch
 from tfbridge._verify import findings as links
 from tfbridge._verify.findings import CAUSES, Finding
-from tfbridge._verify.judge import Outcome
-from tfbridge._verify.measurements import LossPair
+from tfbridge._verify.judging.outcome import Outcome
+from tfbridge._verify.measurements import Gap, LossPair
 from tfbridge._verify.partners import check_names
 from tfbridge._verify.processes import run_child
 from tfbridge._verify.trace import STEP, Trace
@@ -48,7 +48,7 @@ def compare(
     causes = list(dict.fromkeys([*recorded.chance, *first.chance]))
     if not causes and last.data_digest != first.data_digest:
         causes = ["two runs of the script give other ones"]
-    by_chance = bool(causes) and first.has_other_data
+    by_chance = bool(causes and first.data_if_ordered)
     if by_chance and last.needs_replay:
         raise ComparisonError(
             f"The batches are not the recorded ones, because {' and '.join(causes)}, and those "
@@ -88,9 +88,8 @@ def _verdict(
         raise ComparisonError(_why_nothing_was_compared(recorded))
     found = sorted(found, key=lambda finding: (_ORDER.index(finding.link), finding.step))
     environments = recorded.environment, outcome.environment
-    gap, step, name = max(
-        [tuple(outcome.largest_gap), *((f.gap, f.step, f.name or "") for f in found)]
-    )
+    sized = [Gap(f.gap, f.step, f.name or "") for f in found if f.link != links.STEPS]
+    gap, step, name = max([outcome.largest_gap, *sized])
     devices = [environment.get("device", "?") for environment in environments]
     where = [] if devices == ["CPU", "CPU"] else [f"recorded on {devices[0]}, run on {devices[1]}"]
     verdict = Verdict(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import collections
-from typing import Callable, Mapping, Sequence
+import dataclasses
+from typing import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from tfbridge._base.types import Array, Session
 from tfbridge._verify import arrays
 from tfbridge._verify.findings import START, Finding
 from tfbridge._verify.links import update
-from tfbridge._verify.links.start import compare_start
+from tfbridge._verify.links.start import Difference, compare_start
 from tfbridge._verify.measurements import StepReport
 from tfbridge._verify.partners import Partners
 from tfbridge._verify.probes.probe import Probe
@@ -50,7 +51,7 @@ class States:
         self._first_step = kinds.index(STEP) if STEP in kinds else len(kinds)
         counters = [number for number in self._histories if self._counts_steps(number)]
         self.partners = Partners(recorded.variables, probe.trace.variables, names, counters)
-        self.start_findings: dict[int, Finding] = {}
+        self._found: dict[int, tuple[str, Finding]] = {}
         # The recorded variables whose start was compared by its distribution alone.
         self.drawn: set[int] = set()
         self._started: set[Tracked] = set()
@@ -160,14 +161,21 @@ class States:
         if was_drawn:
             self.drawn.add(number)
         if not self._probe.steps:  # The script has set it anew since an earlier look.
-            self.start_findings.pop(number, None)
+            self._found.pop(number, None)
         if found is not None:
-            self._note_start(number, *found)
+            self._note_start(number, found)
 
-    def _note_start(self, number: int, gap: float, detail: str) -> None:
+    def _note_start(self, number: int, found: Difference) -> None:
         name = self._recorded.variables[number].name
-        finding = Finding(START, self._probe.steps + 1, name, gap, detail)
-        self.start_findings.setdefault(number, finding)
+        finding = Finding(START, self._probe.steps + 1, name, found.gap, found.detail)
+        self._found.setdefault(number, (found.kind, finding))
+
+    def findings(self) -> Iterator[Finding]:
+        """One for each kind of difference in the starts."""
+        for kind in dict.fromkeys(kind for kind, _ in self._found.values()):
+            first, *others = (finding for own, finding in self._found.values() if own == kind)
+            more = f" Likewise: {listing([each.name for each in others], 6)}." if others else ""
+            yield dataclasses.replace(first, detail=first.detail + more)
 
     def _compare_copies(self, own_names: Mapping[int, str]) -> None:
         """An average or a target network starts as a copy, which its distribution does not show."""
@@ -177,7 +185,7 @@ class States:
             if own_names[first] != own_names[number]:
                 name = self._recorded.variables[first].name
                 detail = f"It starts as a copy of {name} in the recording, and not here."
-                self._note_start(number, 1.0, detail)
+                self._note_start(number, Difference("copied", 1.0, detail))
 
     def _refuse_a_resumed_run(self, number: int, own: Array) -> None:
         if self._probe.steps or own.dtype.kind != "f" or not own.any():
@@ -221,12 +229,10 @@ class States:
                 f"Variables are left unpaired: the script has none for {listing(needed)}. Both "
                 "must have the same variables, of the same shapes."
             )
-        if self.partners.doubt is not None and self.drawn_without_partner(left):
+        is_drawn = any(self._histories[number][-1][1].is_drawn for number in left)
+        if self.partners.doubt is not None and is_drawn:  # Nothing could agree without them.
             raise self.partners.doubt
         return [variables[number].name for number in left if not self._counts_steps(number)]
-
-    def drawn_without_partner(self, numbers: Sequence[int]) -> bool:
-        return any(self._histories[number][-1][1].is_drawn for number in numbers)
 
 
 def _write_out(session: Session, writes: list[tuple[Tracked, Array]]) -> None:

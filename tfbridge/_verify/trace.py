@@ -67,7 +67,7 @@ class Draw(NamedTuple):
 
 @dataclasses.dataclass
 class Event:
-    """A training step, an evaluation or the end of a session, with the state that it starts from."""
+    """A training step, an evaluation or the end of a session, with the state before it."""
 
     kind: str
     updates: int  # How many were made before it. A step that runs two optimizers makes two.
@@ -105,6 +105,8 @@ class Trace:
     shuffles: bool = False  # Whether anything was seen that may put the samples in random order.
     not_recorded: list[str] = dataclasses.field(default_factory=list)
     variables: list[RecordedVariable] = dataclasses.field(default_factory=list)
+    # Those that one run writes several times in no fixed order, as a shared BatchNorm's averages.
+    racing: list[str] = dataclasses.field(default_factory=list)
     events: list[Event] = dataclasses.field(default_factory=list)
     rates: list[Rates] = dataclasses.field(default_factory=list)
     # "steps" or "size" if the script was stopped by that limit, and "" if it ended.
@@ -162,9 +164,9 @@ class TraceWriter:
             yield
         except OSError as error:
             raise FileError(
-                f"Cannot write the trace {self._name} beyond {self.size >> 20} MB: {error.strerror}. "
-                "Make room, or lower --steps or --max-megabytes. Any earlier trace there is "
-                "unchanged."
+                f"Cannot write the trace {self._name} beyond {self.size >> 20} MB: "
+                f"{error.strerror}. Make room, or lower --steps or --max-megabytes. Any earlier "
+                "trace there is unchanged."
             ) from error
 
 
@@ -198,6 +200,7 @@ class TraceFile(Archive):
                     RecordedVariable(str(name), tuple(map(int, shape)), str(dtype), *map(bool, how))
                     for name, shape, dtype, *how in manifest["variables"]
                 ],
+                racing=list(map(str, manifest["racing"])),
                 events=list(map(_event, manifest["events"])),
                 rates=list(map(_rates, manifest["rates"])),
                 stopped_by=str(manifest["stopped_by"]),

@@ -81,8 +81,8 @@ def _compare(old: _Gradient, new: _Gradient, shape: Sequence[int], size: float) 
         dense = old.values.reshape(shape)
         used = np.flatnonzero(dense.reshape(len(dense), -1).any(1))
         old = _Gradient(dense[used], used)
-    assert old.rows is not None
     old = _Gradient(old.values.reshape(-1, *shape[1:]), old.rows)
+    assert old.rows is not None
     rows = np.union1d(old.rows, new.rows)
     wanted, own = old.summed(rows), new.summed(rows)
     gap, ratio = _measure(wanted, own, size)

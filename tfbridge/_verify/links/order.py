@@ -102,12 +102,12 @@ def _difference(old: _Side, new: _Side) -> str | None:
             "recording. Check the preprocessing."
         )
     repeats = [len(side.digests) - len(set(side.digests)) for side in (old, new)]
-    if repeats[0] == 0 and repeats[1] >= _LEAST_BATCHES and min(old.sizes) >= _LEAST_BATCHES:
-        if old.rows[0][:, 1].any():
-            return (
-                f"{repeats[1]} of its batches repeat an earlier one, and none does in the "
-                "recording. Check that each epoch is shuffled anew."
-            )
+    is_varied = min(old.sizes) >= _LEAST_BATCHES and old.rows[0][:, 1].any()
+    if is_varied and repeats[0] == 0 and repeats[1] >= _LEAST_BATCHES:
+        return (
+            f"{repeats[1]} of its batches repeat an earlier one, and none does in the recording. "
+            "Check that each epoch is shuffled anew."
+        )
     return None
 
 

@@ -42,8 +42,9 @@ def _listed(draws: StepDraws) -> str:
 def frozen_draws(steps: Sequence[tuple[int, StepDraws, StepDraws]]) -> Iterator[Finding]:
     """The steps are those of one loss. Each has its number, its recorded draws and its own."""
     for kind in sorted({kind for _, old, _ in steps for kind in old if is_continuous(kind)}):
-        both = [(number, old[kind], new[kind]) for number, old, new in steps if kind in {*old} & {*new}]
-        was_frozen, is_frozen = (len({row[side].checksum for row in both}) == 1 for side in (1, 2))
+        both = [step for step in steps if kind in step[1] and kind in step[2]]
+        was_frozen = len({old[kind].checksum for _, old, _ in both}) == 1
+        is_frozen = len({new[kind].checksum for _, _, new in both}) == 1
         if was_frozen != is_frozen:
             frozen, fresh = ("here", "in the recording")[:: 1 if is_frozen else -1]
             detail = (

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 import sys
 from pathlib import Path
-from typing import Collection, Iterator
+from typing import Iterator
 
 from tfbridge._base.types import Session
 from tfbridge._base.user_code import is_project_file
 from tfbridge._verify import arrays
 from tfbridge._verify.findings import SCHEDULE, Finding
-from tfbridge._verify.probes.rates import LAST_UPDATE, Rate
+from tfbridge._verify.probes.rates import Rate
 from tfbridge._verify.trace import Rates
 
 # The calls with which TensorFlow and Keras let a script set a rate.
@@ -99,13 +99,3 @@ def _script_may_set_a_rate() -> bool:
         for path in paths
         if isinstance(path, str) and is_project_file(path) and Path(path).is_file()
     )
-
-
-def summary(checks: Collection[RateCheck]) -> tuple[list[str], list[str]]:
-    """What was compared of the rates, and what was not."""
-    reasons = {reason for reason in (check.why_not_ahead() for check in checks) if reason}
-    if not checks:
-        reasons = {"the rate that an update uses could not be read on both sides"}
-    if reasons:
-        return [], [f"The learning rate after the recorded steps: {'; '.join(sorted(reasons))}."]
-    return [f"the learning rate up to update {LAST_UPDATE:,}"], []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,15 @@ _SAMPLED = 100_000
 NOISE = 1e-7
 
 
+class Difference(NamedTuple):
+    kind: str  # Those of one kind are usually one mistake.
+    gap: float
+    detail: str
+
+
 def compare_start(
     old: Array, was_drawn: bool, new: Array, is_drawn: bool, rtol: float
-) -> tuple[float, str] | None:
-    """The gap and what it consists of, or None if the two starts are alike."""
+) -> Difference | None:
     distance = arrays.distance(old, new)
     gap = arrays.share(distance, max(arrays.norm(old), arrays.norm(new)))
     if gap <= rtol or distance <= NOISE * math.sqrt(old.size):
@@ -27,19 +33,22 @@ def compare_start(
     if not was_drawn:
         here = f"a random draw, with {here}" if is_drawn else here
         if np.ptp(samples[0]) == 0:
-            return gap, f"It starts from {recorded} in the recording, and here from {here}."
-        return gap, (
+            detail = f"It starts from {recorded} in the recording, and here from {here}."
+            return Difference("constant", gap, detail)
+        detail = (
             f"It was recorded with fixed values, as from a file ({recorded}). Here it has others "
             f"({here}). Check that the script loads the same ones."
         )
+        return Difference("loaded", gap, detail)
     is_constant = not is_drawn and np.ptp(samples[1]) == 0
     if is_constant or arrays.differ_in_distribution(*samples):
         sizes = [math.sqrt(np.square(sample).mean()) for sample in samples]
         gap = arrays.share(abs(sizes[0] - sizes[1]), max(sizes))
-        return gap, (
+        detail = (
             f"It was drawn with {recorded}, and here it starts from another distribution, with "
             f"{here}. Check its initializer."
         )
+        return Difference("drawn", gap, detail)
     return None
 
 

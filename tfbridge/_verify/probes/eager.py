@@ -61,7 +61,8 @@ class EagerProbe:
             base = [kind for kind in type(layer).__mro__ if kind.__name__ == "Layer"][-1]
             if base not in self._keras_bases:
                 self._keras_bases.add(base)
-                for model in filter(_is_a_model, type.__subclasses__(base)):
+                kinds: list[type] = type.__subclasses__(base)
+                for model in filter(_is_a_model, kinds):
                     for name in ("__call__", "predict", "predict_on_batch"):
                         _EAGER.set(model, name, self._hook(getattr(model, name), self._model_call))
 

@@ -80,7 +80,9 @@ class HostRandom:
             if len(self._kinds) < _MOST_KINDS and os.getpid() == self._process:
                 self._before(module, f"{module.__name__}.{name}({_described(args, kwargs)})")
             result = original(*args, **kwargs)
-            is_float = isinstance(result, (float, np.ndarray)) and np.result_type(result) == float
+            is_float = (
+                isinstance(result, (float, np.ndarray)) and np.result_type(result).kind == "f"
+            )
             if is_float and self.keeps_arrays:
                 self._arrays.append((np.size(result), sample(result, _SAMPLED)))
             self.may_shuffle |= not is_float
@@ -99,9 +101,10 @@ class HostRandom:
             state = self._align(kind, np.array(words, np.uint32))
             random.setstate((version, tuple(state.tolist()), gaussian))
         else:
-            name, keys, position, *rest = np.random.get_state()
+            legacy: Any = np.random.get_state()
+            name, keys, position, has_gaussian, gaussian = legacy
             state = self._align(kind, np.array([*keys, position], np.uint32))
-            np.random.set_state((name, state[:-1], int(state[-1]), *rest))
+            np.random.set_state((name, state[:-1], int(state[-1]), has_gaussian, gaussian))
 
     def has_drawn(self, value: Array) -> bool:
         """Whether an array is a draw of NumPy's that was scaled, shifted or made orthogonal."""

@@ -50,7 +50,7 @@ class Call:
 
     def __init__(self, probe: Probe, session: Session, trains: bool, is_traced_late: bool) -> None:
         self._probe, self._session, self.trains = probe, session, trains
-        self._is_traced_late = is_traced_late
+        self._is_traced_late, self._has_state = is_traced_late, False
         self._evaluation: Any = None
 
     def begin(self, inputs: Sequence[Input], results: Sequence[str] = ()) -> None:
@@ -66,7 +66,8 @@ class Call:
     def take_state(self) -> None:
         if self.trains:
             self._probe.take_step_state(self._session)
-        else:
+        elif not self._has_state:
+            self._has_state = True
             self._probe.on_evaluation_state(self._session, self._evaluation)
 
     def end(self, outputs: Callable[[], Outputs]) -> None:
@@ -121,7 +122,7 @@ class Probe(Observer, abc.ABC):
     def on_inputs(self, inputs: Sequence[Input]) -> None:
         """These go into a call of the step."""
 
-    def on_upcoming_inputs(self, inputs: Sequence[Input]) -> None:  # noqa: B027
+    def on_upcoming_inputs(self, inputs: Sequence[Input]) -> None:
         """These may go into the next step, and can be replaced only now."""
 
     @abc.abstractmethod

@@ -148,7 +148,7 @@ class OptimizerRate(Rate):
 
     @contextlib.contextmanager
     def _by_count(self, session: Session) -> Iterator[Schedule | None]:
-        rate = self._adapter and self._adapter.get_rate()
+        rate: Any = self._adapter and self._adapter.get_rate()
         if is_number(rate) or is_variable(rate):
             value = float(_value(session, rate) if is_variable(rate) else rate)
             yield lambda count: value / (1 + self._decay * count)

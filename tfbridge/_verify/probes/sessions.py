@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Sequence
 
@@ -110,6 +111,8 @@ class SessionProbe:
             racing = _racing_counters(plan.ops)
             found = graph_rates(plan.ops, self._probe.variables.of_graph(session.graph))
             rates = {tensor: self._rates.setdefault(tensor, rate) for tensor, rate in found.items()}
+        known_to_race = self._probe.trace.racing
+        known_to_race += sorted(_racing_writes(plan.ops).difference(known_to_race))
         if any(op.type.startswith("QueueDequeue") for op in plan.ops) and (is_part or results):
             self._probe.note_chance(QUEUE)
         for tensor in racing:
@@ -188,7 +191,7 @@ def _is_a_result(element: Tensor, plan: RunEffects) -> bool:
 def _outputs(
     session: Session, fetches: Fetches, result: Data, wanted: Collection[Tensor]
 ) -> list[tuple[str, Array]]:
-    found = {}
+    found: dict[str, Array] = {}
     for fetch, value in _beside(fetches, result):
         for element in elements(session.graph, fetch):
             if isinstance(element, tf.Tensor) and element in wanted:
@@ -208,6 +211,20 @@ def _beside(fetches: Fetches, result: Data) -> list[tuple[Any, Any]]:
     return [(fetches, getattr(result, "values", result))]
 
 
+def _racing_writes(ops: Collection[Operation]) -> set[str]:
+    """The names of the float variables that two of these ops write, in no fixed order."""
+    writers = collections.defaultdict(list)
+    for op in (op for op in ops if op.type.startswith("Assign")):
+        variable = variable_behind(op.inputs[0])
+        if variable is not None and variable.get_attr("dtype").is_floating:
+            writers[variable.name].append(op)
+    return {
+        name
+        for name, (first, *others) in writers.items()
+        if any(first not in walk_up([op]) and op not in walk_up([first]) for op in others)
+    }
+
+
 def _racing_counters(ops: Collection[Operation]) -> list[Tensor]:
     """The readings of integer scalars that may come before or after the run's own increment."""
     found = []
@@ -223,9 +240,9 @@ def _racing_counters(ops: Collection[Operation]) -> list[Tensor]:
             # A reference is read by the ops that use it, and a resource by the reading op.
             users = reader.outputs[0].consumers() if reader.type == "Identity" else [reader]
             free = [op for op in users if op in ops and op not in before]
-            if free and not any(writer in walk_up([op]) for op in free):
-                if any(map(_becomes_a_float, reader.outputs[0].consumers())):
-                    found.append(reader.outputs[0])
+            is_racing = free and not any(writer in walk_up([op]) for op in free)
+            if is_racing and any(map(_becomes_a_float, reader.outputs[0].consumers())):
+                found.append(reader.outputs[0])
     return found
 
 
