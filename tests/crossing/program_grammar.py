@@ -153,7 +153,8 @@ def generate(seed, checkpoint):
         if not is_race and (is_seeded or "# SEEDED" not in script):
             break
     used = [code for name, code in PARTS.items() if f"helpers.{name}" in script]
-    helpers = "\n".join(["import tensorflow as tf  # It needs no keras and no Session.", *used, ""])
+    comment = "" if seed % 10 else "# It needs no keras, and opens no Session."
+    helpers = "\n".join(["import tensorflow as tf", *used, comment])
     files = {"main.py": script.replace("CHECKPOINT", repr(checkpoint)), "helpers.py": helpers}
     op_seed = "" if is_seeded else f", seed={draws.randrange(100)}"
     return {name: text.replace("SEED)", f"{op_seed})") for name, text in files.items()}

@@ -27,7 +27,7 @@ def run(folder):
             print("Status", 0)
 
 
-tf.logging.set_verbosity(tf.logging.ERROR)
+tf.get_logger().setLevel("ERROR")
 with open(sys.argv[1]) as listing:
     folders = listing.read().splitlines()
 for folder in folders:
