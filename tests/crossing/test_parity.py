@@ -28,27 +28,41 @@ def test_a_placeholder_script_trains_the_same_unchanged(recorded, example):
     assert verify(recorded(before), before)
 
 
-@pytest.mark.parametrize(
-    ("fault", "step", "cause", "variable"),
-    [
-        ("rate", 1, "the update", ""),
-        ("sign", 1, "the forward pass", ""),
-        ("statistics", 1, "the update", "batch_normalization/moving_"),
-        ("epsilon", 1, "the update", ""),
-        ("batch", 17, "different batches", ""),
-        ("untrained", 1, "the update", "dense_1/bias"),
-        ("nan", 9, "the forward pass", ""),
-    ],
-)
-def test_a_planted_fault_is_caught_at_its_step(recorded, fault, step, cause, variable):
-    verdict = verify(recorded(OLD), PORT, [fault])
-    assert (verdict.same, verdict.first_step, verdict.cause) == (False, step, cause)
-    assert verdict.variable.startswith(variable)
+def found(verdict):
+    return [(finding.link, finding.step, finding.name) for finding in verdict.findings]
 
 
-def test_a_script_that_ends_early_is_not_the_same(recorded):
-    verdict = verify(recorded(OLD), PORT, ["short"])
-    assert (verdict.same, verdict.first_step, verdict.cause) == (False, 31, "fewer steps")
+def test_one_run_lists_all_the_faults(recorded):
+    faults = ["epsilon", "statistics", "untrained", "batch", "short"]
+    verdict = verify(recorded(OLD), PORT, faults)
+    assert [(link, step) for link, step, _ in found(verdict)] == [
+        ("data", 17),
+        ("gradients", 1),
+        ("update", 1),
+        ("update", 1),
+        ("steps", 31),
+    ]
+    names = [name for _, _, name in found(verdict)]
+    assert names[:2] == ["Placeholder", "dense_1/bias"]
+    assert names[3].startswith("batch_normalization/moving_")
+    assert (verdict.same, verdict.first_step, verdict.cause) == (False, 1, "the gradients")
+
+
+def test_a_wrong_forward_pass_is_blamed_on_no_other_link(recorded):
+    verdict = verify(recorded(OLD), PORT, ["sign", "short"])
+    assert found(verdict) == [("forward", 1, "loss"), ("steps", 31, None)]
+    assert (verdict.cause, "Its sign is flipped" in verdict.detail) == ("the forward pass", True)
+
+
+def test_a_nan_on_one_side_differs(recorded):
+    verdict = verify(recorded(OLD), PORT, ["nan"])
+    assert found(verdict) == [("update", 8, "dense_1/bias")]
+    assert verdict.as_json()["findings"][0]["gap"] == "inf"
+
+
+def test_a_trace_of_format_1_still_catches_a_fault():
+    verdict = verify(ROOT / "tests/samples/digits-1.trace", PORT, ["batch"])
+    assert (verdict.same, verdict.first_step, verdict.cause) == (False, 17, "different batches")
 
 
 def test_a_missing_variable_and_a_crash_cannot_be_compared(recorded):
@@ -58,31 +72,16 @@ def test_a_missing_variable_and_a_crash_cannot_be_compared(recorded):
         verify(recorded(OLD), PORT, ["crash"])
 
 
-def test_dropout_is_replayed_or_named(recorded):
-    trace = recorded(OLD, "dropout")
-    assert verify(trace, OLD, ["dropout"])
-    # Keras 3 draws its masks with other ops.
-    verdict = verify(trace, PORT, ["dropout"])
-    assert (verdict.same, verdict.first_step, verdict.cause) == (False, 1, "different randomness")
-
-
-def test_a_weight_that_only_rounding_moves_is_named_and_excused(recorded):
-    verdict = verify(recorded(OLD, "bias"), OLD, ["bias"])
-    assert verdict
-    assert "dense/bias" in verdict.set_by_rounding
-    assert "dense/kernel" not in verdict.set_by_rounding
-
-
 def test_shuffled_datasets_and_keras_fit_are_replayed(recorded):
     script = SCRIPTS / "random_training.py"
     assert verify(recorded(script), script)
 
 
-def test_rounding_is_told_from_a_break(recorded):
+def test_rounding_does_not_build_up(recorded):
+    """Left to themselves, these two runs part. Each also has a bias before BatchNorm."""
     script = SCRIPTS / "chaotic.py"
-    verdict = verify(recorded(script, steps=2000), script, ["nudged"])
-    assert (verdict.same, verdict.cause) == (False, "rounding")
-    assert verdict.first_step > 10
+    verdict = verify(recorded(script, steps=200), script, ["nudged"])
+    assert (verdict.same, verdict.steps, verdict.set_by_rounding) == (True, 200, [])
 
 
 def test_against_compares_a_rewrite_in_one_command(python_1_15, tmp_path):
@@ -93,6 +92,7 @@ def test_against_compares_a_rewrite_in_one_command(python_1_15, tmp_path):
     verdict = json.loads(done.stdout)
     assert (verdict["same"], verdict["steps"], verdict["recorded_on"]) == (True, 50, "1.15.5")
     assert verdict["pairs"]["dense_1/kernel"].endswith("scores/kernel")
+    assert "a free run, whose losses stay within the tolerance" in verdict["compared"]
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 

@@ -244,9 +244,7 @@ def test_the_patches_of_a_recording_can_be_undone(tmp_path):
         import numpy as np, tensorflow as tf
         from tfbridge._run.launch import Launch, run_observed
         from tfbridge._tf import patches, private
-        from tfbridge._verify.recorder import Recorder
-        from tfbridge._verify.seeds import seed_host
-        from tfbridge._verify.trace import Recording
+        from tfbridge._verify import child
 
         def hooked():
             return [
@@ -254,14 +252,16 @@ def test_the_patches_of_a_recording_can_be_undone(tmp_path):
                 multiprocessing.spawn.get_preparation_data, random.randint, np.random.randint,
                 vars(time).get("__getattr__"), private.BaseSession.run,
                 private.gradients_util._GradientsHelper, private.random_seed.get_seed,
-                private.ResourceVariable._init_from_args,
+                private.ResourceVariable._init_from_args, private.random_ops.random_uniform,
+                tf.GradientTape.__enter__, tf.Graph._as_graph_def,
                 tf.compat.v1.train.Optimizer.apply_gradients,
                 [type(finder).__module__ for finder in sys.meta_path].count("tfbridge._v1.overlay"),
             ]
 
         before = hooked()
-        seed_host(0)
-        run_observed(Launch(sys.argv[1]), Recorder(Recording([], 0), 1, None, {}), int)
+        launch = Launch(sys.argv[1])
+        recorder, _ = child.record(launch, sys.argv[1] + ".trace", "trace", 1, 0, 1)
+        run_observed(launch, recorder, int)
         assert not [old for old, new in zip(before, hooked()) if old == new]
         patches.undo_all()
         assert hooked() == before

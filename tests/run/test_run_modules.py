@@ -83,5 +83,5 @@ def test_the_dialect_follows_imports_from_the_top_of_the_package():
 
 def test_a_module_is_recorded_and_verified(capsys):
     assert main(["record", "-o", "trace", "--steps=3", "-m", "nets.train", "--rate", "0.1"]) == 0
-    assert "Recorded 3 steps and 1 variables" in capsys.readouterr().out
+    assert "Recorded 3 steps and 1 variable in" in capsys.readouterr().out
     assert main(["verify", "trace", "-m", "nets.train", "--rate", "0.1"]) == 0

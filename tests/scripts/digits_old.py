@@ -1,6 +1,4 @@
-"""A placeholder classifier with BatchNorm, as written for 1.15. Its arguments switch things on."""
-
-import sys
+"""A placeholder classifier with BatchNorm, as written for 1.15."""
 
 import numpy as np
 import tensorflow as tf
@@ -11,10 +9,8 @@ images, labels = (digits.data / 16).astype("float32"), digits.target
 
 x = tf.placeholder(tf.float32, (None, 64))
 y = tf.placeholder(tf.int32, (None,))
-hidden = tf.layers.dense(x, 12, use_bias="bias" in sys.argv)
+hidden = tf.layers.dense(x, 12, use_bias=False)
 hidden = tf.tanh(tf.layers.batch_normalization(hidden, training=True))
-if "dropout" in sys.argv:
-    hidden = tf.nn.dropout(hidden, keep_prob=0.8)
 loss = tf.losses.sparse_softmax_cross_entropy(y, tf.layers.dense(hidden, 10))
 with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
     train_op = tf.train.AdamOptimizer(0.01).minimize(loss)

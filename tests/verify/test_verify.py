@@ -13,19 +13,29 @@ from tfbridge._cli import main
 from tfbridge.errors import PairingError
 from tfbridge.testing import verify
 
-# Made on 1.15.5 with `tfbridge record -o digits-1.trace digits_old.py`.
-SAMPLE = Path(__file__).parents[1] / "samples/digits-1.trace"
+# Both were made on 1.15.5 from digits_old.py: the first for 50 steps, and the second for 4.
+SAMPLES = [Path(__file__).parents[1] / f"samples/digits-{version}.trace" for version in (1, 2)]
+SAMPLE = SAMPLES[1]
 PORT = Path(__file__).parents[1] / "scripts/digits_port.py"
+
+
+def test_a_trace_of_format_1_verifies_and_says_what_it_cannot_show():
+    verdict = verify(SAMPLES[0], PORT)
+    assert verdict
+    assert (verdict.steps, len(verdict.pairs), verdict.recorded_on) == (50, 7, "1.15.5")
+    assert "cannot show a fault in the starting values" in str(verdict)
 
 
 def test_the_port_trains_as_the_committed_recording():
     verdict = verify(SAMPLE, PORT)
     assert verdict
-    assert (verdict.steps, len(verdict.pairs), verdict.recorded_on) == (50, 7, "1.15.5")
+    assert (verdict.steps, len(verdict.pairs), verdict.recorded_on) == (4, 7, "1.15.5")
+    assert "the inputs, losses, gradients and updates of 4 steps" in verdict.compared
+    assert "Anything after step 4" in verdict.not_compared[0]
 
 
-def with_manifest(path, **changes):
-    with zipfile.ZipFile(SAMPLE) as source, zipfile.ZipFile(path, "w") as copy:
+def with_manifest(sample, path, **changes):
+    with zipfile.ZipFile(sample) as source, zipfile.ZipFile(path, "w") as copy:
         for name in source.namelist():
             data = source.read(name)
             is_manifest = name == "manifest.json"
@@ -34,28 +44,30 @@ def with_manifest(path, **changes):
             )
 
 
-def with_a_flipped_byte(path):
-    data = bytearray(SAMPLE.read_bytes())
+def with_a_flipped_byte(sample, path):
+    data = bytearray(sample.read_bytes())
     data[data.index(b"\x93NUMPY") + 200] ^= 1
     path.write_bytes(data)
 
 
+@pytest.mark.parametrize("sample", SAMPLES, ids=["format 1", "format 2"])
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: None, "Cannot read the trace"),
-        (lambda path: path.write_bytes(b""), "not a tfbridge trace"),
-        (lambda path: path.write_text("step,loss"), "not a tfbridge trace"),
-        (lambda path: path.write_bytes(SAMPLE.read_bytes()[:-900]), "truncated or damaged"),
+        (lambda sample, path: None, "Cannot read the trace"),
+        (lambda sample, path: path.write_bytes(b""), "not a tfbridge trace"),
+        (lambda sample, path: path.write_text("step,loss"), "not a tfbridge trace"),
+        (lambda sample, path: path.write_bytes(sample.read_bytes()[:-900]), "truncated or damaged"),
         (with_a_flipped_byte, "truncated or damaged"),
-        (lambda path: with_manifest(path, format="other"), "not a tfbridge trace"),
-        (lambda path: with_manifest(path, version=2), "Upgrade tfbridge"),
-        (lambda path: with_manifest(path, steps=[]), "it has no steps"),
-        (lambda path: with_manifest(path, variables=[3]), "truncated or damaged"),
+        (lambda *files: with_manifest(*files, format="other"), "not a tfbridge trace"),
+        (lambda *files: with_manifest(*files, version=3), "Upgrade tfbridge"),
+        (lambda *files: with_manifest(*files, steps=[], events=[]), "it has no steps"),
+        (lambda *files: with_manifest(*files, variables=[3]), "truncated or damaged"),
+        (lambda *files: with_manifest(*files, op_seeds=[["a"]]), "truncated or damaged"),
     ],
 )
-def test_a_bad_trace_is_refused(tmp_path, capsys, spoil, message):
-    spoil(tmp_path / "bad")
+def test_a_bad_trace_is_refused(tmp_path, capsys, sample, spoil, message):
+    spoil(sample, tmp_path / "bad")
     assert main(["verify", str(tmp_path / "bad"), str(PORT)]) == 2
     assert message in capsys.readouterr().err
 

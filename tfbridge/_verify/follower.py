@@ -7,6 +7,8 @@ import math
 import statistics
 from typing import Collection, Mapping, NamedTuple, Sequence
 
+import numpy as np
+
 from tfbridge._base.pairing import listing
 from tfbridge._base.types import Array, Session
 from tfbridge._run.watching.observer import LabelledLoss
@@ -28,6 +30,7 @@ from tfbridge._verify.states import States
 from tfbridge._verify.trace import END, EVALUATION, STEP, Draw, RecordedGradient, Trace, TraceFile
 
 _STEPS_AHEAD = 3
+_NOUGHT = 1e-5  # Of the norm of the gradients.
 
 
 class Settings(NamedTuple):
@@ -57,6 +60,7 @@ class Follower(Probe):
         self.has_other_samples = self.has_refused_a_step = False
         # Of every batch that the script has made for itself.
         self.data_digest = hashlib.sha256()
+        self._parameters = sum(np.prod(v.shape) for v in recorded.variables if v.is_trainable)
         self._medians = _median_losses(recorded)
         self._index = 0  # Of the recorded step that the script's is, or begins with.
         self._inputs: StepInputs | None = None
@@ -191,18 +195,20 @@ class Follower(Probe):
         assert self._inputs is not None
         report, own = self.reports[-1], [value for _, value in self._losses if value is not None]
         events = [event for _, event in self._steps[self._index :] if event.updates < updates]
+        slope = max((entry.global_norm for e in events for entry in e.gradients), default=0.0)
         for number, event in enumerate(events, report.number):
             report.recorded_gradients.update(entry.variable for entry in event.gradients)
             report.recorded_draws = _added(report.recorded_draws, event.draws)
             for label, old in event.losses:
                 if old is not None and own:
                     # Two optimizers of one step may come in either order.
-                    gaps = [_loss_gap(old, new, self._medians.get(label, 0)) for new in own]
+                    gaps = [_loss_gap(old, new, self._medians.get(label, 0), slope) for new in own]
                     new = own.pop(gaps.index(min(gaps)))
                     report.losses.append(LossPair(number, label, old, new, min(gaps)))
         report.own_draws, report.unseen_inputs = self._draws, self._inputs.unseen()
         pairs = list(self._inputs.pairs.values())
         report.has_inputs = bool(pairs)
+        report.size = self._inputs.size * math.sqrt(self._parameters)
         self.batches.add(report.number, pairs)
         self.has_other_samples |= any(pair.gap > NEAR for pair in pairs)
         # What the script has computed from the model's own results carries their rounding.
@@ -282,8 +288,11 @@ def _median_losses(trace: Trace) -> dict[str, float]:
     return {label: statistics.median(values) for label, values in sizes.items()}
 
 
-def _loss_gap(old: float, new: float, median: float) -> float:
+def _loss_gap(old: float, new: float, median: float, slope: float) -> float:
     """Relative to the loss, or to its median where it passes near zero."""
     if not (math.isfinite(old) and math.isfinite(new)):
         return math.inf
+    # A loss whose terms cancel, such as a mean of centred advantages, is rounding alone.
+    if max(abs(old), abs(new)) < _NOUGHT * slope:
+        return 0.0
     return arrays.share(abs(old - new), max(abs(old), abs(new), median))

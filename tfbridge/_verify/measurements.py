@@ -36,6 +36,8 @@ class StepReport:
     data: Finding | None = None
     data_in_use: Finding | None = None
     has_inputs: bool = False
+    # The inputs' size times the root of the weights', which stands for the number of activations.
+    size: float = 0.0
     unseen_inputs: list[str] = dataclasses.field(default_factory=list)
     recorded_draws: StepDraws = dataclasses.field(default_factory=dict)
     own_draws: StepDraws = dataclasses.field(default_factory=dict)
@@ -46,6 +48,8 @@ class StepReport:
     # Those whose update was made from a gradient of the script's own.
     not_replayed: set[int] = dataclasses.field(default_factory=set)
     updates: dict[int, Moved] = dataclasses.field(default_factory=dict)
+    # Those that differ most only after an evaluation, which followed the step.
+    changed_by_evaluation: set[int] = dataclasses.field(default_factory=set)
 
     @property
     def loss_agrees(self) -> bool:

@@ -6,6 +6,7 @@ import sys
 from types import FrameType
 
 from tfbridge._base.user_code import is_user_file
+from tfbridge._run import old_libraries
 
 
 def library_calls() -> tuple[list[FrameType], tuple[str, int] | None]:
@@ -20,3 +21,10 @@ def library_calls() -> tuple[list[FrameType], tuple[str, int] | None]:
 
 def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
+
+
+def real_caller(frame: FrameType) -> FrameType:
+    """`run` wraps some of a library's functions, to give old code their old behaviour."""
+    while frame.f_back is not None and module_of(frame).startswith(old_libraries.__name__):
+        frame = frame.f_back
+    return frame

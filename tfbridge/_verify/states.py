@@ -101,6 +101,8 @@ class States:
             is_equal = np.array_equal(recorded, own)
             if not is_start and report is not None:
                 if number not in report.updates or moved.gap() > report.updates[number].gap():
+                    if number in report.updates and not moved.move:
+                        report.changed_by_evaluation.add(number)
                     report.updates[number] = moved
             elif not is_equal and not (only_starts and number in self._started_numbers()):
                 self._compare_start(tracked, number, recorded, own, number in state.drawn)

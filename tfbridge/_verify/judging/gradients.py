@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import statistics
 from typing import Iterator, NamedTuple, Sequence
 
 from tfbridge._base.pairing import listing
@@ -11,6 +12,7 @@ from tfbridge._verify.measurements import StepReport
 
 # A ReLU or a pooling that rounds to its other side changes a gradient, now and then, by up to this.
 _KINK = 0.1
+_STEADY_KINKS, _LARGE_MODEL = 0.03, 1e6
 
 
 class _Excess(NamedTuple):
@@ -33,7 +35,8 @@ def judge_gradients(
                 excesses[number].append(_Excess(report.number, gap, ratio))
         for number in report.left_untrained():
             missing.setdefault(number, report.number)
-    wrong = [number for number, found in excesses.items() if _is_a_fault(found, counts[number])]
+    is_large = any(report.size > _LARGE_MODEL for report in reports)
+    wrong = [n for n, found in excesses.items() if _is_a_fault(found, counts[n], is_large)]
     if wrong:
         first, *others = sorted(wrong, key=lambda n: (excesses[n][0].step, -excesses[n][0].gap))
         step, gap, ratio = excesses[first][0]
@@ -51,7 +54,7 @@ def judge_gradients(
         limits.append(
             f"A gap of up to {max(kink.gap for kink in kinks):.0e} in gradients, at "
             f"{counted(len(steps), 'step')} ({listing(steps, 4)}). It was put down to a ReLU or "
-            "the like that rounds to its other side, because the other steps agree."
+            "the like that rounds to its other side."
         )
     if missing:
         untrained = [names[number] for number in missing]
@@ -59,7 +62,18 @@ def judge_gradients(
         yield Finding(GRADIENTS, min(missing.values()), untrained[0], 1.0, detail)
 
 
-def _is_a_fault(found: Sequence[_Excess], steps: int) -> bool:
-    """It is one if it is large, or if it is there at most steps."""
-    largest = max(excess.gap for excess in found)
-    return largest > _KINK or (2 * len(found) > steps and (steps > 2 or largest > _KINK / 10))
+def _is_a_fault(found: Sequence[_Excess], steps: int, is_large_model: bool) -> bool:
+    """It is one if it is large, or if it is there at most steps and is not what kinks give.
+
+    With millions of activations, a few round to their other side at every step. That changes a
+    gradient by a share near the root of float32's precision, and in no steady direction.
+    """
+    gaps = [excess.gap for excess in found]
+    if max(gaps) > _KINK or 2 * len(found) <= steps:
+        return max(gaps) > _KINK
+    if statistics.median(gaps) > _STEADY_KINKS or (steps > 2 and not is_large_model):
+        return True
+    scales = [excess.ratio - 1 for excess in found]
+    is_one_way = min(scales) > 0 or max(scales) < 0
+    sizes = sorted(map(abs, scales))
+    return steps > 2 and is_one_way and sizes[-1] < 1.5 * sizes[0] and sizes[0] > 0.7 * min(gaps)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Iterator, Mapping, Sequence
 
 from tfbridge._base.pairing import listing
-from tfbridge._verify.findings import UPDATE, Finding
+from tfbridge._verify.findings import EVALUATION, UPDATE, Finding
 from tfbridge._verify.links.schedule import RateCheck
 from tfbridge._verify.links.update import gap_without_gradient
 from tfbridge._verify.measurements import Gap, StepReport
@@ -15,6 +16,10 @@ from tfbridge._verify.trace import Trace
 _OF_A_RACE = 0.5
 _OF_WEIGHTS = "From the same weights and gradients, it differs by that share of its update."
 _WHAT_TO_CHECK = "Check the optimizer and its settings, weight decay and clipping."
+_IN_AN_EVALUATION = (
+    "It agrees after the step, and then changes in or after an evaluation, which the recorded one "
+    "does not. Check that the evaluation has training=False."
+)
 _OF_OTHER_STATE = (
     "This state has no gradient, and changes in another way than in the recording. Check that "
     "statistics, averages and counters are updated, and by the same rule."
@@ -45,8 +50,15 @@ def judge_updates(
         yield from check.findings()
     if trained:
         yield _finding(trained, f"{_OF_WEIGHTS} {advice}")
-    if untrained:
-        yield _finding(untrained, _OF_OTHER_STATE)
+    late = {
+        number: gap
+        for number, gap in untrained.items()
+        if any(r.number == gap.step and number in r.changed_by_evaluation for r in reports)
+    }
+    if late:
+        yield dataclasses.replace(_finding(late, _IN_AN_EVALUATION), link=EVALUATION)
+    if len(late) < len(untrained):
+        yield _finding({n: gap for n, gap in untrained.items() if n not in late}, _OF_OTHER_STATE)
 
 
 def _first_differences(

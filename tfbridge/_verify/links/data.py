@@ -13,6 +13,7 @@ from tfbridge._verify.probes.inputs import Input
 
 # Inputs that are closer than this are the same samples, however they were changed on the way.
 NEAR = 0.1
+_USUAL_SIZE = 1000  # For a step whose inputs are not seen.
 Named = Sequence["tuple[str, Array]"]
 
 
@@ -121,6 +122,7 @@ class StepInputs:
 
     def __init__(self, recorded: Named, replays: bool, rtol: float) -> None:
         self._recorded, self._replays, self._rtol = recorded, replays, rtol
+        self.size = max(sum(array.size for _, array in recorded), _USUAL_SIZE * (not recorded))
         self.pairs: dict[int, InputPair] = {}
         self._replayed: set[int] = set()
 

@@ -22,7 +22,7 @@ from tfbridge._run.lifetimes import RECORDING
 from tfbridge._tf.patches import Patch
 from tfbridge._verify.arrays import sample
 from tfbridge._verify.seeds import draws_op_seeds, seed_host
-from tfbridge._verify.stack import module_of
+from tfbridge._verify.stack import module_of, real_caller
 
 _HOST_DRAWS = Patch(
     "The functions of `random` and `np.random`, and `os.urandom`",
@@ -71,7 +71,7 @@ class HostRandom:
 
         @functools.wraps(original)
         def draw(*args: Any, **kwargs: Any) -> Any:
-            caller = sys._getframe(1)
+            caller = real_caller(sys._getframe(1))
             # Importing TensorFlow 2 takes a draw, and importing 1.15 does not.
             is_library = not is_user_file(caller.f_code.co_filename)
             is_apart = module is random and is_library and "preprocessing" not in module_of(caller)

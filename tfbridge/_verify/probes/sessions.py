@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 from typing import TYPE_CHECKING, Any, Callable, Collection, NamedTuple, Sequence
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from tfbridge._base import nest
 from tfbridge._base.cache import BoundedDict
-from tfbridge._base.types import Array, Data, FeedDict, Fetches, Operation, Proto, Session, Tensor
-from tfbridge._graph.walk import walk_up
+from tfbridge._base.pairing import listing
+from tfbridge._base.types import Array, Data, FeedDict, Fetches, Proto, Session, Tensor
 from tfbridge._run.lifetimes import RECORDING
 from tfbridge._run.watching.graphs import RunEffects, variable_behind
 from tfbridge._run.watching.session_steps import elements, leaves
@@ -19,6 +18,7 @@ from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
 from tfbridge._verify.probes.inputs import Input, inputs_in, outputs_in
+from tfbridge._verify.probes.races import find_races
 from tfbridge._verify.probes.rates import GraphRate, Rate, graph_rates
 
 if TYPE_CHECKING:
@@ -106,26 +106,28 @@ class SessionProbe:
         writes = any(op.type.startswith(_WRITERS) for op in plan.ops)
         is_part = plan.is_step or bool(plan.handed_out) or (bool(plan.objectives) and writes)
         results = {t for t in elements(session.graph, fetches) if _is_a_result(t, plan)}
-        racing, rates = [], {}
+        races, rates = find_races(plan.ops, len(plan.objectives) > 1), {}
+        racing = races.readings if plan.is_step else []
         if plan.is_step:
-            racing = _racing_counters(plan.ops)
             found = graph_rates(plan.ops, self._probe.variables.of_graph(session.graph))
             rates = {tensor: self._rates.setdefault(tensor, rate) for tensor, rate in found.items()}
-        known_to_race = self._probe.trace.racing
-        known_to_race += sorted(_racing_writes(plan.ops).difference(known_to_race))
         if any(op.type.startswith("QueueDequeue") for op in plan.ops) and (is_part or results):
             self._probe.note_chance(QUEUE)
-        for tensor in racing:
+        known_to_race = self._probe.trace.racing
+        known_to_race += sorted(races.overwritten.difference(known_to_race))
+        if racing:
+            names = sorted({variable_behind(tensor).name for tensor in racing})
             self._probe.note(
-                f"The step both reads and advances {variable_behind(tensor).name}, in no fixed "
-                "order. It was given the count from before the step."
+                f"The order in which a step reads and writes {listing(names, 3)}, which the graph "
+                "leaves open. It was given the values from before the step."
             )
         self._runs[id(plan)] = _Run(is_part, results, racing, rates), plan
         return self._runs[id(plan)][0]
 
     def _inputs(self, session: Session, feed: FeedDict, kind: _Run) -> dict[Any, list[Input]]:
         found: dict[Any, list[Input]] = {}
-        for key, value in feed.items():
+        racing = set(map(id, kind.racing))
+        for key, value in (item for item in feed.items() if id(item[0]) not in racing):
             tensors = list(elements(session.graph, key))
             if len(tensors) != 1:  # A sparse tensor or a tuple of states.
                 parts = value if isinstance(key, tuple) else [value]
@@ -209,44 +211,3 @@ def _beside(fetches: Fetches, result: Data) -> list[tuple[Any, Any]]:
     if hasattr(fetches, "__attrs_attrs__"):
         return list(zip(leaves(fetches), leaves(result)))
     return [(fetches, getattr(result, "values", result))]
-
-
-def _racing_writes(ops: Collection[Operation]) -> set[str]:
-    """The names of the float variables that two of these ops write, in no fixed order."""
-    writers = collections.defaultdict(list)
-    for op in (op for op in ops if op.type.startswith("Assign")):
-        variable = variable_behind(op.inputs[0])
-        if variable is not None and variable.get_attr("dtype").is_floating:
-            writers[variable.name].append(op)
-    return {
-        name
-        for name, (first, *others) in writers.items()
-        if any(first not in walk_up([op]) and op not in walk_up([first]) for op in others)
-    }
-
-
-def _racing_counters(ops: Collection[Operation]) -> list[Tensor]:
-    """The readings of integer scalars that may come before or after the run's own increment."""
-    found = []
-    for writer in (op for op in ops if op.type.startswith("Assign")):
-        variable = variable_behind(writer.inputs[0])
-        if variable is None or not variable.get_attr("dtype").is_integer:
-            continue
-        if variable.get_attr("shape").dim:
-            continue
-        before = set(walk_up([writer]))
-        readers = variable.outputs[0].consumers()
-        for reader in (op for op in readers if op.type in ("Identity", "ReadVariableOp")):
-            # A reference is read by the ops that use it, and a resource by the reading op.
-            users = reader.outputs[0].consumers() if reader.type == "Identity" else [reader]
-            free = [op for op in users if op in ops and op not in before]
-            is_racing = free and not any(writer in walk_up([op]) for op in free)
-            if is_racing and any(map(_becomes_a_float, reader.outputs[0].consumers())):
-                found.append(reader.outputs[0])
-    return found
-
-
-def _becomes_a_float(op: Operation) -> bool:
-    """As a count does on its way into a learning rate."""
-    after = walk_up([op], lambda each: [u for t in each.outputs for u in t.consumers()])
-    return any(tensor.dtype.is_floating for each in after for tensor in each.outputs)
