@@ -32,6 +32,8 @@ TREATED_AS_1X = {
     "a 1.x module": HEAD + "import old",
     "either mode": HEAD + FIT + "print(t.numpy() if tf.executing_eagerly() else t)",
     "a tape in Keras's graph": HEAD + "tape = tf.GradientTape()\ntf.keras.backend.function([], [])",
+    "a tape in an Estimator": HEAD + "def f():\n    tf.GradientTape()\ntf.estimator.Estimator(f)",
+    "an Estimator and a module's tape": HEAD + "import new\ntf.compat.v1.estimator.Estimator",
     "Keras and an unused TF2 module": HEAD + FIT + "import new",
 }
 FOR_TF2 = {
@@ -39,6 +41,8 @@ FOR_TF2 = {
     "a loop with a branch for 1.15": LOOP + "if is_old:\n    tf.train.AdamOptimizer",
     "a loop in a module": HEAD + "from package import looping",
     "a tape": HEAD + "tf.GradientTape()",
+    "a guarded Estimator": HEAD + "tf.GradientTape\nif hasattr(tf, 'estimator'):\n    tf.estimator",
+    "an Estimator and a name of TF2": HEAD + "tf.estimator.Estimator\ntf.optimizers.Adam()",
     "a tf.function": HEAD + "@tf.function\ndef f(): pass",
     "eager values": HEAD + FIT + "model(x).numpy()",
     "a name of TF2": HEAD + FIT + "tf.optimizers.Adam()",

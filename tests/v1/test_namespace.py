@@ -183,6 +183,18 @@ def test_every_kind_of_variable_is_a_variable():
     assert not isinstance(plain + 1, tf.Variable)
 
 
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_variable_starts_from_anothers_initialized_value(use_resource):
+    first = tf.Variable(3.0, use_resource=use_resource)
+    second = tf.Variable(first.initialized_value() * 2)
+    with tf.Session() as session:
+        session.run(second.initializer)
+        assert session.run(second) == 6
+        first.load(5.0, session)
+        session.run(second.initializer)
+        assert session.run(second) == 10
+
+
 def test_importing_from_a_hidden_module_keeps_the_function_that_hides_it():
     names = executed("from tfbridge.v1.contrib.framework.python.ops.arg_scope import arg_scope")
     assert names["arg_scope"] is tf.contrib.framework.python.ops.arg_scope

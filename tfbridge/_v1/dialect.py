@@ -32,6 +32,8 @@ class _Sign(enum.Enum):
     ENABLES_EAGER = enum.auto()
     DISABLES_EAGER = enum.auto()
     NEEDS_TF2 = enum.auto()  # It fails, or trains nothing, in 1.15's graph mode.
+    TAPE = enum.auto()  # It needs TF2 too, unless it is in the graph of an Estimator.
+    ESTIMATOR = enum.auto()
     SUGGESTS_TF2 = enum.auto()  # It is usual in TF2 code, but 1.15 has it too.
     ALLOWS_FOR_A_GRAPH = enum.auto()  # It asks whether eager execution is on, or uses old Keras.
     KERAS = enum.auto()
@@ -47,7 +49,8 @@ _SIGNS_IN_NAMES = {
     _Sign.LOOP_SESSION: r"tfbridge\b(?!\.v1\b)",
     _Sign.ENABLES_EAGER: r"tensorflow\..*\benable_eager_execution$",
     _Sign.DISABLES_EAGER: r"tensorflow\..*\bdisable_(eager_execution|v2_behavior)$",
-    _Sign.NEEDS_TF2: r"tensorflow\.GradientTape\b|keras\.(ops|saving|random|config)\b",
+    _Sign.NEEDS_TF2: r"keras\.(ops|saving|random|config)\b",
+    _Sign.TAPE: r"tensorflow\.GradientTape\b",
     _Sign.SUGGESTS_TF2: r"tensorflow\.(function|compat\.v[12])\b",
     _Sign.ALLOWS_FOR_A_GRAPH: (
         r"tensorflow\.executing_eagerly$|keras\.(engine|layers\.(core|convolutional|recurrent))\b"
@@ -56,6 +59,8 @@ _SIGNS_IN_NAMES = {
     _Sign.KERAS: r"(tensorflow\.(compat\.v1\.|python\.)?)?keras\b",
 }
 _NEEDS_A_GRAPH = re.compile(r"tensorflow\.compat\.v1\.(.*Session|placeholder|.*get_session)$")
+_ESTIMATOR = re.compile(r"tensorflow\.(compat\.v1\.|python\.)?estimator\b")
+_OF_TF2 = {_Sign.NEEDS_TF2, _Sign.TAPE}
 _KERAS_TRAINING = {"fit", "fit_generator", "train_on_batch"}
 # These give values with `.numpy()` to graph code too.
 _OTHER_EAGER_VALUES = re.compile(r"torch\b|tensorflow\.(.*\.)?py_function$")
@@ -77,6 +82,10 @@ def _decide(signs: frozenset[_Sign]) -> Dialect:
     if signs & {_Sign.ENABLES_EAGER, _Sign.ALLOWS_FOR_A_GRAPH}:
         return Dialect.UNKNOWN
     if _Sign.NEEDS_TF2 in signs:
+        return Dialect.TF2
+    if _Sign.ESTIMATOR in signs:  # It builds a graph, and the newest TensorFlow lacks it.
+        return Dialect.UNKNOWN
+    if _Sign.TAPE in signs:
         return Dialect.TF2
     # Keras 3 has no graph mode, so turning eager execution off serves only code without Keras.
     has_own_graph_mode = _Sign.DISABLES_EAGER in signs and _Sign.KERAS not in signs
@@ -109,7 +118,7 @@ class Classifier:
         root = root or os.path.dirname(script)
         signs = set(self._file(script, root).signs)
         for path in also:
-            signs.update(self._file(path, root).signs - {_Sign.NEEDS_TF2})
+            signs.update(self._file(path, root).signs - _OF_TF2)
         pending, seen = [script, *also], {script, *also}
         while pending and _Sign.SURELY_1X not in signs:
             for path in set(self._file(pending.pop(), root).imported) - seen:
@@ -117,7 +126,7 @@ class Classifier:
                 pending.append(path)
                 # The script may never call the part of a module that needs TF2.
                 signs.update(
-                    _Sign.SUGGESTS_TF2 if sign is _Sign.NEEDS_TF2 else sign
+                    _Sign.SUGGESTS_TF2 if sign in _OF_TF2 else sign
                     for sign in self._file(path, root).signs
                 )
         return _decide(frozenset(signs))
@@ -199,6 +208,8 @@ def _signs(usage: Usage, path: str) -> Iterator[_Sign]:
             yield sign
     for use in uses:
         yield from _signs_of_availability(use)
+    if any(_ESTIMATOR.match(use.name) and not use.is_guarded for use in uses):
+        yield _Sign.ESTIMATOR
     if "tensorflow.compat.v1" in usage.imports:
         yield _Sign.NAME_OF_1X
     if any(_NEEDS_A_GRAPH.match(name) for name, _ in usage.calls):

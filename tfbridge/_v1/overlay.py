@@ -18,6 +18,7 @@ from tfbridge._v1 import (
     graph_loops,
     inventory,
     removed_ops,
+    resource_variables,
     tensor_type,
 )
 from tfbridge._v1.availability import is_offered
@@ -307,6 +308,7 @@ def activate() -> ModuleType:
         tensor_type.give_graphs_this_type()
         graph_loops.install()
         removed_ops.install()
+        resource_variables.install()
         estimator_package.make_importable()
     _FINDER.insert(sys.meta_path, 0, _Finder())
     _FINDER.on_undo(activate.cache_clear)
