@@ -228,6 +228,8 @@ def test_comments_and_strings_are_no_evidence(migrate, tmp_path):
         ("", "sess.run(w.initializer)", "line 6 initializes too"),
         ("", "w.load(7, sess)", "line 6 may load"),
         ("", "saver.restore(sess, path)", "line 6 may load"),
+        ("", "sess.run('init')", "line 6 may ask for its op by name"),
+        ("", "tf.train.write_graph(sess.graph, '.', 'g.pb')", "line 6 may ask for its op"),
         ("tf.Variable(w.initialized_value())", "", "the variable at line 3"),
         ("tf.Variable(tf.py_func(f, [], 'float32'))", "", "the variable at line 3"),
         ("tf.get_variable('v', initializer=batches.get_next())", "", "the variable at line 3"),

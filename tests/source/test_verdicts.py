@@ -104,6 +104,16 @@ PROGRAMS = {
     "another's method": (OLD + "import pandas\nlayer.get_value()", {}, True),
     "an old networkx": (OLD + "import networkx as nx\nnx.Graph().node", {}, True),
     "a removed mode": (OLD + "open('a', 'rU')", {}, False),
+    "a rare name of NumPy": (OLD + "import numpy as np\nnp.cast['float32'](1)", {}, False),
+    "a rare name of SciPy": (OLD + "from scipy.integrate import simps", {}, False),
+    "a star of Python 2": (OLD + "from Tkinter import *", {}, False),
+    "a star of contrib": (OLD + "from tensorflow.contrib.kafka import *", {}, False),
+    "a dict's old method": (OLD + "d = {}\nd.iteritems()", {}, False),
+    "that of keywords": (OLD + "def f(**d):\n    d.has_key(1)\nf()", {}, False),
+    "that of six": (OLD + "import six\nd = {}\nsix.iteritems(d)", {}, True),
+    "that of a frame": (OLD + "d = {}\nd = frame(d)\nd.iteritems()", {}, True),
+    "lr= in Keras 3": (TAPE + "tf.keras.optimizers.Adam(lr=0.1)", {}, False),
+    "lr= under run": (OLD + "tf.keras.optimizers.Adam(lr=0.1)", {}, True),
     "nothing is restored for TF2": (TAPE + "import numpy as np\nnp.int", {}, False),
     "a placeholder beside a tape": (TAPE + PLACEHOLDER, {}, False),
 }
@@ -115,6 +125,75 @@ def test_an_entry_is_judged_by_what_it_can_reach(check, case):
     summary = check({"train.py": script, **others}, "--entry", "train.py", ".")["summary"]
     assert summary["runs"] is runs
     assert [(each["path"], each["runs"]) for each in summary["scripts"]] == [("train.py", runs)]
+
+
+VERSIONS = OLD + "import sys, six\nfrom distutils.version import LooseVersion as V\n"
+# Each test's value on TensorFlow 2.22 and Python 3.13 under `run`, if the source shows it.
+TESTS = {
+    "tf.__version__ >= '2'": True,
+    "tf.__version__.startswith('1.')": False,
+    "tf.VERSION[0] in ('0', '1')": False,
+    "int(tf.__version__.split('.')[0]) == 2": True,
+    "tuple(map(int, tf.version.VERSION.split('.')[:2])) < (1, 4)": False,
+    "V(tf.__version__) >= V('2.3')": True,
+    "tf.__version__ >= '2.3'": False,
+    "V(tf.__version__) < '1.4'": False,
+    "not six.PY2 and sys.version_info >= (3, 5)": True,
+    "hasattr(tf, 'contrib')": True,
+    "hasattr(tf.random, 'set_seed')": False,
+    "hasattr(tf, 'pack') or tf.__version__ < '1'": False,
+    "tf.__version__ >= '2' and flag": None,
+    "tf.__version__ >= wanted": None,
+    "tf.__version__ > 1": None,
+    "tf.keras.__version__ >= '2'": None,
+}
+
+
+@pytest.mark.parametrize("test", TESTS)
+def test_a_version_test_guards_only_the_branch_that_may_be_skipped(check, test):
+    code = f"if {test}:\n    tf.contrib.kafka\nelse:\n    tf.contrib.kinesis"
+    found = check({"a.py": VERSIONS + code}, "a.py")["findings"]
+    blocked = [each["line"] for each in found if each["blocks"]]
+    assert blocked == {True: [6], False: [8], None: []}[TESTS[test]]
+
+
+@pytest.mark.parametrize(
+    ("code", "blockers"),
+    [
+        ("if tf.__version__ >= '2':\n    tf.random.set_seed(1)", ["TB102"]),
+        ("def f():\n  if tf.VERSION[0] == '1':\n    return\n  tf.concat_v2\nf()", ["TB102"]),
+        ("if tf.__version__ >= '1' :\n    if flag:\n        tf.mul", []),
+        ("NEW = sys.version_info[0] > 2\nif NEW:\n    import cPickle", ["TB104"]),
+        ("assert tf.__version__.startswith('1.')", ["TB107"]),
+        ("if V(tf.__version__) >= V('2.0'):\n    sys.exit(1)", ["TB107"]),
+        ("if tf.VERSION < '2':\n    pass\nelse:\n    raise ImportError", ["TB107"]),
+        ("assert V(tf.__version__) >= V('1.0')", []),
+        ("assert False", []),
+        ("try:\n    assert tf.VERSION < '2'\nexcept AssertionError:\n    pass", []),
+        ("try:\n    tf.contrib.kafka\nexcept ImportError:\n    pass", ["TB102"]),
+        ("try:\n    import other\n    tf.contrib.kafka\nexcept ImportError:\n    pass", []),
+        ("try:\n    import tensorflow.contrib.kafka\nexcept AttributeError:\n    pass", ["TB102"]),
+        ("try:\n    import tensorflow.contrib.kafka\nexcept ImportError:\n    pass", []),
+        ("try:\n    from Tkinter import *\nexcept ImportError:\n    pass", []),
+    ],
+)
+def test_a_guard_counts_only_if_it_works(check, code, blockers):
+    found = check({"a.py": VERSIONS + code}, "a.py")["findings"]
+    assert [each["code"] for each in found if each["blocks"]] == blockers
+
+
+def test_the_summary_names_a_blocker_that_a_comment_hides(check):
+    report = check({"a.py": OLD + "import tensorflow.contrib.kafka  # noqa"}, "a.py")
+    assert codes(report) == [("a.py", "TB101")]
+    assert report["summary"]["advice"][:2] == [
+        "`# noqa` turns off 1 blocker, at which `tfbridge run` may still stop: a.py:3:1.",
+        "Nothing else was found that stops `tfbridge run`.",
+    ]
+
+
+def test_a_missing_name_of_keras_is_not_judged_by_1_15(check):
+    found = check({"a.py": "from keras.layers.recurrent import Recurrent"}, "--brief", "a.py")
+    assert "not among the names of Keras 2.2.4" in found["findings"][0]["message"]
 
 
 def test_an_entry_may_be_a_module_and_needs_no_path(check, capsys):
@@ -163,6 +242,7 @@ def test_a_module_by_itself_and_a_ring_are_judged_whole(check):
         ({"a.py": TAPE + "tf.compat.v1.estimator.Estimator"}, False),
         ({"a.py": TAPE + "from tensorflow.python.ops.array_ops import stack"}, False),
         ({"a.py": TAPE + "import imp"}, False),
+        ({"a.py": TAPE + "tf.keras.optimizers.SGD(lr=0.1)"}, False),
         ({"a.py": TAPE + "import b", "b.py": OLD}, False),
         ({"a.py": OLD + "import b", "b.py": TAPE}, False),
         ({"a.ipynb": notebook("%tensorflow_version 1.x", TAPE)}, False),

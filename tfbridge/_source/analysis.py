@@ -17,6 +17,7 @@ from tfbridge._source.rules import (
     names,
     rebuilding,
     tensor_loops,
+    version_checks,
     version_differences,
 )
 from tfbridge._source.rules.removed import removed_names
@@ -42,6 +43,7 @@ class Analysis:
         self.names = list(names.diagnostics(tree, self.for_1x, self.is_converted))
         if not any(found.code == "TB101" for found in self.names):  # Else it is plainly 1.x.
             self.names += graph_mode.diagnostics(tree, lambda: _has_graph_mode(path, project))
+        self.names += version_checks.diagnostics(tree)
         self.removed = list(removed_names(tree, self.for_1x))
         self.faults: list[Diagnostic] = []
         self.differences: list[Diagnostic] = []
@@ -55,14 +57,16 @@ class Analysis:
 
     def located(self, diagnostics: Iterable[Diagnostic]) -> list[Finding]:
         """In the file's order, without those that `# noqa` turns off."""
-        return sorted(set(filter(None, map(self.finding, diagnostics))))
+        return sorted({self.finding(each) for each in diagnostics if not self.is_excused(each)})
 
-    def finding(self, diagnostic: Diagnostic) -> Finding | None:
-        """None if `# noqa` turns it off."""
-        document, (start, end) = self.tree.document, self.tree.span(diagnostic.node)
-        if any(_is_excused(document.lines[line - 1], diagnostic.code) for line, _ in (start, end)):
-            return None
-        return Finding(document.location(start), diagnostic.code, diagnostic.message)
+    def finding(self, diagnostic: Diagnostic) -> Finding:
+        location = self.tree.document.location(self.tree.span(diagnostic.node)[0])
+        return Finding(location, diagnostic.code, diagnostic.message)
+
+    def is_excused(self, diagnostic: Diagnostic) -> bool:
+        """Whether `# noqa` turns it off."""
+        lines, ends = self.tree.document.lines, self.tree.span(diagnostic.node)
+        return any(_is_excused(lines[line - 1], diagnostic.code) for line, _ in ends)
 
 
 def _has_graph_mode(path: str, project: Project) -> bool:

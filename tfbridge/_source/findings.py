@@ -14,6 +14,7 @@ CODES = {
     "TB104": "A name that Python or a library has removed",
     "TB105": "A name that 1.15 lacks too",
     "TB106": "Graph code with eager execution on",
+    "TB107": "A test that refuses TensorFlow 2",
     "TB201": "A session opened in a loop",
     "TB202": "The initializer run in a loop",
     "TB203": "Ops built in a loop",

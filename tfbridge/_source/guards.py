@@ -8,12 +8,14 @@ from typing import Any, Callable, Iterator
 import libcst as cst
 
 from tfbridge._source import idioms
+from tfbridge._source.conditions import NEWEST, Setting, truth
 from tfbridge._source.modules import AS_SCRIPT, ON_IMPORT
 from tfbridge._source.tree import Tree, dotted, method, text_of
 from tfbridge._v1.usage import ABSENCE_ERRORS
 
 _VERSION = re.compile(r".*\.(__version__|VERSION|version|version_info|PY[23])(\..*)?")
 _CATCH_ALL = re.compile(r"\b(Base)?Exception\b|\bNameError\b")
+_IMPORT_ERRORS = re.compile("Import|ModuleNot")
 _EXITS = ("exit", "quit", "sys.exit", "os._exit")
 _BRANCHES = (cst.If, cst.IfExp, cst.Try, cst.BooleanOperation, cst.For, cst.While, cst.CompFor)
 
@@ -25,23 +27,65 @@ def _ancestors(tree: Tree, node: cst.CSTNode) -> Iterator[tuple[Any, Any]]:
         node = tree.parent[node]
 
 
-def is_guarded(tree: Tree, node: cst.CSTNode, fails: Callable[[cst.CSTNode], bool]) -> bool:
+def is_guarded(
+    tree: Tree, node: cst.CSTNode, fails: Callable[[cst.CSTNode], bool], setting: Setting = NEWEST
+) -> bool:
     """`fails` says whether the body of a `try` may fail, so that its handler runs."""
-    return any(_shields(tree, outer, child, fails) for outer, child in _ancestors(tree, node))
+    for outer, child in _ancestors(tree, node):
+        if isinstance(outer, cst.Try) and _allows_for_absence(tree, outer):
+            if isinstance(child, cst.ExceptHandler):
+                is_shielded = not fails(outer.body)
+            elif child is outer.body:
+                is_shielded = _catches(tree, outer, node)
+            else:
+                is_shielded = isinstance(child, cst.Else) and fails(outer.body)
+        elif isinstance(outer, cst.With):
+            is_shielded = any(_suppresses(tree, item.item) for item in outer.items)
+        else:
+            is_shielded = any(
+                truth(tree, test, setting) is not needed
+                for test, needed in _version_tests(tree, outer, child)
+            )
+        if is_shielded:
+            return True
+    return False
 
 
-def _shields(tree: Tree, outer: Any, child: Any, fails: Callable[[cst.CSTNode], bool]) -> bool:
-    if isinstance(outer, cst.Try) and _allows_for_absence(tree, outer):
-        if isinstance(child, cst.ExceptHandler):
-            return not fails(outer.body)
-        return child is outer.body or (isinstance(child, cst.Else) and fails(outer.body))
-    if isinstance(outer, (cst.If, cst.IfExp)):
-        return _tests_a_version(tree, outer.test)
-    if isinstance(outer, cst.BooleanOperation):
-        return _tests_a_version(tree, outer.left)
-    if isinstance(outer, cst.With):
-        return any(_suppresses(tree, item.item) for item in outer.items)
-    return isinstance(outer, cst.IndentedBlock) and _first_exit(tree, outer) < tree.order[child]
+def _version_tests(tree: Tree, outer: Any, child: Any) -> Iterator[tuple[cst.CSTNode, bool]]:
+    """The tests that decide whether `child` runs, each with the value at which it does."""
+    if isinstance(outer, (cst.If, cst.IfExp)) and _tests_a_version(tree, outer.test):
+        if child is not outer.test:
+            yield outer.test, child is outer.body
+    elif isinstance(outer, cst.BooleanOperation) and _tests_a_version(tree, outer.left):
+        if child is not outer.left:
+            yield outer.left, isinstance(outer.operator, cst.And)
+    elif isinstance(outer, cst.IndentedBlock):
+        exits = _early_exits(tree, outer)
+        yield from ((line.test, False) for line in exits if tree.order[line] < tree.order[child])
+
+
+def is_skipped(tree: Tree, node: cst.CSTNode, setting: Setting = NEWEST) -> bool:
+    """Whether a test of a version surely keeps the program from it."""
+    return any(
+        truth(tree, test, setting) is (not needed)
+        for outer, child in _ancestors(tree, node)
+        for test, needed in _version_tests(tree, outer, child)
+    )
+
+
+def _catches(tree: Tree, attempt: cst.Try, node: cst.CSTNode) -> bool:
+    """A missing name is an `ImportError` in an import, and an `AttributeError` anywhere else."""
+    caught = " ".join(tree.source(h.type) if h.type else "Exception" for h in attempt.handlers)
+    if _CATCH_ALL.search(caught):
+        return True
+    # It is an import's statement, one of the names in that, or an expression.
+    lines = [line for alias, line, _ in tree.imports if node in (alias, line)]
+    if lines:
+        return bool(_IMPORT_ERRORS.search(caught))
+    # An import before it may fail first.
+    earlier = (line for _, line, _ in tree.imports if tree.order[line] < tree.order[node])
+    follows_an_import = any(tree.holds(attempt.body, line) for line in earlier)
+    return "Attribute" in caught or (follows_an_import and bool(_IMPORT_ERRORS.search(caught)))
 
 
 def _suppresses(tree: Tree, item: cst.CSTNode) -> bool:
@@ -57,10 +101,15 @@ def _allows_for_absence(tree: Tree, node: cst.Try) -> bool:
     for handler in node.handlers:
         caught = tree.source(handler.type) if handler.type else "Exception"
         if ABSENCE_ERRORS.search(caught) or (_CATCH_ALL.search(caught) and not trains):
-            last = _last_statement(handler.body)
-            is_exit = dotted(getattr(getattr(last, "value", None), "func", None)) in _EXITS
-            return not (is_exit or isinstance(last, cst.Raise))
+            return not gives_up(handler.body)
     return False
+
+
+def gives_up(block: cst.BaseSuite) -> bool:
+    """Whether it ends by raising or exiting."""
+    last = _last_statement(block)
+    is_exit = dotted(getattr(getattr(last, "value", None), "func", None)) in _EXITS
+    return is_exit or isinstance(last, cst.Raise)
 
 
 def _last_statement(block: Any) -> Any:
@@ -69,12 +118,11 @@ def _last_statement(block: Any) -> Any:
 
 
 @idioms.remembered
-def _first_exit(tree: Tree, block: cst.IndentedBlock) -> int:
-    """The place of the first version test that returns, after which the rest is its `else`."""
+def _early_exits(tree: Tree, block: cst.IndentedBlock) -> list[cst.If]:
+    """The version tests that return, after which the rest of the block is their `else`."""
     tests = (line for line in block.body if isinstance(line, cst.If))
     returning = (line for line in tests if isinstance(_last_statement(line.body), cst.Return))
-    places = (tree.order[line] for line in returning if _tests_a_version(tree, line.test))
-    return next(places, len(tree.order))
+    return [line for line in returning if _tests_a_version(tree, line.test)]
 
 
 @idioms.remembered

@@ -90,7 +90,7 @@ class _Planner:
         left = [found.diagnostic for found in removed if not found.edit]
         left += [*analysis.faults, *self._about_imported_files(analysis)]
         is_mended = analysis.for_1x and not analysis.is_converted  # By the new imports.
-        lasting = ("TB102", "TB105") if is_mended else ("TB102", "TB104", "TB105", "TB106")
+        lasting = ("TB102", "TB105", "TB107", *(() if is_mended else ("TB104", "TB106")))
         left += [diagnostic for diagnostic in analysis.names if diagnostic.code in lasting]
         imports, undecided = Imports(tree, surroundings), []
         if analysis.for_1x:

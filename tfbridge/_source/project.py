@@ -28,7 +28,6 @@ _IMPORT = re.compile(
     r"((?:[^\n(#\\]|\\\n|\([\w\s,]*\))*)",
     re.MULTILINE,
 )
-_SESSIONS = re.compile(r"Session\b|Supervisor|keras|[Ee]stimator|\blearning\.train|enable_eager")
 
 
 def _module_name(path: str) -> str:
@@ -45,7 +44,6 @@ class Project:
         self._classifier = Classifier(self._code)
         self._reaches: dict[str, Reach] = {}
         self.modules = Modules(self._code, _top_folder(paths))
-        self._open_sessions: set[str] = set()
         folders = {os.path.dirname(os.path.abspath(path)) for path in paths}
         pending = [*map(os.path.abspath, paths), *(f for d in folders for f in _modules_in(d))]
         while pending:
@@ -54,12 +52,6 @@ class Project:
                 self._read(path)
                 for name in self._imports[path]:
                     pending.extend(_modules_in(os.path.join(os.path.dirname(path), name)))
-        pending = list(self._open_sessions)
-        while pending:
-            importers = set(self._importers[_module_name(pending.pop())]) - self._open_sessions
-            self._open_sessions |= importers
-            pending.extend(importers)
-        self._with_sessions = {_module_name(path) for path in self._open_sessions}
 
     def _read(self, path: str) -> None:
         code = ""
@@ -69,8 +61,6 @@ class Project:
         self._imports[path] = names
         for name in names:
             self._importers[name].append(path)
-        if _SESSIONS.search(code) and path.endswith(".py"):
-            self._open_sessions.add(path)
 
     def importers(self, path: str) -> list[str]:
         return self._importers[_module_name(path)] if path.endswith(".py") else []
@@ -100,10 +90,6 @@ class Project:
 
     def meaning(self, path: str) -> Meaning:
         return self._classifier.meaning_of(path, self.importers(path))
-
-    def imported_with_sessions(self, path: str) -> list[str]:
-        """The project's modules that this file imports, and that may open a session."""
-        return sorted(self._imports[os.path.abspath(path)] & self._with_sessions)
 
 
 def _top_folder(paths: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from tfbridge._source.survey import Script, Survey
 
 _MOST_LISTED = 10
 # A script with one of these fails under plain `python`, or may.
-_NOT_FOR_PLAIN_PYTHON = ("TB101", "TB102", "TB103", "TB104", "TB106")
+_NOT_FOR_PLAIN_PYTHON = ("TB101", "TB102", "TB103", "TB104", "TB106", "TB107")
 
 
 def summarize(survey: Survey) -> dict[str, Any]:
@@ -60,6 +60,12 @@ def _unchecked(survey: Survey) -> Iterator[str]:
     if survey.errors:
         files = counted(len(survey.errors), "file")
         yield f"{files} could not be read (TB001), and went unchecked."
+    excused = {location for script in survey.scripts for location in script.excused}
+    if excused:
+        yield (
+            f"`# noqa` turns off {counted(len(excused), 'blocker')}, at which `tfbridge run` "
+            f"may still stop: {_listed(sorted(map(str, excused)))}."
+        )
     if survey.left_out:
         yield f"Not imported, and so not checked: {counted(survey.left_out, 'file')}."
     computing = sorted({path for script in survey.scripts for path in script.computes_imports})
@@ -79,7 +85,8 @@ def _verdict(survey: Survey, scripts: Sequence[Script], needs: Sequence[str]) ->
         if free:
             yield f"Not blocked: {_listed(free)}."
     elif any(script.for_1x for script in scripts):
-        yield f"Nothing {'else ' if survey.errors else ''}was found that stops `tfbridge run`."
+        has_more = survey.errors or any(script.excused for script in scripts)
+        yield f"Nothing {'else ' if has_more else ''}was found that stops `tfbridge run`."
     if needs:
         yield f"For some names it needs these, if they are not installed: {pip_install(*needs)}"
     dead = {f for script in scripts for f in script.reached if f.code == "TB105"}

@@ -8,7 +8,7 @@ from typing import NamedTuple, Sequence
 from tfbridge._source import guards
 from tfbridge._source.analysis import Analysis
 from tfbridge._source.files.documents import is_notebook
-from tfbridge._source.findings import Finding, Stops, UnreadableError
+from tfbridge._source.findings import Finding, Location, Stops, UnreadableError
 from tfbridge._source.modules import AS_SCRIPT
 from tfbridge._source.project import Project
 from tfbridge._v1.dialect import Dialect
@@ -25,6 +25,7 @@ class _File(NamedTuple):
     found: list[_Found]
     error: Finding | None = None
     for_1x: bool | None = None  # None if it does not use TensorFlow.
+    excused: Sequence[_Found] = ()  # Those that a comment turns off.
 
 
 class Script(NamedTuple):
@@ -35,6 +36,7 @@ class Script(NamedTuple):
     errors: list[Finding]
     needs: set[str]
     computes_imports: list[str]
+    excused: list[Location]  # The blockers that a comment turns off.
 
     @property
     def runs(self) -> bool | None:
@@ -107,6 +109,12 @@ class Survey:
             errors,
             {found.needs for found in reached if found.needs},
             list(map(self._name, reach.computes_imports)),
+            [
+                found.finding.location
+                for path, file in files.items()
+                for found in file.excused
+                if found.part in reach.files[path] and found.stops in stopping
+            ],
         )
 
     def _name(self, path: str) -> str:
@@ -125,11 +133,13 @@ class Survey:
 
 def _analysed(analysis: Analysis) -> _File:
     removed = [found.diagnostic for found in analysis.removed]
-    found = {}
+    found, excused = {}, []
     for each in (*analysis.names, *removed, *analysis.faults, *analysis.differences):
         finding = analysis.finding(each)
-        if finding is not None:
-            part = guards.part_of(analysis.tree, each.node)
-            found[finding] = _Found(finding, part, each.stops, each.needs)
+        entry = _Found(finding, guards.part_of(analysis.tree, each.node), each.stops, each.needs)
+        if analysis.is_excused(each):
+            excused.append(entry)
+        else:
+            found[finding] = entry
     for_1x = analysis.for_1x if analysis.uses_tensorflow else None
-    return _File([found[finding] for finding in sorted(found)], None, for_1x)
+    return _File([found[finding] for finding in sorted(found)], None, for_1x, excused)

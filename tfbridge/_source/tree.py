@@ -172,6 +172,7 @@ class Tree:
             prefix = "." * len(node.relative) + (f"{dotted(node.module)}." if node.module else "")
         if isinstance(node.names, cst.ImportStar):
             self.starred.append(prefix[:-1] if prefix.strip(".") else prefix)
+            self.parent[node.names] = node
             self.imports.append((node.names, node, self.starred[-1]))
             return
         for alias in node.names:

@@ -10,7 +10,7 @@ import libcst as cst
 from tfbridge._source import idioms
 from tfbridge._source.findings import Edit
 from tfbridge._source.rewrites.program import PURE_OPS, Place, Program, is_callee, last_word
-from tfbridge._source.tree import Tree, argument, dotted, method, receiver
+from tfbridge._source.tree import Tree, argument, dotted, method, receiver, text_of
 
 _INITIALIZERS = (
     "(global_)?variables_initializer|initialize_(all_)?variables|initializer|global_variables"
@@ -19,7 +19,9 @@ _INITIALIZERS = (
 _LOADS = (
     r"load|restore|\w*from_checkpoint\w*|assign_from_values\w*|warm_start|get_operation_by_name"
 )
+_EXPORTS = "write_graph|graph_def|export_(scoped_)?meta_graph|SavedModelBuilder|simple_save"
 USES_A_SESSION = r"run|eval|save|restore|load|make_callable|start_queue_runners|create_threads"
+_OP_NAME = re.compile(r"(.*/)?init(_\d+)?")
 _DRAWS = re.compile(r"(random[._](normal|uniform)|(random\.)?truncated_normal)")
 _RECIPES = re.compile(r".*[._]initializer(_conv2d)?|initializers\.\w+")
 _SHAPED = re.compile(r"zeros|ones|constant|eye")
@@ -67,6 +69,9 @@ class Start:
         for place in program.words(_LOADS):
             if isinstance(place[1], cst.Attribute) or program.tf_name(*place):
                 yield f"{program.where(place)} may load a value before others have theirs"
+        names = (p for p in program.all(cst.SimpleString) if _OP_NAME.fullmatch(text_of(p[1])))
+        for place in (*program.words(_EXPORTS), *names):
+            yield f"{program.where(place)} may ask for its op by name, or export it for others to"
         yield from self._shared_starts()
         if not _stands_alone(tree, run):
             yield "its line holds more, or is the only one of its block"

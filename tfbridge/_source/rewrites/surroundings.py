@@ -26,7 +26,7 @@ FRAMEWORKS = ("tensorflow", "tfbridge")
 # These neither import TensorFlow nor build ops. The last are Python 2's.
 _INERT = (
     "numpy scipy sklearn skimage pandas matplotlib mpl_toolkits pylab seaborn PIL cv2 imageio h5py "
-    "yaml six tqdm absl gym nltk requests joblib librosa progressbar termcolor jieba "
+    "yaml six tqdm absl gym nltk requests joblib librosa progressbar termcolor jieba setuptools "
     "builtins past future cPickle cStringIO StringIO Queue urllib2 imp"
 )
 _LOADERS = "import_module|__import__|run_path|run_module|load_source|spec_from_file_location|exec"

@@ -11,6 +11,7 @@ from typing import Iterator
 import libcst as cst
 
 from tfbridge._source import guards, idioms
+from tfbridge._source.conditions import NEWEST, NEWEST_WITH_V1, ON_1_15
 from tfbridge._source.findings import Diagnostic, Stops
 from tfbridge._source.tree import Tree
 from tfbridge._v1 import inventory
@@ -69,8 +70,9 @@ def _may_fail(tree: Tree, block: cst.CSTNode) -> bool:
     return not kinds or Kind.MISSING in kinds
 
 
-def _is_guarded(tree: Tree, node: cst.CSTNode) -> bool:
-    return guards.is_guarded(tree, node, lambda block: _may_fail(tree, block))
+def _is_guarded(tree: Tree, node: cst.CSTNode, has_1x_names: bool) -> bool:
+    setting = NEWEST_WITH_V1 if has_1x_names else NEWEST
+    return guards.is_guarded(tree, node, lambda block: _may_fail(tree, block), setting)
 
 
 def _fails_at_its_binding(tree: Tree, node: cst.CSTNode) -> bool:
@@ -108,7 +110,7 @@ def diagnostics(tree: Tree, for_1x: bool, is_converted: bool) -> Iterator[Diagno
                 found = found._replace(message=f"{found.message} {_ONLY_FOR_1X}")
         if found is not None:
             key = path, found.code, found.code == "TB102" and guards.part_of(tree, node)
-            if key not in seen and not _is_guarded(tree, node):
+            if key not in seen and not _is_guarded(tree, node, for_1x and not is_converted):
                 seen.add(key)
                 yield found
 
@@ -126,6 +128,8 @@ def _not_supplied(tree: Tree, node: cst.CSTNode, whole: str, path: str) -> Diagn
     whole = whole.replace(KERAS, "keras").replace("compat.v1.", "")
     message = why_missing(whole)
     if KERAS in path:  # There is no list of what Keras 2.2.4 had.
+        if inventory.lacks(whole):
+            message = f"tf.{whole} is not among the names of Keras 2.2.4 that tfbridge supplies."
         return Diagnostic(node, "TB102", message[len("tf.") :], Stops.ALWAYS)
     if inventory.lacks(whole):
         return _not_in_1_15(tree, node, message)
@@ -133,7 +137,10 @@ def _not_supplied(tree: Tree, node: cst.CSTNode, whole: str, path: str) -> Diagn
 
 
 def _not_in_1_15(tree: Tree, node: cst.CSTNode, message: str) -> Diagnostic:
-    """A program that works on 1.15 never comes to such a name."""
+    """A program that works on 1.15 never comes to such a name, unless it tests the version."""
+    if guards.is_skipped(tree, node, ON_1_15):
+        message += " This branch is taken, since `tf.__version__` is the installed version."
+        return Diagnostic(node, "TB102", message, Stops.ALWAYS)
     if guards.always_runs(tree, node):
         return Diagnostic(node, "TB102", message, Stops.ALWAYS)
     return Diagnostic(node, "TB105", message)

@@ -10,6 +10,7 @@ import libcst as cst
 from tfbridge._source import guards, idioms
 from tfbridge._source.files.lexing import VERSION_MAGIC
 from tfbridge._source.findings import Diagnostic, Stops
+from tfbridge._source.rules.rare_names import RARE
 from tfbridge._source.tree import Tree, argument, dotted, method, receiver, text_of
 from tfbridge._v1.library_names import (
     GONE,
@@ -20,6 +21,7 @@ from tfbridge._v1.library_names import (
     REWRITTEN,
 )
 
+_GONE = {**RARE, **GONE}
 # 1.15 was the last release for Python 2, and its scripts often parse as Python 3.
 _MODULES_OF_PYTHON_2 = {
     "ConfigParser": "configparser",
@@ -34,7 +36,12 @@ _MODULES_OF_PYTHON_2 = {
 }
 _NAMES_OF_PYTHON_2 = {
     "itertools.imap": "map",
+    "itertools.ifilter": "filter",
     "itertools.izip": "zip",
+    "itertools.izip_longest": "itertools.zip_longest",
+    "os.getcwdu": "os.getcwd",
+    "string.maketrans": "str.maketrans",
+    **{f"string.{name}": f"string.ascii_{name}" for name in ("letters", "lowercase", "uppercase")},
     "sys.maxint": "sys.maxsize",
     **{f"urllib.{name}": f"urllib.request.{name}" for name in ("urlopen", "urlretrieve")},
 }
@@ -47,6 +54,11 @@ _BUILT_INS_OF_PYTHON_2 = {
     "reduce": "functools.reduce",
     "reload": "importlib.reload",
 }
+_DICT_METHODS_OF_PYTHON_2 = {
+    "has_key": "key in mapping",
+    **{f"iter{name}": name for name in ("items", "keys", "values")},
+}
+_DICT_MAKERS = re.compile(r"dict|vars|json\.loads?|collections\.(OrderedDict|defaultdict|Counter)")
 # It is plain Python, so unlike the other libraries its old releases still install and run.
 _OLD_NETWORKX = "networkx<2.4"
 # A method is in GONE under its package and class.
@@ -54,7 +66,8 @@ _METHOD = re.compile(r"(\w+)\.(ndarray|[A-Z]\w+)\.(\w+)")
 
 
 def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
-    for found in (*_names(tree), *_methods(tree), *_arguments(tree), *_built_ins(tree)):
+    of_python_2 = (*_built_ins(tree), *_dict_methods(tree))
+    for found in (*_names(tree), *_methods(tree), *_arguments(tree), *of_python_2):
         if not guards.is_guarded(tree, found.node, lambda _: False):
             yield found
     for node in tree.all(cst.Pass) if tree.document.is_notebook else ():
@@ -72,8 +85,8 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
 def _why_gone(name: str) -> str:
     module = name.rpartition(".")[0]
     is_restored = name in MOVED or name in REWRITTEN or name in PARTIAL_MODULES
-    if name in GONE:
-        return f"{name} has been removed. {GONE[name]}"
+    if name in _GONE:
+        return f"{name} has been removed. {_GONE[name]}"
     if module in PARTIAL_MODULES and not is_restored:
         return f"{name} has been removed, and `tfbridge run` brings back only part of {module}."
     new = _MODULES_OF_PYTHON_2.get(name) or _NAMES_OF_PYTHON_2.get(name)
@@ -95,7 +108,7 @@ def _names(tree: Tree) -> Iterator[Diagnostic]:
             yield Diagnostic(alias, "TB104", message, needs=package)
     used = [(node, tree.full_name(node)) for node in tree.all(cst.Attribute)]
     for node, name in (*used, *tree.maybe_starred()):
-        is_sure = isinstance(node, cst.Attribute) or name in GONE
+        is_sure = isinstance(node, cst.Attribute) or name in _GONE
         if is_sure and node not in tree.targets and _why_gone(name):
             yield _gone(node, name, _why_gone(name))
 
@@ -153,6 +166,25 @@ def _built_ins(tree: Tree) -> Iterator[Diagnostic]:
         for old, new in _BUILT_INS_OF_PYTHON_2.items():
             for node in tree.uses(old):
                 if not tree.values(node) and tree.from_a_star(old) is None:
-                    # Code for both versions often keeps them in a branch that Python 3 skips.
-                    stops = Stops.NEVER if guards.is_in_a_branch(tree, node) else Stops.ALWAYS
-                    yield Diagnostic(node, "TB104", f"{old} is Python 2's. Write `{new}`.", stops)
+                    yield _of_python_2(tree, node, old, new)
+
+
+def _dict_methods(tree: Tree) -> Iterator[Diagnostic]:
+    """pandas and six have such methods too, so the source has to show a dict."""
+    for call in tree.calls:
+        new = _DICT_METHODS_OF_PYTHON_2.get(method(call))
+        if new and all(_is_dict(tree, v) for v in tree.values(receiver(call)) or [receiver(call)]):
+            yield _of_python_2(tree, call, f"A dict's `{method(call)}`", new)
+
+
+def _is_dict(tree: Tree, value: object) -> bool:
+    if isinstance(value, cst.Call):
+        return bool(_DICT_MAKERS.fullmatch(tree.full_name(value.func) or dotted(value.func)))
+    is_keywords = isinstance(value, cst.Param) and value.star == "**"
+    return is_keywords or isinstance(value, (cst.Dict, cst.DictComp))
+
+
+def _of_python_2(tree: Tree, node: cst.CSTNode, old: str, new: str) -> Diagnostic:
+    # Code for both versions often keeps them in a branch that Python 3 skips.
+    stops = Stops.NEVER if guards.is_in_a_branch(tree, node) else Stops.ALWAYS
+    return Diagnostic(node, "TB104", f"{old} is Python 2's. Write `{new}`.", stops)

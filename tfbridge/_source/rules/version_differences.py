@@ -7,7 +7,8 @@ from typing import Iterator
 
 import libcst as cst
 
-from tfbridge._source.findings import Diagnostic, Edit
+from tfbridge._source import guards
+from tfbridge._source.findings import Diagnostic, Edit, Stops
 from tfbridge._source.tree import Tree, argument, dotted, method, text_of
 from tfbridge._tf.differences import DIFFERENCES
 
@@ -26,7 +27,18 @@ def diagnostics(tree: Tree) -> Iterator[Diagnostic]:
     found += [(call, key) for call in tree.calls for key in _keys(tree, call)]
     for key, node in {key: node for node, key in reversed(found)}.items():
         row = DIFFERENCES[key]
-        yield Diagnostic(node, "TB301", f"[{key}] {row.subject}. {row.differs} {row.remedy}")
+        message = f"[{key}] {row.subject}. {row.differs} {row.remedy}"
+        is_refused = key == "lr-argument" and _gets_keras_3(tree, node)
+        yield Diagnostic(node, "TB301", message, Stops.WITHOUT_V1 if is_refused else Stops.NEVER)
+
+
+def _gets_keras_3(tree: Tree, call: cst.CSTNode) -> bool:
+    """In a program for TF2, and where no `try` or version test allows for that."""
+    name = tree.full_name(getattr(call, "func", call))
+    is_tried = any(isinstance(outer, cst.Try) for outer in tree.around(call))
+    is_guarded = is_tried or guards.is_guarded(tree, call, lambda _: False)
+    is_older = ".python." in name or ".v1." in name or tree.mentions("TF_USE_LEGACY_KERAS")
+    return not (is_guarded or is_older)
 
 
 def _is_set(node: cst.CSTNode) -> bool:
