@@ -50,15 +50,13 @@ class Recorder(Probe):
 
     def wants_a_step(self) -> bool:
         size = self._writer.size
+        last_step, self._size_before_step = size - self._size_before_step, size
         if self.steps >= self._most_steps:
             self.trace.stopped_by = "steps"
-        elif self.steps and size + self._size_of_last_step() > self._most_bytes:
+        # There must be room for a step like the last, and for the weights that it leaves.
+        elif self.steps and size + 3 * last_step > self._most_bytes:
             self.trace.stopped_by = "size"
         return not self.trace.stopped_by
-
-    def _size_of_last_step(self) -> int:
-        """Twice its batch and gradients, for the weights that the gradients change."""
-        return 2 * (self._writer.size - self._size_before_step)
 
     def on_step_begin(self) -> None:
         self._step = self._latest = Event(STEP, self.updates)
@@ -68,8 +66,10 @@ class Recorder(Probe):
         self._step.inputs += self._stored(inputs)
 
     def on_step_state(self, session: Session) -> None:
+        before = self._writer.size
         self._take_state(self._step, session)
-        self._size_before_step = self._writer.size
+        if not self.steps:  # Only the first step stores every variable.
+            self._size_before_step += self._writer.size - before
 
     def on_late_variable(self, tracked: Tracked) -> None:
         self._take_state(self._latest, None, [tracked])

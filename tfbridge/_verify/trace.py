@@ -22,6 +22,7 @@ from tfbridge.errors import FileError
 FORMAT = Format("trace", 2, "Make one with `tfbridge record -o TRACE SCRIPT`.")
 # The manifest is written last, so this first entry tells a trace from another zip file.
 FIRST_ENTRY = "tfbridge trace"
+_BYTES_FOR_AN_ENTRY = 400  # For its headers, and its mention in the manifest.
 STEP, EVALUATION, END = "step", "evaluation", "end"
 
 
@@ -150,7 +151,7 @@ class TraceWriter:
             with self._writing():
                 add_array(self._zip, name, array)
             self._names.add(name)
-            self.size += array.nbytes
+            self.size += array.nbytes + _BYTES_FOR_AN_ENTRY
         return name
 
     def finish(self, trace: Trace) -> None:

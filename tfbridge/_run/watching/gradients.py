@@ -143,7 +143,8 @@ class GradientWatch:
             notes.note_gradients(losses, sources, gradients, name_in_script(losses[0]))
 
     def _hook_optimizers(self, kind: type) -> None:
-        original = vars(kind).get("apply_gradients")
+        # Keras 3 inherits the method from a class that does not have this base.
+        original = getattr(kind, "apply_gradients", None)
         if callable(original) and not hasattr(original, "tfbridge_watches"):
 
             @functools.wraps(original)

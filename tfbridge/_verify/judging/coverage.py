@@ -63,6 +63,8 @@ def _of_training(
         yield f"Anything after step {len(steps)}, where the recording was stopped{why}."
     elif follower.has_refused_a_step:
         yield f"The script's steps after step {len(steps)}, where the recorded one ended."
+    if reports[0].updates and not reports[-1].updates:
+        yield f"The update of step {reports[-1].number}, the script's last."
     reasons = sorted(filter(None, {check.why_not_ahead() for check in rates}))
     if reasons or not rates:
         why = "; ".join(reasons) or "the rate that an update uses could not be read on both sides"

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import os
 import random
 import sys
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, Callable
 
 import numpy as np
@@ -30,7 +31,7 @@ _HOST_DRAWS = Patch(
     "So that a draw which only one side makes does not shift the draws after it",
 )
 _NO_DRAWS = ("seed", "getstate", "setstate", "get_state", "set_state")
-_MOST_KINDS, _MOST_ARRAYS, _SAMPLED = 256, 2048, 256
+_MOST_CALLS, _MOST_KINDS, _MOST_ARRAYS, _SAMPLED = 10_000, 256, 2048, 256
 _GENERATORS = (np.random.RandomState, getattr(np.random, "Generator", ()), random.Random)
 
 
@@ -69,28 +70,31 @@ class HostRandom:
     def _aligned(self, module: ModuleType, name: str, for_libraries: Any) -> Callable[..., Any]:
         original = getattr(module, name)
 
+        calls = itertools.count()
+
         @functools.wraps(original)
         def draw(*args: Any, **kwargs: Any) -> Any:
             caller = real_caller(sys._getframe(1))
-            # Importing TensorFlow 2 takes a draw, and importing 1.15 does not.
-            is_library = not is_user_file(caller.f_code.co_filename)
-            is_apart = module is random and is_library and "preprocessing" not in module_of(caller)
-            if is_apart or (name == "randint" and draws_op_seeds(caller)):
+            if not is_user_file(caller.f_code.co_filename) and _is_apart(module, name, caller):
                 return for_libraries(*args, **kwargs)
-            if len(self._kinds) < _MOST_KINDS and os.getpid() == self._process:
+            # Preparing the data may take millions of draws, which must stay quick.
+            is_early = next(calls) < _MOST_CALLS
+            if is_early and len(self._kinds) < _MOST_KINDS and os.getpid() == self._process:
                 self._before(module, f"{module.__name__}.{name}({_described(args, kwargs)})")
             result = original(*args, **kwargs)
-            is_float = (
-                isinstance(result, (float, np.ndarray)) and np.result_type(result).kind == "f"
-            )
-            if is_float and self.keeps_arrays:
-                self._arrays.append((np.size(result), sample(result, _SAMPLED)))
-            self.may_shuffle |= not is_float
+            if is_early or getattr(result, "size", 0) > _SAMPLED:
+                self._note(result)
             return result
 
         # Newer releases of AutoGraph look for the first, and 1.15's for the second.
         vars(draw).update({"autograph_info__": None, "__ag_compiled": True})
         return draw
+
+    def _note(self, result: Any) -> None:
+        if not (isinstance(result, (float, np.ndarray)) and np.result_type(result).kind == "f"):
+            self.may_shuffle = True
+        elif self.keeps_arrays:
+            self._arrays.append((np.size(result), sample(result, _SAMPLED)))
 
     def _before(self, module: ModuleType, kind: str) -> None:
         if kind in self._kinds:
@@ -121,6 +125,16 @@ class HostRandom:
         with np.errstate(all="ignore"):
             is_scaled = any(np.corrcoef(own, drawn)[0, 1] > least for drawn in samples)
         return is_scaled or _is_orthogonal(value)
+
+
+def _is_apart(module: ModuleType, name: str, library: FrameType) -> bool:
+    """Whether a library's draw is one that another version of it does not make.
+
+    Importing TensorFlow 2 takes one from Python's generator, and importing 1.15 does not.
+    """
+    if module is random:
+        return "preprocessing" not in module_of(library)
+    return name == "randint" and draws_op_seeds(library)
 
 
 def _described(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

@@ -11,6 +11,7 @@ from tfbridge._base import nest
 from tfbridge._base.cache import BoundedDict
 from tfbridge._base.pairing import listing
 from tfbridge._base.types import Array, Data, FeedDict, Fetches, Proto, Session, Tensor
+from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
 from tfbridge._run.lifetimes import RECORDING
 from tfbridge._run.watching.graphs import RunEffects, variable_behind
 from tfbridge._run.watching.session_steps import elements, leaves
@@ -51,19 +52,23 @@ class SessionProbe:
 
     def install(self) -> None:
         base, probe = private.BaseSession, self._probe
-        close, make = base.close, base._make_callable_from_options
-
-        @functools.wraps(close)
-        def close_session(session: Session) -> None:
-            probe.before_close(session)
-            close(session)
+        make = base._make_callable_from_options
 
         @functools.wraps(make)
         def make_callable(session: Session, options: Proto) -> Any:
             return make(session, options) if probe.is_busy() else _Callable(session, options)
 
-        _SESSIONS.set(base, "close", close_session)
         _SESSIONS.set(base, "_make_callable_from_options", make_callable)
+        for kind in (base, GraphFunctions):
+            _SESSIONS.set(kind, "close", self._closing(kind.close))
+
+    def _closing(self, close: Callable[[Session], None]) -> Callable[[Session], None]:
+        @functools.wraps(close)
+        def close_session(session: Session) -> None:
+            self._probe.before_close(session)
+            close(session)
+
+        return close_session
 
     def run(
         self,
