@@ -169,6 +169,7 @@ def test_a_version_test_guards_only_the_branch_that_may_be_skipped(check, test):
         ("if tf.VERSION < '2':\n    pass\nelse:\n    raise ImportError", ["TB107"]),
         ("assert V(tf.__version__) >= V('1.0')", []),
         ("assert False", []),
+        (r"assert 'C:\Users' in path", []),
         ("try:\n    assert tf.VERSION < '2'\nexcept AssertionError:\n    pass", []),
         ("try:\n    tf.contrib.kafka\nexcept ImportError:\n    pass", ["TB102"]),
         ("try:\n    import other\n    tf.contrib.kafka\nexcept ImportError:\n    pass", []),

@@ -58,7 +58,7 @@ def truth(tree: Tree, test: cst.CSTNode, setting: Setting, depth: int = 0) -> bo
         return decisive if decisive in sides else None if None in sides else not decisive
     try:
         return bool(_Folder(tree, setting).value(test, depth))
-    except (LookupError, TypeError, ValueError):
+    except (ArithmeticError, LookupError, TypeError, ValueError):
         return None
 
 
@@ -72,7 +72,9 @@ class _Folder(NamedTuple):
         depth += 1
         if depth > _DEEPEST:
             raise LookupError
-        if isinstance(node, (cst.SimpleString, cst.Integer, cst.Float)):
+        if isinstance(node, cst.SimpleString):  # A version has no escapes, and a bad one raises.
+            return node.raw_value
+        if isinstance(node, (cst.Integer, cst.Float)):
             return node.evaluated_value
         if isinstance(node, (cst.Tuple, cst.List)):
             items = [self.value(element.value, depth) for element in node.elements]
