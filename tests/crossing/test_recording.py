@@ -1,4 +1,4 @@
-"""Scripts that only predict or do not repeat themselves, and the limits of a recording."""
+"""Scripts that only predict, draw twice or do not repeat themselves, and a recording's limits."""
 
 import os
 import re
@@ -92,3 +92,13 @@ def test_with_a_gpu_driver_ops_are_deterministic_and_need_no_seed(tmp_path, monk
     assert "Recorded 1 step" in done.stdout, done.stderr
     with TraceFile(str(trace)) as file:
         assert file.trace().environment["device"] == "CPU"
+
+
+def test_a_term_between_two_draws_and_a_softmax_after_the_model_are_compared(recorded):
+    script = SCRIPTS / "two_passes.py"
+    trace = recorded(script, "graph")
+    verdict = verify(trace, script, namespace="native")
+    assert (verdict.same, verdict.evaluations) == (True, 1), verdict
+    assert "the learning rate up to update 1,000,000" in verdict.compared
+    verdict = verify(trace, script, ["repels"], namespace="native")
+    assert [(f.link, f.step) for f in verdict.findings] == [("forward", 3), ("evaluation", 4)]

@@ -9,7 +9,7 @@ from tfbridge._verify.links.gradients import compare_gradient
 from tfbridge._verify.links.order import Batches
 from tfbridge._verify.links.start import compare_start
 from tfbridge._verify.links.update import measure
-from tfbridge._verify.probes.inputs import Input
+from tfbridge._verify.probes.inputs import Arguments, Input
 from tfbridge._verify.probes.rates import survey
 from tfbridge._verify.trace import RecordedGradient, Trace, TraceFile, TraceWriter
 
@@ -58,6 +58,20 @@ def test_inputs_pair_by_value_through_another_form(generator):
     ]
 
 
+def test_other_samples_pair_by_their_range_and_not_by_their_dtype():
+    recorded = [("weights", np.array([3.0, 1, 1])), ("labels", np.array([0.0, 1, 1]))]
+    own = [Input("y", np.array([1, 0, 0])), Input("w", np.array([1.0, 3, 3]))]
+    pairs = pair_inputs(recorded, own, RTOL, {"weights": (1, 3), "labels": (0, 1)})
+    assert [(pair.name, pair.own.name) for pair in pairs] == [("weights", "w"), ("labels", "y")]
+
+
+def test_a_dicts_inputs_come_in_the_order_of_its_keys_and_go_back_to_their_own():
+    arguments = Arguments({"x": {"user": np.array([1]), "item": np.array([2])}})
+    assert [each.name for each in arguments.inputs] == ["x['item']", "x['user']"]
+    arguments.inputs[0].replacement = np.array([9])
+    assert arguments.replaced() == [{"user": [1], "item": [9]}]
+
+
 @pytest.mark.parametrize("replays", [False, True])
 def test_other_samples_are_replaced_only_in_a_replay(generator, replays):
     recorded, own = generator.randn(4, 3), Input("x", generator.randn(4, 3))
@@ -101,12 +115,14 @@ def test_a_survey_finds_the_very_update_at_which_a_rate_jumps():
     [
         (lambda x, y: (x, y), None),
         (lambda x, y: (x * 255, y), "another distribution"),
-        (lambda x, y: (x - 0.5, y), "another distribution"),
+        (lambda x, y: (x - x.max(), y), "another distribution"),
         (lambda x, y: (x, y[::-1]), "shuffled together"),
     ],
 )
-def test_shuffled_batches_are_compared_as_a_whole(generator, change, words):
-    x, y, batches = generator.rand(40, 6), generator.randint(9, size=40), Batches()
+@pytest.mark.parametrize("are_ids", [False, True])
+def test_shuffled_batches_are_compared_as_a_whole(generator, change, words, are_ids):
+    x = generator.randint(1, 99, (40, 2)) if are_ids else generator.rand(40, 6)
+    y, batches = generator.randint(9, size=40), Batches()
     for step in range(1, 21):
         old, new = generator.choice(40, 8, False), generator.choice(40, 8, False)
         own = [Input(*each) for each in zip("xy", change(x[new], y[new]))]

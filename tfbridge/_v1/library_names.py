@@ -36,6 +36,8 @@ MOVED = {
     **_moved("scipy.misc", "scipy.special", "comb factorial logsumexp"),
     **_moved("scipy.signal", "scipy.signal.windows", "bartlett blackman boxcar gaussian hamming"),
     **_moved("scipy.signal", "scipy.signal.windows", "blackmanharris hann kaiser triang tukey"),
+    **_moved("scipy.signal", "scipy.signal.windows", "barthann bohman chebwin cosine exponential"),
+    **_moved("scipy.signal", "scipy.signal.windows", "flattop general_gaussian nuttall parzen"),
     "scipy.signal.hanning": "scipy.signal.windows.hann",
     "sklearn.cross_validation.train_test_split": "sklearn.model_selection.train_test_split",
     "sklearn.grid_search.ParameterGrid": "sklearn.model_selection.ParameterGrid",

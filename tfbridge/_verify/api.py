@@ -151,7 +151,8 @@ def describe(path: str) -> str:
     """What `record` says of the trace that it has written."""
     with TraceFile(path) as file:
         trace = file.trace()
-    steps, evaluations = (len(trace.events_of(kind)) for kind in (STEP, EVALUATION))
+    steps = len(trace.events_of(STEP))
+    evaluations = sum(bool(event.outputs) for event in trace.events_of(EVALUATION))
     counts = [counted(steps, "step")] if steps else []
     counts += [counted(evaluations, "evaluation")] if evaluations else []
     size = f"{os.path.getsize(path) / (1 << 20):.2f} MB"

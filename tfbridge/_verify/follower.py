@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import statistics
-from typing import Collection, Mapping, NamedTuple, Sequence
+from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tfbridge._base.types import Array, Session
 from tfbridge._run.watching.observer import LabelledLoss
 from tfbridge._verify import arrays
 from tfbridge._verify.findings import DATA, STEPS, Finding
-from tfbridge._verify.links.data import NEAR, InputPair, StepInputs
+from tfbridge._verify.links.data import NEAR, InputPair, StepInputs, ranges_of
 from tfbridge._verify.links.evaluation import Evaluations
 from tfbridge._verify.links.gradients import compare_gradient
 from tfbridge._verify.links.matching import Recorded
@@ -40,9 +40,13 @@ class Settings(NamedTuple):
     replays: bool = False
     # Whether it keeps its own gradients and weights after the start.
     runs_freely: bool = False
+    # Whether its draws of one kind are taken to be the recorded ones in the opposite order.
+    reverses_draws: bool = False
 
 
 class Follower(Probe):
+    compares = True
+
     def __init__(self, trace: Trace, file: TraceFile, settings: Settings) -> None:
         self.recorded = recorded = file.trace()
         trace.seed = recorded.seed
@@ -61,13 +65,13 @@ class Follower(Probe):
         # Of every batch that the script has made for itself.
         self.data_digest = hashlib.sha256()
         self._parameters = sum(np.prod(v.shape) for v in recorded.variables if v.is_trainable)
+        self._ranges = ranges_of([event for _, event in self._steps], file.get)
         self._medians = _median_losses(recorded)
         self._index = 0  # Of the recorded step that the script's is, or begins with.
         self._inputs: StepInputs | None = None
         self._losses: list[LabelledLoss] = []
         self._draws: dict[str, Draw] = {}
-        self._is_new_step = True
-        self._expect_evaluations()
+        self._is_new_step, self.draws.reverses = True, settings.reverses_draws
 
     @property
     def compared_steps(self) -> int:
@@ -76,10 +80,6 @@ class Follower(Probe):
     def on_host_state(self, kind: str, state: Array) -> Array:
         name = self.recorded.host_states.get(kind)
         return state if name is None else self._get(name)
-
-    def expected_draws(self) -> Collection[str]:
-        index = self._starting_at.get(self.updates)
-        return () if index is None else self._steps[index][1].draws
 
     def wants_a_step(self) -> bool:
         self.has_refused_a_step = self.updates >= self._all_updates or bool(self.other_steps)
@@ -94,7 +94,7 @@ class Follower(Probe):
 
     def _inputs_of(self, index: int) -> StepInputs:
         recorded = [(name, self._get(array)) for name, array in self._steps[index][1].inputs]
-        return StepInputs(recorded, self.settings.replays, self.settings.rtol)
+        return StepInputs(recorded, self.settings.replays, self.settings.rtol, self._ranges)
 
     def on_upcoming_inputs(self, inputs: Sequence[Input]) -> None:
         if self.updates in self._starting_at:
@@ -181,15 +181,14 @@ class Follower(Probe):
         if updates in self._starting_at or updates >= self._all_updates:
             self._close_report(updates)
 
-    def after_updates(self) -> None:
-        # Until the script has made all the updates of the recorded step, it gets that one's draws.
-        is_within = self.updates < self._all_updates and self.updates not in self._starting_at
-        event = self._steps[self._index][1]
-        self.draws.restart(*((event.updates, event.draws) if is_within else self._next_draws()))
+    def prepare_step(self) -> None:
         self._expect_evaluations()
-
-    def _next_draws(self) -> tuple[int, Collection[str]]:
-        return self.updates, self.expected_draws()
+        if self.updates >= self._all_updates:
+            self.draws.restart(self.updates, {})
+            return
+        # Until the script has made all the updates of a recorded step, it gets that one's draws.
+        event = self._steps[self._starting_at.get(self.updates, self._index)][1]
+        self.draws.restart(event.updates, event.draws)
 
     def _close_report(self, updates: int) -> None:
         assert self._inputs is not None
@@ -208,6 +207,11 @@ class Follower(Probe):
         report.own_draws, report.unseen_inputs = self._draws, self._inputs.unseen()
         pairs = list(self._inputs.pairs.values())
         report.has_inputs = bool(pairs)
+        report.replayed = [
+            f"{p.name} as {p.own.name}"
+            for p in pairs
+            if p.gap > NEAR and p.name != p.own.name and p.own.replacement is not None
+        ]
         report.size = self._inputs.size * math.sqrt(self._parameters)
         self.batches.add(report.number, pairs)
         self.has_other_samples |= any(pair.gap > NEAR for pair in pairs)
@@ -275,8 +279,13 @@ def _worst(step: int, pairs: Sequence[InputPair]) -> Finding | None:
 def _added(first: Mapping[str, Draw], second: Mapping[str, Draw]) -> dict[str, Draw]:
     total = dict(first)
     for kind, draw in second.items():
-        times, checksum, is_used = total.get(kind, Draw(0, 0, True))
-        total[kind] = Draw(times + draw[0], checksum + draw[1], is_used and draw[2])
+        times, checksum, is_used, separate = total.get(kind, Draw(0, 0, True, 1))
+        total[kind] = Draw(
+            times + draw.times,
+            checksum + draw.checksum,
+            is_used and draw.is_surely_used,
+            max(separate, draw.separate),
+        )
     return total
 
 

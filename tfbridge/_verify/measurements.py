@@ -36,6 +36,7 @@ class StepReport:
     data: Finding | None = None
     data_in_use: Finding | None = None
     has_inputs: bool = False
+    replayed: list[str] = dataclasses.field(default_factory=list)  # Those that go by other names.
     # The inputs' size times the root of the weights', which stands for the number of activations.
     size: float = 0.0
     unseen_inputs: list[str] = dataclasses.field(default_factory=list)
@@ -68,6 +69,26 @@ class StepReport:
     @property
     def has_the_same_forward_pass(self) -> bool:
         return self.loss_agrees and not self.is_blocked_by_data
+
+    @property
+    def has_separate_draws(self) -> bool:
+        """Whether the draws of one size had values of their own, so that their order mattered."""
+        return any(draw.separate > 1 for draw in self.recorded_draws.values())
+
+    @property
+    def has_matching_draws(self) -> bool:
+        return all(
+            kind in self.own_draws
+            and self.own_draws[kind].separate == draw.separate
+            and self.own_draws[kind].times == draw.times
+            for kind, draw in self.recorded_draws.items()
+            if draw.separate > 1
+        )
+
+    def trained_only_here(self) -> list[int]:
+        absent = self.not_replayed - self.recorded_gradients if self.recorded_gradients else set()
+        moved = [(number, self.updates[number]) for number in sorted(absent & set(self.updates))]
+        return [number for number, each in moved if each.excess and not each.move]
 
     def left_untrained(self) -> list[int]:
         """Those that the recorded step trains, and that have no gradient here and stay behind."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from typing import Mapping, Sequence
 
@@ -18,6 +19,10 @@ from tfbridge.errors import ComparisonError, ScriptError
 
 _ORDER = list(CAUSES)
 _VERSION = "a known version difference"
+_REPLAYED = (
+    "\nIt was being given the recorded batches in place of its own. If it runs by itself, they may "
+    "have been paired wrongly: pass the inputs in the original's order, or under its names."
+)
 _OF_THE_MODEL = (links.RANDOMNESS, links.FORWARD, links.GRADIENTS, links.UPDATE, links.EVALUATION)
 
 
@@ -31,9 +36,14 @@ def compare(
 ) -> tuple[Verdict, Sequence[LossPair]]:
     """The verdict, and the losses of a run that is left to itself if `wants_curve`."""
 
-    def follow(replays: bool, runs_freely: bool = False) -> Outcome:
-        settings = {"rtol": rtol, "names": names, "replays": replays, "runs_freely": runs_freely}
-        return Outcome.from_json(run_child("follow", launch, {"path": path, **settings}))
+    def follow(**settings: bool) -> Outcome:
+        job = {"path": path, "rtol": rtol, "names": names, **settings}
+        try:
+            return Outcome.from_json(run_child("follow", launch, job))
+        except ScriptError as error:
+            raise ScriptError(
+                f"{error}{_REPLAYED}" if settings["replays"] else str(error)
+            ) from None
 
     # A port may take the same data in another form, which a replay would spoil. So its own batches
     # come first, unless the recorded ones have an order that it cannot be expected to repeat.
@@ -45,9 +55,17 @@ def compare(
             last = follow(replays=True)
         except (ComparisonError, ScriptError) as error:
             trouble = f" A second run, on the recorded batches, failed: {error}"
+    if last.may_draw_in_another_order:
+        with contextlib.suppress(ComparisonError, ScriptError):  # Then the finding stands.
+            replays = last is not first or bool(recorded.chance)
+            reversed_run = follow(replays=replays, reverses_draws=True)
+            last = last if reversed_run.may_draw_in_another_order else reversed_run
     causes = list(dict.fromkeys([*recorded.chance, *first.chance]))
     if not causes and last.data_digest != first.data_digest:
         causes = ["two runs of the script give other ones"]
+    old, new = set(recorded.shuffles_by), set(first.shuffles_by)
+    if not causes and first.needs_replay and old - new and new - old:
+        causes = [f"one script shuffles with {min(old - new)} and the other with {min(new - old)}"]
     by_chance = bool(causes and first.data_if_ordered)
     if by_chance and last.needs_replay:
         raise ComparisonError(
@@ -65,6 +83,9 @@ def compare(
         )
     else:
         remark = _on_recorded_batches(last) + trouble
+        if first.needs_replay and recorded.shuffles != first.shuffles:
+            side = "the recording" if recorded.shuffles else "the script"
+            remark = f" Only {side} was seen to shuffle its samples.{remark}"
         data = [dataclasses.replace(f, detail=f.detail + remark) for f in first.data_if_ordered]
     verdict = _verdict(recorded, last, [*data, *last.findings], not_compared, rtol)
     if not wants_curve:

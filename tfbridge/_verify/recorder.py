@@ -48,6 +48,9 @@ class Recorder(Probe):
         self.host_states[kind] = state
         return state
 
+    def prepare_step(self) -> None:
+        self.draws.restart(self.updates, {}, separates=self.steps % 3 == 2)
+
     def wants_a_step(self) -> bool:
         size = self._writer.size
         last_step, self._size_before_step = size - self._size_before_step, size
@@ -118,6 +121,8 @@ class Recorder(Probe):
             self._take_state(evaluation, session)
 
     def on_outputs(self, evaluation: Event, outputs: Outputs) -> None:
+        if not evaluation.inputs and all(a.dtype.kind == "i" and not a.ndim for _, a in outputs):
+            return  # It has read a step counter, as an Estimator's hooks do.
         before = self._writer.size
         evaluation.outputs = [(name, self._writer.put(array)) for name, array in outputs]
         self._evaluated_bytes += self._writer.size - before
@@ -146,7 +151,7 @@ class Recorder(Probe):
             changed = np.flatnonzero(checksums != before) if before is not None else checksums
             if not changed.size and before is not None:
                 continue
-            is_drawn, blocks = is_start and self.starts.is_drawn(tracked, value), None
+            is_drawn, blocks = is_start and self.starts.is_drawn(value), None
             if before is not None and 4 * changed.size < checksums.size and not is_drawn:
                 blocks = self._writer.put(changed)
                 value = np.ravel(value)[arrays.in_blocks(changed, value.size)]

@@ -24,8 +24,9 @@ from tfbridge.errors import ComparisonError, PairingError
 
 RESUMED = (
     "The script did not start afresh: it resumed from a checkpoint that the recorded run, or an "
-    "earlier comparison, had saved ({name} starts from the value that it had after step {step}). "
-    "Remove that checkpoint, or give this run another folder, and verify again."
+    "earlier run of verify, had saved ({name} starts from its value after step {step}). "
+    "Remove that checkpoint and verify again. Since verify may run a script more than once, it is "
+    "best to have it save to a new temporary folder each time."
 )
 _ELEMENTS_IN_ONE_WRITE = 1 << 23
 
@@ -105,7 +106,7 @@ class States:
                         report.changed_by_evaluation.add(number)
                     report.updates[number] = moved
             elif not is_equal and not (only_starts and number in self._started_numbers()):
-                self._compare_start(tracked, number, recorded, own, number in state.drawn)
+                self._compare_start(number, recorded, own, number in state.drawn)
                 own_names[number] = arrays.digest(own) if number in state.drawn else ""
             if not is_equal and (report is None or not only_starts or tracked not in self._started):
                 writes.append((tracked, recorded))
@@ -149,16 +150,14 @@ class States:
             if len(changes) == 1 and (changes[0].is_drawn or is_final):
                 ((_, own),) = read(session, [each])
                 recorded = self._get(changes[0].array).reshape(own.shape)
-                self._compare_start(each, number, recorded, own, changes[0].is_drawn)
+                self._compare_start(number, recorded, own, changes[0].is_drawn)
                 write(session, [(each.get(), recorded)])
                 if is_final:
                     self._probe.starts.take_freshness(each, session)
 
-    def _compare_start(
-        self, tracked: Tracked, number: int, recorded: Array, own: Array, was_drawn: bool
-    ) -> None:
+    def _compare_start(self, number: int, recorded: Array, own: Array, was_drawn: bool) -> None:
         self._refuse_a_resumed_run(number, own)
-        is_drawn = self._probe.starts.is_drawn(tracked, own)
+        is_drawn = self._probe.starts.is_drawn(own)
         found = compare_start(recorded, was_drawn, own, is_drawn, self._rtol)
         if was_drawn:
             self.drawn.add(number)

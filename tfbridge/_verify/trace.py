@@ -64,6 +64,7 @@ class Draw(NamedTuple):
     checksum: int  # Of the numbers that the script itself would have drawn.
     # Eager draws outside a tape may be meant for something else than the step.
     is_surely_used: bool
+    separate: int  # How many of them were given values of their own. 1 if they all shared.
 
 
 @dataclasses.dataclass
@@ -104,6 +105,7 @@ class Trace:
     # What gives the batches an order that another run need not repeat.
     chance: list[str] = dataclasses.field(default_factory=list)
     shuffles: bool = False  # Whether anything was seen that may put the samples in random order.
+    shuffles_by: list[str] = dataclasses.field(default_factory=list)  # The functions for that.
     not_recorded: list[str] = dataclasses.field(default_factory=list)
     variables: list[RecordedVariable] = dataclasses.field(default_factory=list)
     # Those that one run writes several times in no fixed order, as a shared BatchNorm's averages.
@@ -196,6 +198,7 @@ class TraceFile(Archive):
                 differences=list(map(str, manifest["differences"])),
                 chance=list(map(str, manifest["chance"])),
                 shuffles=bool(manifest["shuffles"]),
+                shuffles_by=list(map(str, manifest["shuffles_by"])),
                 not_recorded=list(map(str, manifest["not_recorded"])),
                 variables=[
                     RecordedVariable(str(name), tuple(map(int, shape)), str(dtype), *map(bool, how))
@@ -236,7 +239,10 @@ def _event(entry: Mapping[str, Any]) -> Event:
             RecordedGradient(int(variable), str(array), rows and str(rows), float(size))
             for variable, array, rows, size in entry["gradients"]
         ],
-        draws={str(k): Draw(int(n), int(c), bool(u)) for k, (n, c, u) in entry["draws"].items()},
+        draws={
+            str(k): Draw(int(n), int(c), bool(u), int(s))
+            for k, (n, c, u, s) in entry["draws"].items()
+        },
     )
 
 

@@ -43,11 +43,6 @@ RARE = {
     **_each("scipy.linalg", "kron tri tril triu", "Write `np.{}`."),
     **_each(
         "scipy.signal",
-        "barthann bohman chebwin cosine exponential flattop general_gaussian nuttall parzen",
-        "Write `scipy.signal.windows.{}`.",
-    ),
-    **_each(
-        "scipy.signal",
         "bspline cascade cmplx_sort cubic cwt daub impulse2 lsim2 morlet morlet2 qmf quadratic "
         "ricker step2",
         _NO_SUCCESSOR,

@@ -85,7 +85,8 @@ def _of_training(
 
 
 def _of_evaluations(follower: Follower) -> Iterator[str]:
-    evaluations, recorded = follower.evaluations, len(follower.recorded.events_of(EVALUATION))
+    evaluations = follower.evaluations
+    recorded = sum(bool(event.outputs) for event in follower.recorded.events_of(EVALUATION))
     if not recorded:
         yield "Evaluation: the recording has none."
     elif len(evaluations.compared) < recorded:

@@ -12,6 +12,37 @@ from tfbridge._verify.links import randomness
 from tfbridge._verify.measurements import LossPair, StepReport
 
 
+def in_doubt(reports: Sequence[StepReport]) -> list[StepReport]:
+    """The steps that may differ only because their separate draws came in another order."""
+    return [
+        report
+        for report in reports
+        if report.has_separate_draws and not (report.results_agree or report.is_blocked_by_data)
+        if not (report.loss_agrees and report.has_matching_draws)
+    ]
+
+
+def judge_separate_draws(
+    reports: Sequence[StepReport], others_agree: bool, limits: list[str]
+) -> Iterator[Finding]:
+    """`limits` gains what could not be compared."""
+    doubtful = [r for r in in_doubt(reports) if r.has_matching_draws] if others_agree else []
+    if doubtful:
+        loss = max(doubtful[0].losses, key=lambda each: each.gap)
+        detail = (
+            "The loss agrees while draws of one size share their values, and not when each has its "
+            f"own: it is {loss.own:.7g} here and {loss.recorded:.7g} in the recording. Check any "
+            "term that compares two noisy passes, and that the draws come in the same order."
+        )
+        yield Finding(FORWARD, loss.step, loss.label, loss.gap, detail)
+    is_shown = any(r.has_separate_draws and r.results_agree for r in reports)
+    if not is_shown and any(d.times > 1 for r in reports for d in r.recorded_draws.values()):
+        limits.append(
+            "Terms that vanish when a step's random draws of one size are equal, as they were "
+            "made here. A distance between two dropout passes is one."
+        )
+
+
 def judge_forward(reports: Sequence[StepReport]) -> Iterator[Finding]:
     by_draws, by_label = [], collections.defaultdict(list)
     for report in (report for report in reports if not report.is_blocked_by_data):
@@ -33,6 +64,8 @@ def _of_a_loss(loss: LossPair, report: StepReport) -> Finding:
     )
     if math.isclose(loss.own, -loss.recorded, rel_tol=report.rtol):
         detail += " Its sign is flipped, as cosine_similarity's is between 1.15 and TF2."
+    if report.replayed:
+        detail += f" Check that the replay paired the inputs rightly: {listing(report.replayed)}."
     if report.unseen_inputs:
         detail += (
             f" Nothing here was seen to stand for {listing(report.unseen_inputs, 4)}, so the data "

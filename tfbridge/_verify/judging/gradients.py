@@ -28,6 +28,7 @@ def judge_gradients(
     counts: collections.Counter[int] = collections.Counter()
     excesses = collections.defaultdict(list)
     missing: dict[int, int] = {}
+    spare: dict[int, int] = {}
     for report in (report for report in reports if report.has_the_same_forward_pass):
         counts.update(report.gradients.keys())
         for number, (gap, ratio) in report.gradients.items():
@@ -35,6 +36,8 @@ def judge_gradients(
                 excesses[number].append(_Excess(report.number, gap, ratio))
         for number in report.left_untrained():
             missing.setdefault(number, report.number)
+        for number in report.trained_only_here():
+            spare.setdefault(number, report.number)
     is_large = any(report.size > _LARGE_MODEL for report in reports)
     wrong = [n for n, found in excesses.items() if _is_a_fault(found, counts[n], is_large)]
     if wrong:
@@ -56,10 +59,11 @@ def judge_gradients(
             f"{counted(len(steps), 'step')} ({listing(steps, 4)}). It was put down to a ReLU or "
             "the like that rounds to its other side."
         )
-    if missing:
-        untrained = [names[number] for number in missing]
-        detail = f"The recording trains {listing(untrained, 6)}, and the script does not."
-        yield Finding(GRADIENTS, min(missing.values()), untrained[0], 1.0, detail)
+    for found, one, other in ((missing, "recording", "script"), (spare, "script", "recording")):
+        if found:
+            trained = [names[number] for number in found]
+            detail = f"The {one} trains {listing(trained, 6)}, and the {other} does not."
+            yield Finding(GRADIENTS, min(found.values()), trained[0], 1.0, detail)
 
 
 def _is_a_fault(found: Sequence[_Excess], steps: int, is_large_model: bool) -> bool:

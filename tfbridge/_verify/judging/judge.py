@@ -27,11 +27,16 @@ def judge(follower: Follower) -> Outcome:
     unpaired = states.unpaired(follower.updates)
     rates = [check for check in follower.rates.values() if check is not None]
     limits: list[str] = []
+    doubtful = {report.number for report in forward.in_doubt(reports)}
+    clear = [report for report in reports if report.number not in doubtful]
+    of_losses = list(forward.judge_forward(clear))
+    of_separate_draws = list(forward.judge_separate_draws(reports, not of_losses, limits))
     found = [
         *states.findings(),
-        *forward.judge_forward(reports),
+        *of_losses,
+        *of_separate_draws,
         *forward.judge_frozen_draws(reports),
-        *judge_gradients(reports, names, limits),
+        *judge_gradients(clear, names, limits),
         *judge_updates(reports, recorded, rates, limits),
         *evaluations.findings.values(),
         *_judge_steps(follower),
@@ -49,7 +54,7 @@ def judge(follower: Follower) -> Outcome:
         own_names=own,
         pairs={names[old]: own[new] for old, new in partners},
         losses=[loss for report in reports for loss in report.losses],
-        largest_gap=max([evaluations.largest_gap, *_gaps(reports, names)]),
+        largest_gap=max([evaluations.largest_gap, *_gaps(clear, names)]),
         worst_gradients={
             str(report.number): names[max(report.gradients, key=report.gradients.__getitem__)]
             for report in reports
@@ -61,6 +66,9 @@ def judge(follower: Follower) -> Outcome:
         chance=follower.trace.chance,
         data_digest=follower.data_digest.hexdigest(),
         needs_replay=evaluations.needs_replay or any(r.is_blocked_by_data for r in reports),
+        may_draw_in_another_order=bool(of_separate_draws),
+        shuffles=follower.trace.shuffles,
+        shuffles_by=sorted(follower.host.shuffles_by),
         compared=coverage.compared(follower, reports, rates),
         not_compared=[*coverage.not_compared(follower, reports, rates, unpaired), *limits],
     )

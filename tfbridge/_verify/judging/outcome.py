@@ -28,6 +28,9 @@ class Outcome:
     chance: list[str]
     data_digest: str
     needs_replay: bool  # Whether other data may have hidden a fault in the model.
+    may_draw_in_another_order: bool
+    shuffles: bool
+    shuffles_by: list[str]
     compared: list[str]
     not_compared: list[str]
 

@@ -74,8 +74,8 @@ def _first_differences(
         spoilt |= report.not_replayed & report.recorded_gradients
         with_gradients = {*report.gradients, *report.not_replayed, *report.recorded_gradients}
         others = [moved for number, moved in report.updates.items() if number not in with_gradients]
-        unseen = []
-        for number in sorted(set(report.updates) - spoilt - set(report.left_untrained())):
+        unseen, one_sided = [], {*report.left_untrained(), *report.trained_only_here()}
+        for number in sorted(set(report.updates) - spoilt - one_sided):
             moved, variable = report.updates[number], recorded.variables[number]
             gap = Gap(moved.gap(), report.number, variable.name)
             has_unseen_gradient = (

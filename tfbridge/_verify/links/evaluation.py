@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -15,10 +14,10 @@ from tfbridge._verify.links.data import NEAR, Named
 from tfbridge._verify.links.matching import Matcher, Recorded
 from tfbridge._verify.links.order import Batches
 from tfbridge._verify.measurements import Gap
-from tfbridge._verify.probes.eager import MODEL_OUTPUT
+from tfbridge._verify.probes.eager import FURTHER_RESULT, MODEL_OUTPUT
 from tfbridge._verify.trace import Event
 
-# A result that is a difference of nearly equal numbers, such as a KL divergence, is rounding alone.
+# A number that is a difference of nearly equal numbers, such as a KL divergence, is rounding alone.
 _NOISE = 1e-6
 
 
@@ -69,6 +68,7 @@ class Evaluations:
         differing = []
         for each, name, old, candidates in unexplained:
             rivals = [c for c in candidates if c.name == name or id(c.array) not in explained]
+            rivals = [rival for rival in rivals if rival.name != FURTHER_RESULT]
             if not rivals:
                 self.left_out.add(name)
             elif each.is_replayed or not each.pairs:
@@ -87,6 +87,8 @@ class Evaluations:
             f"script gives {_described(own.array)}{alias}. Check training=, dropout, and which "
             "weights and statistics the evaluation uses."
         )
+        if own.name == MODEL_OUTPUT:
+            detail += " What NumPy makes of the output afterwards, such as a softmax, is not seen."
         self.findings.setdefault(name, Finding(EVALUATION, self._step, name, own.gap, detail))
 
     def _note_inputs(self, each: Recorded) -> None:
@@ -106,11 +108,10 @@ def _candidates(each: Recorded, name: str, old: Array) -> Iterator[_Candidate]:
         # Without inputs, nothing says that two lone numbers are meant to be the same.
         if own_name != name and old.size == 1 and not each.inputs():
             continue
-        olds, news = [old], [own]
-        if own_name != name:
-            olds = _forms_of(old) if name == MODEL_OUTPUT else olds
-            news = _forms_of(own) if own_name == MODEL_OUTPUT else news
-        gaps = [_result_gap(a, b) for a in olds for b in news if a.size == b.size]
+        gaps = [_result_gap(old, own)] if old.size == own.size else []
+        # The script may take the classes from a model's scores with NumPy, which is not seen.
+        if own_name == MODEL_OUTPUT and old.dtype.kind in "iu" and own.ndim and own.size:
+            gaps += [_result_gap(old, own.argmax(-1))] if own[..., 0].size == old.size else []
         if gaps or namesakes:
             yield _Candidate(min(gaps, default=1.0), own_name, own)
 
@@ -127,14 +128,5 @@ def _result_gap(old: Array, new: Array) -> float:
         unequal = float(np.mean(old.ravel() != new.ravel())) if old.size else 0.0
         return unequal if unequal > 1e-3 else 0.0
     distance = arrays.distance(old, new)
-    is_noise = distance <= _NOISE * math.sqrt(min(old.size, 16))
+    is_noise = old.size == 1 and distance <= _NOISE
     return 0.0 if is_noise else arrays.share(distance, max(arrays.norm(old), arrays.norm(new)))
-
-
-def _forms_of(output: Array) -> list[Array]:
-    """What eager code often makes of a model's output, after the call that is seen."""
-    if output.dtype.kind != "f" or not output.ndim or not output.size:
-        return [output]
-    shifted = output - output.max(-1, keepdims=True)
-    logs = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-    return [output, np.exp(logs), logs, 0.5 + 0.5 * np.tanh(output / 2), output.argmax(-1)]

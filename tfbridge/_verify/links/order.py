@@ -38,7 +38,7 @@ class _Side:
 class Batches:
     def __init__(self) -> None:
         self._inputs: dict[str, tuple[int, _Side, _Side]] = {}
-        # For each side, by a row of the largest input: the other inputs' rows that came with it.
+        # For each side, by an input and a row of all the others: its own rows that came with that.
         self._companions: list[dict[tuple[bytes, str], list[bytes]]] = [
             collections.defaultdict(list) for _ in range(2)
         ]
@@ -50,42 +50,53 @@ class Batches:
             _, old, new = self._inputs.setdefault(pair.name + purpose, (step, _Side(), _Side()))
             old.add(pair.recorded)
             new.add(pair.own.array)
-        if pairs[1:]:
-            main, *others = sorted(pairs, key=lambda pair: -pair.recorded.size)
-            if main.recorded.dtype.kind == "f" and main.recorded[0].size > 2:
-                for other in others:
-                    self._note_companions(0, other.name, main.recorded, other.recorded)
-                    self._note_companions(1, other.name, main.own.array, other.own.array)
+        for pair in pairs if pairs[1:] else ():
+            others = [other for other in pairs if other is not pair]
+            if sum(other.recorded.size for other in others) >= pair.recorded.size:
+                self._note_companions(0, pair.name, pair.recorded, [o.recorded for o in others])
+                self._note_companions(1, pair.name, pair.own.array, [o.own.array for o in others])
 
-    def _note_companions(self, side: int, name: str, main: Array, other: Array) -> None:
-        if len(main) == len(other):
-            for row, companion in zip(main[:_MOST_ROWS], other):
-                self._companions[side][_key(row), name].append(_key(companion))
+    def _note_companions(self, side: int, name: str, array: Array, others: Sequence[Array]) -> None:
+        if all(len(other) == len(array) for other in others):
+            for companion, *rows in zip(array[:_MOST_ROWS], *others):
+                self._companions[side][b"".join(map(_key, rows)), name].append(_key(companion))
 
     def findings(self) -> Iterator[Finding]:
         for name, (step, old, new) in self._inputs.items():
             detail = _difference(old, new)
             if detail:
-                gap = arrays.share(abs(old.scale() - new.scale()), max(old.scale(), new.scale()))
-                yield Finding(DATA, step, name, gap, detail)
+                yield Finding(DATA, step, name, 1.0, detail)
+        yield from self._lost_labels()
+
+    def _lost_labels(self) -> Iterator[Finding]:
+        """Where samples recur, the recording shows which inputs follow from the others."""
         old_rows, new_rows = self._companions
-        kept = collections.defaultdict(list)
+        follows, kept = collections.defaultdict(list), collections.defaultdict(list)
         for key, companions in old_rows.items():
-            if companions[1:] and len(set(companions)) == 1 and key in new_rows:
+            if companions[1:]:
+                follows[key[1]].append(len(set(companions)) == 1)
+            if key in new_rows:
                 kept[key[1]].append(set(new_rows[key]) == set(companions))
-        for name, are_kept in kept.items():
-            if len(are_kept) >= _LEAST_BATCHES and np.mean(are_kept) < 0.6:
-                detail = (
-                    "The same samples come with other values of it than in the recording. Check "
-                    "that the inputs and the labels are shuffled together."
-                )
-                yield Finding(DATA, 1, name, 1 - float(np.mean(are_kept)), detail)
+        shares = {
+            name: float(np.mean(are_kept))
+            for name, are_kept in kept.items()
+            if min(len(are_kept), len(follows[name])) >= 8 and np.mean(follows[name]) > 0.95
+        }
+        name = min(shares, key=shares.__getitem__, default=None)
+        if name is not None and shares[name] < 0.6:
+            detail = (
+                "The same samples come with other values of it than in the recording. Check that "
+                "the inputs and the labels are shuffled together."
+            )
+            yield Finding(DATA, 1, name, 1 - shares[name], detail)
 
 
 def _key(row: Array) -> bytes:
     """It is the same for rows that differ by rounding, with few exceptions."""
     with np.errstate(all="ignore"):
-        return arrays.digest(np.asarray(row, np.float16)).encode()
+        rounded = np.asarray(row, np.float16).astype(float)
+    is_whole = np.array_equal(row, np.round(row.astype(float)))
+    return arrays.digest(np.asarray(row, float) if is_whole else rounded).encode()
 
 
 def _difference(old: _Side, new: _Side) -> str | None:

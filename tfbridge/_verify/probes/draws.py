@@ -3,6 +3,9 @@
 A draw's values are made from a key: the seed, the number of updates so far, the distribution and
 the size. The op, its seed and its place in the order are no part of that, so a step's draws of one
 distribution and size all get the same values. How many there are is noted, and compared.
+
+Equal values would erase a term that compares two such draws. So at every third step each op also
+gets its rank among those of its kind into the key, which works if both scripts have one order.
 """
 
 from __future__ import annotations
@@ -10,9 +13,11 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import itertools
 import threading
+import weakref
 import zlib
-from typing import Any, Callable, Collection, NamedTuple, Sequence
+from typing import Any, Callable, Collection, Mapping, MutableMapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -21,6 +26,7 @@ from tfbridge._run.lifetimes import RECORDING
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
+from tfbridge._tracing.executor import active_scope
 from tfbridge._verify.probes.taps import can_tap, tap
 from tfbridge._verify.seeds import is_in_an_initializer
 from tfbridge._verify.trace import Draw
@@ -92,6 +98,14 @@ def is_continuous(kind: str) -> bool:
     return any(kind.startswith(each.name) for each in _DISTRIBUTIONS if not each.arguments)
 
 
+class _Site(NamedTuple):
+    """An op that draws."""
+
+    number: int
+    trace: int  # Which trace of a loop's step it is in, or 0.
+    op: Operation | None  # If a session's run can be seen to need it or not.
+
+
 class Draws:
     def __init__(self, seed: int, attempt: Callable[..., Any]) -> None:
         self._seed, self._attempt, self._lock = seed, attempt, threading.Lock()
@@ -102,11 +116,19 @@ class Draws:
         # The ops of the session's run that is under way. Other runs keep their own draws.
         self.running: Collection[Operation] = ()
         self.is_in_step = self.is_in_evaluation = False
-        self.restart(0, ())
+        self.reverses = False  # Whether ranks count from the last op.
+        self._numbers = itertools.count(1)
+        self._traces: MutableMapping[object, int] = weakref.WeakKeyDictionary()
+        self._sites: dict[str, set[_Site]] = collections.defaultdict(set)
+        self.restart(0, {})
 
-    def restart(self, updates: int, expected: Collection[str]) -> None:
-        """The draws from here on are for the step after so many updates, whose kinds are known."""
-        self._updates, self._expected = updates, expected
+    def restart(self, updates: int, expected: Mapping[str, Draw], separates: bool = False) -> None:
+        """The draws from here on are for the step after so many updates.
+
+        `expected` has those of the recorded step. Without one, `separates` says whether to rank.
+        """
+        self._updates, self._expected, self._separates = updates, expected, separates
+        self._ranks: dict[str, set[int]] = collections.defaultdict(set)
         self._of_step: dict[str, Draw] = {}
         self._of_evaluation: collections.Counter[str] = collections.Counter()
         # For each kind, how many evaluations or variables have had its values.
@@ -162,20 +184,27 @@ class Draws:
             return own
         op = None if is_eager or own.graph.building_function else own.op
 
+        scope, number = active_scope(), next(self._numbers)
+        trace = 0 if scope is None else self._traces.setdefault(scope, number)
+        site = None if is_eager else _Site(number, trace, op)
+
         def replace(arrays: Sequence[Array]) -> Sequence[Array]:
             is_idle = not (is_eager or self.is_in_step or self.is_in_evaluation)
             if is_idle or not arrays[0].size or (op is not None and op not in self.running):
                 return arrays
-            values = self._attempt(self._values, distribution, *arrays)
+            values = self._attempt(self._values, distribution, site, *arrays)
             return arrays if values is None else [values, *arrays[1:]]
 
         return tap(replace, [own, *map(tf.convert_to_tensor, more)])[0]
 
-    def _values(self, distribution: _Distribution, own: Array, *more: Array) -> Array:
+    def _values(
+        self, distribution: _Distribution, site: _Site | None, own: Array, *more: Array
+    ) -> Array:
         part = own if distribution.arguments else self._one_time_step(distribution.name, own)
         kind = f"{distribution.name} of {part.size}"
         with self._lock:
-            key = self._count(kind, own, own.size // part.size)
+            rank = self._rank(kind, site) if self.is_in_step else 0
+            key = (*self._count(kind, own, own.size // part.size), rank)
         generator = Generator([self._seed, self._updates, zlib.crc32(kind.encode()), *key])
         values = distribution.make(generator, part, *more).astype(own.dtype).reshape(part.shape)
         return np.array(np.broadcast_to(values, own.shape))
@@ -188,15 +217,34 @@ class Draws:
                     return part
         return own
 
+    def _rank(self, kind: str, site: _Site | None) -> int:
+        """An op's size is known only when it runs, so its like are those of the earlier steps."""
+        expected = self._expected.get(kind)
+        if site is not None:
+            self._sites[kind].add(site)
+        if not (self._separates or (expected and expected.separate > 1)):
+            return 0
+        if site is None:
+            rank = self._of_step[kind].times if kind in self._of_step else 0
+        else:
+            alike = [each for each in self._sites[kind] if each.trace == site.trace]
+            running = [each for each in alike if each.op is None or each.op in self.running]
+            rank = sum(each.number < site.number for each in running)
+        self._ranks[kind].add(rank)
+        return abs(expected.separate - 1 - rank) if self.reverses and expected else rank
+
     def _count(self, kind: str, own: Array, times: int) -> tuple[int, int]:
         """It gives what sets this draw apart from others of its kind since the last update."""
         if self.is_in_evaluation:
             self._of_evaluation[kind] += 1
             return self._spent[kind], self._of_evaluation[kind] // _MOST_EQUAL_DRAWS
-        before = self._of_step.get(kind, Draw(0, 0, True))
+        before = self._of_step.get(kind, Draw(0, 0, True, 1))
         checksum = zlib.crc32(own.flat[:64].tobytes()) if is_continuous(kind) else 0
         is_used = before.is_surely_used and self.is_in_step
-        self._of_step[kind] = Draw(before.times + times, before.checksum + checksum, is_used)
+        separate = len(self._ranks[kind]) or 1
+        self._of_step[kind] = Draw(
+            before.times + times, before.checksum + checksum, is_used, separate
+        )
         if self.is_in_step:
             return 0, before.times // _MOST_EQUAL_DRAWS
         if not is_continuous(kind):  # As when it samples one action or word after another.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 from typing import TYPE_CHECKING, Any, Callable, Sequence
@@ -12,18 +13,20 @@ from tfbridge._executors.function import FunctionExecutor
 from tfbridge._run.lifetimes import RECORDING
 from tfbridge._tf import private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.extensions import observing_ops
 from tfbridge._tf.keras.layers import is_layer
 from tfbridge._tf.patches import Patch
 from tfbridge._tracing.compiled import Compiled
 from tfbridge._tracing.executor import active_scope
+from tfbridge._training import sources
 from tfbridge._verify.probes.inputs import Arguments, outputs_in
 from tfbridge._verify.stack import library_calls
 
 if TYPE_CHECKING:
-    from tfbridge._verify.probes.probe import Probe
+    from tfbridge._verify.probes.probe import Call, Probe
 
 _LOOPS = Patch(
-    "The calls of a `LoopSession`'s steps and functions, and its `jit=True`",
+    "The calls of a `LoopSession`'s steps and functions, its `jit=True` and its `shuffle=True`",
     RECORDING,
     "To see their inputs and results. XLA cannot compile the ops that hand values to Python.",
 )
@@ -32,20 +35,24 @@ _EAGER = Patch(
     RECORDING,
     "To find where an eager step begins, its batch, and what the script evaluates",
 )
-# The name of a result that the script may still put through a softmax or the like.
 MODEL_OUTPUT = "the model's output"
+# What eager ops make of a result after the call, such as its softmax or a loss.
+FURTHER_RESULT = "a further result"
+_MOST_FURTHER_RESULTS = 48
 _Method = Callable[..., Any]
 
 
 class EagerProbe:
     def __init__(self, probe: Probe) -> None:
         self._probe, self._tapes = probe, 0
+        self._following = contextlib.ExitStack()
         self._keras_bases: set[type] = set()
 
     def install(self) -> None:
         _LOOPS.set(Compiled, "call", self._hook(Compiled.call, self._loop_call))
         start = FunctionExecutor.__init__
         _LOOPS.set(FunctionExecutor, "__init__", self._hook(start, _without_xla))
+        _LOOPS.set(sources._Arrays, "__init__", self._hook(sources._Arrays.__init__, self._arrays))
         for owner, name, hook in (
             (tf.GradientTape, "__enter__", self._enter_tape),
             (tf.GradientTape, "__exit__", self._exit_tape),
@@ -96,8 +103,14 @@ class EagerProbe:
             call.end(lambda: outputs_in(function.__name__, _without_extras(result)))
             return result
 
+    def _arrays(self, original: _Method, source: Any, *args: Any, **kwargs: Any) -> None:
+        original(source, *args, **kwargs)
+        if source.layout["seed"] is not None:
+            self._probe.host.shuffles_by.add("LoopSession.train")
+
     def _enter_tape(self, original: _Method, tape: Any) -> Any:
         if self._is_the_scripts_own():
+            self.stop_following()
             self._probe.begin_eager_step()
             self._tapes += 1
         return original(tape)
@@ -138,7 +151,25 @@ class EagerProbe:
             call.begin(inputs)
             result = function(*args, **kwargs)
             call.end(lambda: outputs_in(name, result))
-            return result
+        if call.is_compared and not self._tapes and probe.compares:
+            self._follow(call, tf.nest.flatten(result))
+        return result
+
+    def _follow(self, call: Call, results: list[Any]) -> None:
+        """Until the script's next call, each op that takes a result gives a further one."""
+
+        def observe(kind: str, inputs: Any, attributes: Any, outputs: Any) -> None:
+            is_open = len(results) < _MOST_FURTHER_RESULTS and not self._probe.is_busy()
+            if is_open and any(given is result for given in inputs for result in results):
+                results.extend(outputs)
+                for output in outputs:
+                    call.end(functools.partial(outputs_in, FURTHER_RESULT, output))
+
+        self._following.enter_context(observing_ops(observe))
+
+    def stop_following(self) -> None:
+        if self._probe.can_evaluate():  # The callback belongs to the main thread.
+            self._following.close()
 
 
 def _is_a_model(kind: type) -> bool:

@@ -43,8 +43,8 @@ class HostRandom:
         # The size and a sample of each of the latest arrays of floats.
         self._arrays: collections.deque[tuple[int, Array]] = collections.deque(maxlen=_MOST_ARRAYS)
         self.keeps_arrays = True
-        # Whether the script has drawn anything that it could pick or order samples by.
-        self.may_shuffle = False
+        # The functions that the script may have picked or ordered its samples by.
+        self.shuffles_by: set[str] = set()
 
     def install(self) -> None:
         seed_host(self._seed)
@@ -83,16 +83,16 @@ class HostRandom:
                 self._before(module, f"{module.__name__}.{name}({_described(args, kwargs)})")
             result = original(*args, **kwargs)
             if is_early or getattr(result, "size", 0) > _SAMPLED:
-                self._note(result)
+                self._note(f"{module.__name__}.{name}", result)
             return result
 
         # Newer releases of AutoGraph look for the first, and 1.15's for the second.
         vars(draw).update({"autograph_info__": None, "__ag_compiled": True})
         return draw
 
-    def _note(self, result: Any) -> None:
+    def _note(self, function: str, result: Any) -> None:
         if not (isinstance(result, (float, np.ndarray)) and np.result_type(result).kind == "f"):
-            self.may_shuffle = True
+            self.shuffles_by.add(function)
         elif self.keeps_arrays:
             self._arrays.append((np.size(result), sample(result, _SAMPLED)))
 

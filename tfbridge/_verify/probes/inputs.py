@@ -68,12 +68,15 @@ class Arguments:
 
     def __init__(self, named: dict[str, Data]) -> None:
         self._values = list(named.values())
-        self._leaves = [
-            (leaf, inputs_in(label, leaf))
-            for name, value in named.items()
-            for label, leaf in nest.labelled_leaves(value, name, is_array_as_a_list)
-        ]
-        self.inputs = [each for _, inputs in self._leaves for each in inputs]
+        self._leaves: list[tuple[Data, list[Input]]] = []
+        self.inputs: list[Input] = []
+        for name, value in named.items():
+            labelled = nest.labelled_leaves(value, name, is_array_as_a_list)
+            leaves = [(leaf, inputs_in(label, leaf)) for label, leaf in labelled]
+            self._leaves += leaves
+            # A graph's dataset gives a dict's items in the order of their keys.
+            found = (each for _, inputs in leaves for each in inputs)
+            self.inputs += sorted(found, key=lambda each: each.name.replace("]", " "))
 
     def replaced(self, convert: Any = np.asarray) -> list[Data]:
         if all(each.replacement is None for each in self.inputs):

@@ -70,6 +70,10 @@ class Call:
             self._has_state = True
             self._probe.on_evaluation_state(self._session, self._evaluation)
 
+    @property
+    def is_compared(self) -> bool:
+        return self._evaluation is not None
+
     def end(self, outputs: Callable[[], Outputs]) -> None:
         if self._evaluation is not None:
             self._probe.quietly(lambda: self._probe.on_outputs(self._evaluation, outputs()))
@@ -79,6 +83,7 @@ class Probe(Observer, abc.ABC):
     """`trace` gains what is known of this run as a whole. The events are the subclass's to keep."""
 
     wants_losses = wants_details = True
+    compares = False
 
     def __init__(self, trace: Trace, seeds: Sequence[OpSeed] = ()) -> None:
         self.trace, self._seeds = trace, seeds
@@ -161,9 +166,9 @@ class Probe(Observer, abc.ABC):
     def on_end_state(self, session: Session) -> None:
         """No further step will read the variables that the last one left."""
 
-    def expected_draws(self) -> Collection[str]:
-        """The kinds of draws that the next step is known to make."""
-        return ()
+    @abc.abstractmethod
+    def prepare_step(self) -> None:
+        """TensorFlow has been imported, or a step has ended and been counted."""
 
     # What the watchers tell an observer.
 
@@ -172,7 +177,7 @@ class Probe(Observer, abc.ABC):
         taps.keep_taps_out_of_saved_graphs()
         for part in (self.variables, self.draws, self._sessions, self._eager):
             part.install()
-        self.draws.restart(0, self.expected_draws())
+        self.prepare_step()
         environment.prepare(self.trace.environment, self.trace.differences)
 
     def on_fault(self, fault: str) -> None:
@@ -286,6 +291,7 @@ class Probe(Observer, abc.ABC):
         is_traced_late: bool = False,
     ) -> Iterator[Call]:
         draws = self.draws
+        self._eager.stop_following()
         with self._one_call, self.busy():
             if trains and not self.is_step_open:
                 self.quietly(self._end_if_enough)
@@ -347,7 +353,8 @@ class Probe(Observer, abc.ABC):
     def _settle(self) -> None:
         if any(seed.kind.startswith("dataset") for seed in self.trace.op_seeds):
             self.note_chance(SHUFFLE)
-        self.trace.shuffles |= bool(self.trace.chance) or self.host.may_shuffle
+        self.trace.shuffles |= bool(self.trace.chance) or bool(self.host.shuffles_by)
+        self.trace.shuffles_by = sorted(self.host.shuffles_by)
         if self.draws.has_untapped:
             self.note_chance(RANDOM_PIPELINE)
         if self._unsettled:
@@ -399,10 +406,7 @@ class Probe(Observer, abc.ABC):
         self.steps, self.updates = self.steps + 1, self.updates + len(step.losses)
         self.is_step_open, self._unsettled, self.host.keeps_arrays = False, [session], False
         self._with_gradients, self._eager_batch = set(), None
-        self.after_updates()
-
-    def after_updates(self) -> None:
-        self.draws.restart(self.updates, self.expected_draws())
+        self.prepare_step()
 
 
 def _is_tracing() -> bool:

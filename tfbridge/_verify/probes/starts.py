@@ -17,7 +17,7 @@ class Starts:
 
     def __init__(self, variables: Variables, host: HostRandom) -> None:
         self._variables, self._host = variables, host
-        self._drawn: dict[Tracked, bytes] = {}
+        self._drawn: set[bytes] = set()  # The checksums of their first values.
         # Those that have been initialized, or not been read, since they were last compared.
         self._fresh: set[Tracked] = set()
         self._last_session: dict[Tracked, int] = {}
@@ -34,8 +34,9 @@ class Starts:
         self._note_draws(session, drawn)
 
     def _note_draws(self, session: Session, drawn: list[Tracked]) -> None:
-        for tracked, value in read(session, drawn):
-            self._drawn[tracked] = arrays.checksums(value).tobytes()
+        for _, value in read(session, [each for each in drawn if each.size]):
+            if value.size == 1 or value.min() != value.max():
+                self._drawn.add(arrays.checksums(value).tobytes())
 
     def take_freshness(self, tracked: Tracked, session: Session) -> bool:
         """Whether the variable is new in this session, or has started anew, since the last call."""
@@ -44,7 +45,8 @@ class Starts:
         self._last_session[tracked] = id(session)
         return is_fresh
 
-    def is_drawn(self, tracked: Tracked, value: Array) -> bool:
-        if tracked in self._drawn and self._drawn[tracked] == arrays.checksums(value).tobytes():
+    def is_drawn(self, value: Array) -> bool:
+        """A copy of a drawn variable, such as a target network, is drawn too."""
+        if self._drawn and arrays.checksums(value).tobytes() in self._drawn:
             return True
         return value.dtype.kind == "f" and self._host.has_drawn(value)
