@@ -31,6 +31,7 @@ _HOST_DRAWS = Patch(
     "So that a draw which only one side makes does not shift the draws after it",
 )
 _NO_DRAWS = ("seed", "getstate", "setstate", "get_state", "set_state")
+_PICKS = ("shuffle", "permutation", "choice", "choices", "sample", "randint", "randrange")
 _MOST_CALLS, _MOST_KINDS, _MOST_ARRAYS, _SAMPLED = 10_000, 256, 2048, 256
 _GENERATORS = (np.random.RandomState, getattr(np.random, "Generator", ()), random.Random)
 
@@ -91,9 +92,9 @@ class HostRandom:
         return draw
 
     def _note(self, function: str, result: Any) -> None:
-        if not (isinstance(result, (float, np.ndarray)) and np.result_type(result).kind == "f"):
+        if function.rpartition(".")[2] in _PICKS:
             self.shuffles_by.add(function)
-        elif self.keeps_arrays:
+        elif self.keeps_arrays and np.asarray(result).dtype.kind == "f":
             self._arrays.append((np.size(result), sample(result, _SAMPLED)))
 
     def _before(self, module: ModuleType, kind: str) -> None:
