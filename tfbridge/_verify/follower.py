@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import statistics
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -16,21 +15,22 @@ from tfbridge._verify import arrays
 from tfbridge._verify.findings import DATA, STEPS, Finding
 from tfbridge._verify.links.data import NEAR, InputPair, StepInputs, ranges_of
 from tfbridge._verify.links.evaluation import Evaluations
+from tfbridge._verify.links.forward import loss_gap, median_losses
 from tfbridge._verify.links.gradients import compare_gradient
 from tfbridge._verify.links.matching import Recorded
 from tfbridge._verify.links.order import Batches
 from tfbridge._verify.links.schedule import RateCheck
 from tfbridge._verify.measurements import LossPair, StepReport
+from tfbridge._verify.probes.events import Outputs
 from tfbridge._verify.probes.gradients import OwnGradient
 from tfbridge._verify.probes.inputs import Input
-from tfbridge._verify.probes.probe import Outputs, Probe
+from tfbridge._verify.probes.probe import Probe
 from tfbridge._verify.probes.rates import Rate
 from tfbridge._verify.probes.variables import Tracked
 from tfbridge._verify.states import States
 from tfbridge._verify.trace import END, EVALUATION, STEP, Draw, RecordedGradient, Trace, TraceFile
 
 _STEPS_AHEAD = 3
-_NOUGHT = 1e-5  # Of the norm of the gradients.
 
 
 class Settings(NamedTuple):
@@ -66,7 +66,12 @@ class Follower(Probe):
         self.data_digest = hashlib.sha256()
         self._parameters = sum(np.prod(v.shape) for v in recorded.variables if v.is_trainable)
         self._ranges = ranges_of([event for _, event in self._steps], file.get)
-        self._medians = _median_losses(recorded)
+        # By the step's index and the variable's number.
+        self._gradients: dict[tuple[int, int | None], list[RecordedGradient]] = {}
+        for index, (_, event) in enumerate(self._steps):
+            for entry in event.gradients:
+                self._gradients.setdefault((index, entry.variable), []).append(entry)
+        self._medians = median_losses(recorded)
         self._index = 0  # Of the recorded step that the script's is, or begins with.
         self._inputs: StepInputs | None = None
         self._losses: list[LabelledLoss] = []
@@ -154,10 +159,9 @@ class Follower(Probe):
 
     def _gradients_of(self, number: int | None) -> tuple[list[RecordedGradient], bool]:
         """Also whether they are of a later step, which the script may make as a part of this."""
-        for ahead, (_, event) in enumerate(self._steps[self._index :][: _STEPS_AHEAD + 1]):
-            found = [entry for entry in event.gradients if entry.variable == number]
-            if found:
-                return found, ahead > 0
+        for ahead in range(_STEPS_AHEAD + 1):
+            if (self._index + ahead, number) in self._gradients:
+                return self._gradients[self._index + ahead, number], ahead > 0
         return [], False
 
     def note_rate(self, session: Session, rate: Rate) -> None:
@@ -201,7 +205,7 @@ class Follower(Probe):
             for label, old in event.losses:
                 if old is not None and own:
                     # Two optimizers of one step may come in either order.
-                    gaps = [_loss_gap(old, new, self._medians.get(label, 0), slope) for new in own]
+                    gaps = [loss_gap(old, new, self._medians.get(label, 0), slope) for new in own]
                     new = own.pop(gaps.index(min(gaps)))
                     report.losses.append(LossPair(number, label, old, new, min(gaps)))
         report.own_draws, report.unseen_inputs = self._draws, self._inputs.unseen()
@@ -287,21 +291,3 @@ def _added(first: Mapping[str, Draw], second: Mapping[str, Draw]) -> dict[str, D
             max(separate, draw.separate),
         )
     return total
-
-
-def _median_losses(trace: Trace) -> dict[str, float]:
-    sizes: dict[str, list[float]] = {}
-    for label, value in (loss for event in trace.events for loss in event.losses):
-        if value is not None and math.isfinite(value):
-            sizes.setdefault(label, []).append(abs(value))
-    return {label: statistics.median(values) for label, values in sizes.items()}
-
-
-def _loss_gap(old: float, new: float, median: float, slope: float) -> float:
-    """Relative to the loss, or to its median where it passes near zero."""
-    if not (math.isfinite(old) and math.isfinite(new)):
-        return math.inf
-    # A loss whose terms cancel, such as a mean of centred advantages, is rounding alone.
-    if max(abs(old), abs(new)) < _NOUGHT * slope:
-        return 0.0
-    return arrays.share(abs(old - new), max(abs(old), abs(new), median))

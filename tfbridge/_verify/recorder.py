@@ -11,9 +11,10 @@ from tfbridge._base.types import Array, Session
 from tfbridge._run.watching.observer import LabelledLoss
 from tfbridge._verify import arrays
 from tfbridge._verify.probes import rates
+from tfbridge._verify.probes.events import Outputs
 from tfbridge._verify.probes.gradients import OwnGradient
 from tfbridge._verify.probes.inputs import Input
-from tfbridge._verify.probes.probe import Outputs, Probe
+from tfbridge._verify.probes.probe import Probe
 from tfbridge._verify.probes.variables import Tracked, read
 from tfbridge._verify.slots import Slots
 from tfbridge._verify.trace import (

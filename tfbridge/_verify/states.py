@@ -9,7 +9,7 @@ from typing import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from tfbridge._base.pairing import listing
-from tfbridge._base.types import Array, Session
+from tfbridge._base.types import Array, Session, Variable
 from tfbridge._verify import arrays
 from tfbridge._verify.findings import START, Finding
 from tfbridge._verify.links import update
@@ -85,39 +85,42 @@ class States:
         is_strict: bool,
         only_starts: bool,
     ) -> None:
-        """Compare with the state at this event, which the step of `report` led to."""
+        """Compare with the state at this event, which the step of `report` led to.
+
+        With `is_strict` every weight needs a partner. With `only_starts` a variable is set once.
+        """
         state, probe = self._state, self._probe
         state.advance_through(place)
         present = probe.variables.with_values(session)
         self.partners.pair(state.values, list(map(self._slots.number, present)), is_strict)
         paired = {t: n for t, n in self._paired(present).items() if n in state.values}
         own_names: dict[int, str] = {}
-        writes: list[tuple[Tracked, Array]] = []
+        writes: list[tuple[Variable, Array]] = []
+        waiting = 0
         for tracked, own in read(session, list(paired)):
             number = paired[tracked]
             recorded = state.values[number].reshape(own.shape)
             is_fresh = probe.starts.take_freshness(tracked, session)
-            is_start = is_fresh or report is None
-            moved = update.measure(recorded, own, *state.take_move(number, is_start))
+            is_no_update = report is None or (is_fresh and number in state.drawn)
+            moved = update.measure(recorded, own, *state.take_move(number, is_no_update))
             is_equal = np.array_equal(recorded, own)
-            if not is_start and report is not None:
+            if not is_fresh and report is not None:
                 if number not in report.updates or moved.gap() > report.updates[number].gap():
                     if number in report.updates and not moved.move:
                         report.changed_by_evaluation.add(number)
                     report.updates[number] = moved
-            elif not is_equal and not (only_starts and number in self._started_numbers()):
+            elif not is_equal:
                 self._compare_start(number, recorded, own, number in state.drawn)
                 own_names[number] = arrays.digest(own) if number in state.drawn else ""
             if not is_equal and (report is None or not only_starts or tracked not in self._started):
-                writes.append((tracked, recorded))
-            if sum(each.size for each, _ in writes) > _ELEMENTS_IN_ONE_WRITE:
-                _write_out(session, writes)
-        _write_out(session, writes)
+                writes.append((tracked.get(), recorded))
+                waiting += tracked.size
+            if waiting > _ELEMENTS_IN_ONE_WRITE:
+                write(session, writes)
+                writes, waiting = [], 0
+        write(session, writes)
         self._started.update(paired)
         self._compare_copies(own_names)
-
-    def _started_numbers(self) -> set[int]:
-        return set(self._paired(list(self._started)).values()) if self._probe.steps else set()
 
     def start_early(self, session: Session) -> None:
         """A prediction before the first step may become a target, so it needs the drawn weights.
@@ -234,8 +237,3 @@ class States:
         if self.partners.doubt is not None and is_drawn:  # Nothing could agree without them.
             raise self.partners.doubt
         return [variables[number].name for number in left if not self._counts_steps(number)]
-
-
-def _write_out(session: Session, writes: list[tuple[Tracked, Array]]) -> None:
-    write(session, [(tracked.get(), value) for tracked, value in writes])
-    writes.clear()

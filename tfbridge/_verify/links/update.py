@@ -48,10 +48,10 @@ class RecordedState:
                     self._moves[number] = self._moves.get(number, 0) + arrays.distance(old, new)
         self.position = max(self.position, place + 1)
 
-    def take_move(self, number: int, is_a_start: bool) -> tuple[float, float]:
+    def take_move(self, number: int, is_no_update: bool) -> tuple[float, float]:
         """How far it has moved, and the size that a difference in its update is measured by."""
         move = self._moves.pop(number, 0.0)
-        move = move if math.isfinite(move) and not is_a_start else 0.0
+        move = move if math.isfinite(move) and not is_no_update else 0.0
         largest = self._largest_moves[number] = max(move, self._largest_moves.get(number, 0))
         return move, max(move, _SHARE_OF_LARGEST_MOVE * largest) if move else largest
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import abc
 import contextlib
 import os
 import threading
@@ -19,7 +18,7 @@ from tfbridge._base.types import (
     Tensor,
 )
 from tfbridge._run.watching.graphs import RunEffects
-from tfbridge._run.watching.observer import LabelledLoss, Observer, TrainingStep
+from tfbridge._run.watching.observer import Observer, TrainingStep
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import unwrap
 from tfbridge._tracing.executor import active_scope
@@ -27,6 +26,7 @@ from tfbridge._verify import environment
 from tfbridge._verify.probes import gradients, taps
 from tfbridge._verify.probes.draws import Draws, is_continuous
 from tfbridge._verify.probes.eager import EagerProbe
+from tfbridge._verify.probes.events import Events, Outputs
 from tfbridge._verify.probes.gradients import OwnGradient
 from tfbridge._verify.probes.host_random import HostRandom, script_holds_a_generator
 from tfbridge._verify.probes.inputs import Input
@@ -39,7 +39,6 @@ from tfbridge._verify.trace import OpSeed, Trace
 from tfbridge.errors import ComparisonError, TfBridgeError
 
 _Result = TypeVar("_Result")
-Outputs = Sequence["tuple[str, Array]"]
 SHUFFLE = "a Dataset shuffles them"
 RANDOM_PIPELINE = "their pipeline has random ops"
 HIDDEN_TRAINING = "Gradients are taken inside a tf.function of the script's own, which is not seen."
@@ -79,7 +78,7 @@ class Call:
             self._probe.quietly(lambda: self._probe.on_outputs(self._evaluation, outputs()))
 
 
-class Probe(Observer, abc.ABC):
+class Probe(Observer, Events):
     """`trace` gains what is known of this run as a whole. The events are the subclass's to keep."""
 
     wants_losses = wants_details = True
@@ -108,67 +107,6 @@ class Probe(Observer, abc.ABC):
         # The latest batch from an eager iterator, and the iterators whose batches led to no step.
         self._eager_batch: tuple[Any, Sequence[Input]] | None = None
         self._other_iterators: list[Any] = []
-
-    # What a subclass is told, in the order in which it happens.
-
-    @abc.abstractmethod
-    def on_host_state(self, kind: str, state: Array) -> Array:
-        """The state that Python's or NumPy's generator is to have at the first call of a kind."""
-
-    @abc.abstractmethod
-    def wants_a_step(self) -> bool:
-        """A step is about to begin. If the answer is no, the script is stopped."""
-
-    @abc.abstractmethod
-    def on_step_begin(self) -> None:
-        """It may take several calls."""
-
-    @abc.abstractmethod
-    def on_inputs(self, inputs: Sequence[Input]) -> None:
-        """These go into a call of the step."""
-
-    def on_upcoming_inputs(self, inputs: Sequence[Input]) -> None:
-        """These may go into the next step, and can be replaced only now."""
-
-    @abc.abstractmethod
-    def on_step_state(self, session: Session) -> None:
-        """The variables are about to be read by the step."""
-
-    @abc.abstractmethod
-    def on_late_variable(self, tracked: Tracked) -> None:
-        """An eager variable has been made in the middle of a call."""
-
-    @abc.abstractmethod
-    def on_own_gradients(self, found: Sequence[OwnGradient]) -> Sequence[Array] | None:
-        """The values that the script is to go on with, or None for its own."""
-
-    @abc.abstractmethod
-    def note_rate(self, session: Session, rate: Rate) -> None:
-        """This rate's optimizer makes an update in this step."""
-
-    @abc.abstractmethod
-    def on_step_end(self, losses: Sequence[LabelledLoss]) -> None:
-        """It has made one update for each of these."""
-
-    @abc.abstractmethod
-    def begin_evaluation(self, inputs: Sequence[Input], results: Sequence[str]) -> Any:
-        """What stands for this evaluation in the next two events, or None to pass it over."""
-
-    @abc.abstractmethod
-    def on_evaluation_state(self, session: Session, evaluation: Any) -> None:
-        """The variables are about to be read by it. This is told even if it is passed over."""
-
-    @abc.abstractmethod
-    def on_outputs(self, evaluation: Any, outputs: Outputs) -> None:
-        """It has given these."""
-
-    @abc.abstractmethod
-    def on_end_state(self, session: Session) -> None:
-        """No further step will read the variables that the last one left."""
-
-    @abc.abstractmethod
-    def prepare_step(self) -> None:
-        """TensorFlow has been imported, or a step has ended and been counted."""
 
     # What the watchers tell an observer.
 
