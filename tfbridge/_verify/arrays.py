@@ -90,7 +90,7 @@ def digest(array: Array) -> str:
 def differ_in_distribution(old: Array, new: Array) -> bool:
     """Whether two samples of independent numbers are too unlike to come from one distribution.
 
-    Samples from the same one fail the two tests about once in a million times.
+    Samples from the same one fail the two tests about once in 100,000 times.
     """
     sizes = 1 / old.size + 1 / new.size
     both = np.concatenate([old, new])
@@ -98,8 +98,9 @@ def differ_in_distribution(old: Array, new: Array) -> bool:
     if np.abs(below[0] - below[1]).max() > math.sqrt(7.5 * sizes):  # Kolmogorov and Smirnov's.
         return True
     squares = np.square(both - both.mean())
-    spreads = squares[: old.size].mean(), squares[old.size :].mean()
+    sides = squares[: old.size], squares[old.size :]
+    spreads = [side.mean() for side in sides]
     if min(old.size, new.size) < 8 or not min(spreads) > 0:
         return False
-    kurtosis = max(np.square(squares).mean() / squares.mean() ** 2, 3)
+    kurtosis = max(3, *(np.square(side).mean() / side.mean() ** 2 for side in sides))
     return abs(math.log(spreads[0] / spreads[1])) > 5.5 * math.sqrt((kurtosis - 1) * sizes)
