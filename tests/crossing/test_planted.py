@@ -1,4 +1,4 @@
-"""A part of the benchmark of planted faults: each model's port, and one fault for each link."""
+"""A part of the benchmark of planted faults. A fault's case also shows its port's other links."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
 from planted.cases import CASES, STEPS
 
 CHOSEN = """
-    mlp/tensorflow_draws_weights conv/port text/port gan/keras_noise pipeline/port
+    mlp/tensorflow_draws_weights gan/keras_noise
     text/vectors_not_loaded conv/pixels_one_level_off gan/latent_seed_fixed text/state_detached
     mlp/no_weight_decay pipeline/integer_never_updated mlp/wrong_decay_factor
     conv/evaluates_without_averages
