@@ -15,9 +15,12 @@ tfbridge.quiet_logs()
 
 import numpy as np
 import tensorflow as tf
-from rivals import floor, train_step
+from rivals import train_step
 from speed import timed
-from workloads import Workload, dense
+from workloads import WORKLOADS
+
+from tfbridge._executors.session import callables
+from tfbridge._tf import private
 
 ROUNDS = 7
 SCRIPT = """
@@ -69,11 +72,31 @@ def watching():
     print(f"run --loss on the small net: {np.median(ratios):.2f} times a step under python")
 
 
-def over_the_floor(workload):
-    ways, batches = (train_step(workload), floor(workload)), workload.batches(1) * 20
-    rounds = [[timed(way, batches) for way in ways] for _ in range(200)]
-    # The best of each, since the difference is smaller than the noise of either.
-    return np.subtract(*np.min(rounds, axis=0))
+def own_cost(workload):
+    """The microseconds of a step that are spent outside the runtime's call, and those inside."""
+    inside = []
+
+    def timing(call):
+        def timed_call(*args):
+            started = time.perf_counter()
+            results = call(*args)
+            inside.append(time.perf_counter() - started)
+            return results
+
+        return timed_call
+
+    # The step takes hold of the runtime's call when it first runs.
+    make, execute = callables.make_callable, private.quick_execute
+    callables.make_callable = lambda *args: timing(make(*args))
+    private.quick_execute = timing(execute)
+    try:
+        way, batches = train_step(workload), workload.batches(1)
+        way(batches * 3)
+    finally:
+        callables.make_callable, private.quick_execute = make, execute
+    inside.clear()
+    whole = np.array([timed(way, batches) for _ in range(200)])
+    return np.median(whole - np.multiply(inside, 1e6)), np.median(inside) * 1e6
 
 
 def time_of_a_call(inputs, calls):
@@ -86,9 +109,9 @@ def time_of_a_call(inputs, calls):
 
 
 def growing():
-    for depth in (1, 19):
-        cost = over_the_floor(Workload((3,), dense(*[10] * depth), 1, (16,)))
-        print(f"{2 * depth + 2} variables: {cost:.0f} us a step over the floor")
+    for name in ("small", "Transformer", "400-variables"):
+        own, runtime = own_cost(WORKLOADS[name])
+        print(f"{name}: {own:.0f} us a step outside the runtime, {own / (own + runtime):.1%}")
     for inputs in (2, 20):
         print(f"{inputs} inputs: {min(time_of_a_call(inputs, 10_000)):.0f} us a call")
     times = time_of_a_call(2, 100_000)

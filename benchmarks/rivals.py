@@ -11,6 +11,7 @@ from tfbridge._executors.session import callables
 
 v1 = tf.compat.v1
 TF1 = tf.__version__.startswith("1.")
+HAS_GRAPHS = not hasattr(tf.keras, "StatelessScope")  # Keras 3 has none.
 GROUP = 32
 
 
@@ -46,7 +47,7 @@ def train_on_batch(workload):
     model.compile(tf.keras.optimizers.Adam(), "mse")
 
     def train(x, y):
-        if hasattr(tf.keras, "StatelessScope"):  # Keras 3 gives a running mean otherwise.
+        if not HAS_GRAPHS:  # Keras 3 gives a running mean otherwise.
             model.reset_metrics()
         return model.train_on_batch(x, y)
 
@@ -91,7 +92,7 @@ def floor(workload):
     )
 
     def train(x, y):
-        inputs = [EagerTensor(x, "", None), EagerTensor(y, "", None), *captured]
+        inputs = [EagerTensor(x, None, None), EagerTensor(y, None, None), *captured]
         return execute.quick_execute(name, 1, inputs, attributes, runtime)[0].numpy()
 
     train.keeps_alive = loop, trace
@@ -115,16 +116,15 @@ def _noting(owner, name):
 
 def on_a_graph(workload, through_the_loop):
     """Placeholders and `feed_dict`. Keras 3 has no graphs, so there the layers are plain ops."""
-    has_graphs = not hasattr(tf.keras, "StatelessScope")
-    weights = None if has_graphs else workload.model().get_weights()
+    weights = None if HAS_GRAPHS else workload.model().get_weights()
     with tf.Graph().as_default() as graph:
         session = v1.Session()
         x = v1.placeholder(tf.float32, (None, *workload.shape))
         y = v1.placeholder(tf.float32, (None, workload.outputs))
         with session.as_default():
-            prediction = workload.model()(x) if has_graphs else _plain_ops(x, weights)
+            prediction = workload.model()(x) if HAS_GRAPHS else _plain_ops(x, weights)
         loss = mse(y, prediction)
-        known = set(map(id, v1.global_variables())) if has_graphs else set()
+        known = set(map(id, v1.global_variables())) if HAS_GRAPHS else set()
         # The loss first, or it could see the new weights.
         with tf.control_dependencies([loss]):
             update = v1.train.AdamOptimizer(epsilon=1e-7).minimize(loss)
@@ -163,8 +163,10 @@ def _plain_ops(x, weights):
 def rivals_for(workload):
     """Each way's name, with the name of the one that it is compared with, and its function."""
     hand = "Session.run" if TF1 else "tf.function"
-    ways = {"Session.run": ("Session.run", on_a_graph(workload, False))}
-    ways["loop.run"] = "Session.run", on_a_graph(workload, True)
+    ways = {}
+    if HAS_GRAPHS or workload.is_plain:
+        ways["Session.run"] = "Session.run", on_a_graph(workload, False)
+        ways["loop.run"] = "Session.run", on_a_graph(workload, True)
     if not TF1:
         ways[hand] = hand, by_hand(workload)
         ways["tf.function with XLA"] = hand, by_hand(workload, jit_compile=True)

@@ -17,6 +17,7 @@ from tfbridge.errors import BatchError
 # For each array that was cast or reshaped, by its id: the user's array, and the function that does
 # the same to another of that shape and dtype.
 Origins = Dict[int, Tuple[Array, Optional[Callable[[Array], Array]]]]
+_USUAL_CAST = np.dtype(np.float64), np.dtype(np.float32)
 
 
 class BatchReader:
@@ -202,11 +203,17 @@ class _Cast(NamedTuple):
                 )
         return result if entries is value else values.with_entries(value, result)
 
+    def from_float64(self, value: Array) -> Array:
+        """The same for NumPy's default dtype and Keras's, which is the commonest cast by far."""
+        return value.astype(np.float32) if values.fits_float32(value) else self(value)
+
 
 def _noted(origins: Origins, value: Array, cast: _Cast) -> Array:
     result = cast(value)
     if result is not value or (cast.holds_ids and np.dtype(cast.dtype).kind == "f"):
-        origins[id(result)] = value, cast.__call__
+        is_usual = type(value) is np.ndarray and (value.dtype, result.dtype) == _USUAL_CAST
+        is_all = not (cast.holds_ids or cast.adds_axis)
+        origins[id(result)] = value, cast.from_float64 if is_usual and is_all else cast.__call__
     return result
 
 

@@ -12,6 +12,9 @@ from tfbridge._tf.environment import tf
 from tfbridge.errors import BatchError
 
 _PLAIN = (int, float, complex, str, bytes, np.generic)
+# Above this many elements BLAS starts threads, which then take the cores from TensorFlow.
+_MOST_FOR_BLAS = 8192
+_LARGEST_SQUARE = float(np.finfo(np.float32).max) ** 2
 
 
 def is_sparse(value: object) -> bool:
@@ -174,9 +177,8 @@ def cast(array: Array, dtype: DType, name: str) -> Array:
     dtype = np.dtype(dtype)
     if array.dtype == dtype:
         return array
-    wanted = "text" if dtype.kind == "O" else dtype.name
     if "O" in (array.dtype.kind, dtype.kind) or (array.dtype.kind == "c" and dtype.kind != "c"):
-        given = "text" if array.dtype.kind == "O" else array.dtype.name
+        given, wanted = ("text" if d.kind == "O" else d.name for d in (array.dtype, dtype))
         raise BatchError(f"{name} is {given}, but {wanted} is needed. Convert it first.")
     with np.errstate(all="ignore"):
         result = array.astype(dtype)
@@ -188,10 +190,15 @@ def cast(array: Array, dtype: DType, name: str) -> Array:
             lost = np.isfinite(array) & ~np.isfinite(result)
     if lost.any():
         raise BatchError(
-            f"{name} holds {array[lost].flat[0]}, which {wanted} cannot represent. Round or scale "
+            f"{name} holds {array[lost].flat[0]}, which {dtype.name} cannot represent. Round or scale "
             "the data yourself, or change the dtype that is asked for."
         )
     return result
+
+
+def fits_float32(array: Array) -> bool:
+    """A quick proof that no number in it overflows a float32. False proves nothing."""
+    return array.size <= _MOST_FOR_BLAS and np.vdot(array, array) < _LARGEST_SQUARE
 
 
 def narrowed(value: Data) -> Array:

@@ -62,9 +62,11 @@ def _by_name(concrete: ConcreteFunction, specs: Sequence[TensorSpec], is_small: 
 
     def call(parts: Sequence[Array]) -> Sequence[Array]:
         nonlocal settings
-        options, device = context.function_call_options, context.device_name
+        options = context.function_call_options
         if options is not settings[0]:
             settings = options, _attributes(options, concrete, is_small)
+        # Given a device, even the empty default, a new tensor is copied there at great cost.
+        device = context.device_name or None
         inputs = [
             part if type(part) is tensor_of else tensor_of(part, device, dtype)
             for part, dtype in zip(parts, dtypes)

@@ -74,6 +74,9 @@ def _node_never_waits(graph: Graph, node: Proto, definition: Proto, seen: set[st
 
 def is_small(ops: Iterable[Operation], values: Sequence[Array]) -> bool:
     """Whether the ops are cheap for these inputs. An open size counts as the largest batch."""
+    ops = list(ops)
+    if any(op.type == "LoopCond" for op in ops):  # Such a loop overlaps its rounds on threads.
+        return False
     rows = max((len(value) for value in values if getattr(value, "shape", ())), default=1)
     sizes = [_elements(tensor, rows) for op in ops for tensor in op.outputs]
     return sum(sizes) <= _SMALL_OP * len(sizes)

@@ -21,7 +21,8 @@ def hold_back_writes(graph: Graph, gates: Sequence[Operation]) -> None:
     A gate is an op that has run once a loss and its gradients exist. It holds back BatchNorm's
     updates too, which TensorFlow would start during the forward pass, and those of metrics.
     """
-    ops = graph.get_operations()
+    # No edge may lead into one of 1.15's own loops, and those are used only where they just read.
+    ops = [op for op in graph.get_operations() if op._get_control_flow_context() is None]
     # `tf.function` will also chain, in program order, the users of each variable and the stateful
     # ops that use none. Those edges count here, or one of ours could close a cycle.
     chained: dict[Any, list[Any]] = {}
@@ -39,7 +40,7 @@ def hold_back_writes(graph: Graph, gates: Sequence[Operation]) -> None:
         for op in parts:
             chained[op].extend(parts)
     for gate in gates:
-        needed = set(walk_up([gate], lambda op: (*predecessors(op), *chained[op])))
+        needed = set(walk_up([gate], lambda op: (*predecessors(op), *chained.get(op, ()))))
         for op in ops:
             if op not in needed and _resources(op) and not op.type.startswith(_NO_WRITES):
                 op._add_control_input(gate)

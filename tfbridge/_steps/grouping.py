@@ -41,6 +41,11 @@ def train_in_groups(
             yield results
 
 
+def _are_arrays(args: Data) -> bool:
+    """Whether the call's own route can check them, so that they need not be read here too."""
+    return all(leaf is None or type(leaf) is np.ndarray for leaf in nest.leaves(args))
+
+
 def _groups(
     step: StepRunner, batches: Iterable[Data], most: int
 ) -> Iterator[tuple[Sequence[Data], Sequence[Sequence[Array]]]]:
@@ -53,7 +58,7 @@ def _groups(
             if all(type(value) is np.ndarray or value is None for value in args):
                 args = tuple([value if value is None else value.copy() for value in args])
             else:
-                args = copied(step.as_arrays(args))
+                args = copied(args if _are_arrays(args) else step.as_arrays(args))
             parts: list[Array] = []
             others: list[object] = []
             signature = quick_signature(args, parts, others)

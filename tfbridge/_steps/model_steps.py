@@ -88,6 +88,8 @@ class ModelSteps(StepRunner):
         return self._reader.read(x, y, weights, origins)
 
     def arguments_of(self, batch: Data) -> tuple[Data, ...]:
+        if type(batch) is tuple and len(batch) == 2:
+            return batch[0], batch[1], None
         parts = super().arguments_of(batch)
         if not 1 <= len(parts) <= 3:
             raise BatchError(

@@ -32,6 +32,11 @@ def runs_graphs_as_functions() -> bool:
     return not is_tf1()
 
 
+def has_slow_loops_in_functions() -> bool:
+    """Whether a function's control flow v2 is slower than the loops that a graph has by default."""
+    return is_tf1()
+
+
 def trains_on_several_workers() -> bool:
     return not is_tf1()
 

@@ -39,6 +39,7 @@ NAMES = {
     "Context": PrivateName("python.eager.context:Context"),
     "context": PrivateName("python.eager.context:context"),
     "control_flow_graphs": PrivateName("python.ops.control_flow_v2_func_graphs"),
+    "control_flow_util": PrivateName("python.ops.control_flow_util"),
     "CoreTensor": PrivateName("python.types.core:Tensor", since=(2, 3)),
     "distribution_context": PrivateName(
         "python.distribute.distribution_strategy_context python.distribute.distribute_lib"
@@ -55,6 +56,9 @@ NAMES = {
     "gradients_util": PrivateName("python.ops.gradients_util"),
     "imperative_grad": PrivateName("python.eager.imperative_grad"),
     "kernels_for_op": PrivateName("python.framework.kernels:get_registered_kernels_for_op"),
+    "no_tape_is_recording": PrivateName(
+        "python.pywrap_tensorflow:TFE_Py_TapeSetIsEmpty", before=(2, 0)
+    ),
     "op_callbacks": PrivateName("python.framework.op_callbacks"),
     "op_def_registry": PrivateName("python.framework.op_def_registry"),
     "ops": PrivateName("python.framework.ops"),
@@ -63,6 +67,7 @@ NAMES = {
     "random_seed": PrivateName("python.framework.random_seed"),
     "record_gradient": PrivateName("python.eager.execute:record_gradient"),
     "ResourceVariable": PrivateName("python.ops.resource_variable_ops:ResourceVariable"),
+    "rnn": PrivateName("python.ops.rnn"),
     "SessionInterface": PrivateName("python.client.session:SessionInterface"),
     "should_record": PrivateName(
         "python.eager.record:should_record_backprop python.eager.tape:should_record_backprop "

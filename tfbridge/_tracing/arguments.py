@@ -14,6 +14,7 @@ import numpy as np
 
 from tfbridge._base.types import Array, Data, DType
 from tfbridge._data import values
+from tfbridge._tf import private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.variables import is_variable
 from tfbridge._tracing.python_number import number_class
@@ -229,6 +230,10 @@ class Arguments:
         return self._add(label, "dense", _dtype(value.dtype), value.shape, [value])
 
 
+def is_array_or_tensor(value: object) -> bool:
+    return type(value) is np.ndarray or type(value) is private.EagerTensor
+
+
 def quick_signature(items: Iterable[Any], parts: list[Any], others: list[Any]) -> tuple[Any, ...]:
     """A cheap signature. Data goes to `parts`, and what counts by identity to `others`."""
     signature: list[Any] = []
@@ -239,13 +244,19 @@ def quick_signature(items: Iterable[Any], parts: list[Any], others: list[Any]) -
             signature.append((item.shape, item.dtype))
         elif item is None or kind is bool or kind is str:
             signature.append((item,))
+        elif kind is private.EagerTensor:
+            parts.append(item)
+            signature.append((kind, item._shape_tuple(), item._datatype_enum()))
         elif kind is float or (kind is int and -(2**31) <= item < 2**31):
             parts.append(np.array(item, np.float64 if kind is float else np.int64))
             signature.append(kind)
-        elif kind is tuple or (kind is list and item and type(item[0]) is np.ndarray):
+        elif kind is tuple or (kind is list and item and is_array_or_tensor(item[0])):
             signature.append((kind, quick_signature(item, parts, others)))
-        elif kind is dict:
+        elif kind is dict or kind is collections.OrderedDict:
             signature.append((kind, tuple(item), quick_signature(item.values(), parts, others)))
+        elif isinstance(item, np.number):
+            parts.append(np.array(item))
+            signature.append(kind)
         else:
             others.append(item)
             signature.append(id(item))

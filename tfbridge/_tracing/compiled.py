@@ -13,7 +13,13 @@ from tfbridge._base import nest
 from tfbridge._base.types import Array, Data, Session
 from tfbridge._data.batches import Origins
 from tfbridge._tf.extensions import observing_ops
-from tfbridge._tracing.arguments import Arguments, Parameters, Shape, quick_signature
+from tfbridge._tracing.arguments import (
+    Arguments,
+    Parameters,
+    Shape,
+    is_array_or_tensor,
+    quick_signature,
+)
 from tfbridge._tracing.cache import CachedTrace, Conversion, Route, TraceCache
 from tfbridge._tracing.diagnostics import explained
 from tfbridge._tracing.executor import Body, Executor, ExecutorScope, active_scope
@@ -118,19 +124,19 @@ class Compiled:
             route, is_general = self._new_route(signature, args, kwargs, calls, parts, others)
             if steps and not is_general:
                 return False
-        trace = route.trace
+        (_, _, prepared, checks, _), _, convert, _ = route
         if steps:
-            if trace.prepared.repeat is None or not parts:
+            if prepared.repeat is None or not parts:
                 return False
-            parts = list(map(np.array, zip(*steps.arrays)))
-        if route.convert is not None:
-            parts = route.convert(parts)
-        for position, check in trace.checks:
-            check(parts[position])
+            parts = [np.array(list(map(np.asarray, column))) for column in zip(*steps.arrays)]
+        if convert is not None:
+            parts = convert(parts)
+        for position, check in checks:
+            check(np.asarray(parts[position]))
         try:
             if steps is None:
-                return trace.prepared.run(parts)
-            trace.prepared.repeat(parts, steps.results)  # type: ignore[misc]
+                return prepared.run(parts)
+            prepared.repeat(parts, steps.results)  # type: ignore[misc]
             return True
         except Exception as error:
             self._explain(error, self._arguments(self._as_read(args, {}), kwargs))
@@ -167,7 +173,7 @@ class Compiled:
     ) -> tuple[Route, bool]:
         raw: list[Array] = []
         if is_plain:  # One array may be given twice in this call, and not in the next.
-            args = nest.map_leaves(lambda v: v.view() if type(v) is np.ndarray else v, args)
+            args = nest.map_leaves(_own_view, args)
             quick_signature(args, raw, [])
         origins: Origins = {}
         batch = self._as_read(args, origins)
@@ -189,7 +195,7 @@ class Compiled:
             return route, True
 
         def convert(given: Sequence[Array]) -> list[Array]:
-            return [given[i] if cast is None else cast(given[i]) for i, cast in steps]
+            return [given[i] if cast is None else cast(np.asarray(given[i])) for i, cast in steps]
 
         return route._replace(convert=_copying(convert) if route.convert else convert), True
 
@@ -279,6 +285,11 @@ class Compiled:
                     f"{self.__name__} keeps being traced again, which is slow, because {cause}"
                 )
                 self._executor.warn_once((id(self), "retrace"), message, RetraceWarning)
+
+
+def _own_view(value: Data) -> Data:
+    """A tensor is read as an array here. Later calls pass it on as it is, unless it needs a cast."""
+    return np.asarray(value).view() if is_array_or_tensor(value) else value
 
 
 def _giving(parts: Sequence[Array]) -> Conversion:

@@ -22,6 +22,8 @@ def flatten(result: Data) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
     pack = _split(result, tensors)
     if type(result) is dict and all(isinstance(item, tf.Tensor) for item in result.values()):
         keys = list(result)  # What a step usually returns, and so worth a fast path.
+        if keys == ["loss"]:
+            return tensors, lambda arrays: {"loss": arrays[0]}
         return tensors, lambda arrays: dict(zip(keys, arrays))
     return tensors, lambda arrays: pack(iter(arrays))
 

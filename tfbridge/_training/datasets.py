@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+import itertools
+from typing import Iterator
 
+from tfbridge._base import nest
 from tfbridge._base.types import Data, Graph, Operation, Tensor
-from tfbridge._executors import eager_values
+from tfbridge._base.user_code import is_user_defined
+from tfbridge._executors import dataset_reads, eager_values
+from tfbridge._executors.dataset_reads import Dataset
 from tfbridge._graph.walk import ops_needed
 from tfbridge._tf import capabilities, patches
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import BUILD_LOCK, Patch
 from tfbridge._tracing.executor import Executor
 
-Dataset = Any
 INFINITE = -1
 
 _KEPT = Patch(
@@ -22,6 +25,15 @@ _KEPT = Patch(
 )
 # In each of these ops, the two seeds are the third and the fourth input.
 _SHUFFLES = ("ShuffleDataset", "ShuffleDatasetV3", "ShuffleAndRepeatDataset")
+_REARRANGING = {
+    f"{stage}Dataset"
+    for stage in (
+        *("Tensor", "TensorSlice", "Range", "Batch", "Shuffle", "Repeat", "Take", "Skip", "Zip"),
+        *("Concatenate", "Prefetch", "Options"),
+    )
+}
+_BATCHES_IN_A_BURST = 32
+_BYTES_IN_A_BURST = 1 << 18
 
 
 def is_dataset(value: object) -> bool:
@@ -44,12 +56,27 @@ def cardinality(executor: Executor, dataset: Dataset) -> int:
     return int(executor.run(vars(dataset)["_tfbridge_length"]))
 
 
-def _shuffles_in(dataset: Dataset) -> Iterator[Dataset]:
-    if "_seed2" in vars(dataset) and "_buffer_size" in vars(dataset):
-        yield dataset
+def _stages_of(dataset: Dataset) -> Iterator[Dataset]:
     inner = vars(dataset).get("_dataset")  # The 1.x class wraps another.
-    for source in [inner] if is_dataset(inner) else dataset._inputs():
-        yield from _shuffles_in(source)
+    if is_dataset(inner):
+        yield from _stages_of(inner)
+        return
+    yield dataset
+    for source in dataset._inputs():
+        yield from _stages_of(source)
+
+
+def _shuffles_in(dataset: Dataset) -> list[Dataset]:
+    return [each for each in _stages_of(dataset) if {"_seed2", "_buffer_size"} <= set(vars(each))]
+
+
+def _can_read_ahead(dataset: Dataset) -> bool:
+    """Whether it only rearranges arrays, so that nothing can tell when a batch was read."""
+    kinds = [type(stage) for stage in _stages_of(dataset)]
+    names = {kind.__name__.lstrip("_") for kind in kinds}
+    # Reading into another repetition would change the order of the passes that come later.
+    may_reshuffle = {"ShuffleDataset", "RepeatDataset"} <= names
+    return names <= _REARRANGING and not may_reshuffle and not any(map(is_user_defined, kinds))
 
 
 def _is_seeded(executor: Executor, shuffle: Dataset) -> bool:
@@ -82,11 +109,9 @@ def _seeds_to_vary(executor: Executor, initializer: Operation) -> list[tuple[Ten
 def iterate(executor: Executor, dataset: Dataset, order: int) -> Iterator[Data]:
     """In a graph, `order` picks the order of a seeded shuffle. An eager dataset counts its own."""
     graph = _graph_of(dataset)
+    read_all = _in_bursts if _can_read_ahead(dataset) else _one_by_one
     if graph is None:
-        with eager_values.eagerly():
-            elements = iter(dataset)
-        for element in elements:
-            yield eager_values.read(executor.mode, element, None)
+        yield from read_all(dataset_reads.eager_reader(dataset, executor.mode))
         return
     # An iterator for each pass that is under way, and none for each new epoch.
     if "_tfbridge_iterators" not in vars(dataset):
@@ -94,17 +119,36 @@ def iterate(executor: Executor, dataset: Dataset, order: int) -> Iterator[Data]:
     idle = vars(dataset)["_tfbridge_iterators"]
     if not idle:
         with BUILD_LOCK, graph.as_default():
-            iterator = tf.compat.v1.data.make_initializable_iterator(dataset)
-            start, element = iterator.initializer, iterator.get_next()
-        idle.append((start, element, _seeds_to_vary(executor, start)))
-    start, element, seeds = taken = idle.pop()
+            iterator = dataset_reads.GraphIterator(dataset)
+        idle.append((iterator, _seeds_to_vary(executor, iterator.start)))
+    iterator, seeds = taken = idle.pop()
     try:
-        executor.run(start, {tensor: seed + (order << 32) for tensor, seed in seeds})
-        while True:
-            try:
-                batch = executor.run(element)
-            except tf.errors.OutOfRangeError:
-                return
-            yield batch
+        executor.run(iterator.start, {tensor: seed + (order << 32) for tensor, seed in seeds})
+        yield from read_all(iterator.reader(executor))
     finally:
         idle.append(taken)
+
+
+def _one_by_one(read: dataset_reads.Reader) -> Iterator[Data]:
+    while True:
+        try:
+            batch = read()
+        except tf.errors.OutOfRangeError:
+            return
+        yield batch
+
+
+def _in_bursts(read: dataset_reads.Reader) -> Iterator[Data]:
+    """Small batches cost less when several are read in a row than when a step comes between."""
+    batches = _one_by_one(read)
+    for first in batches:
+        size = sum(getattr(leaf, "nbytes", 0) for leaf in nest.leaves(first))
+        count = min(_BATCHES_IN_A_BURST, _BYTES_IN_A_BURST // max(size, 1))
+        yield first
+        burst: list[Data] = []
+        try:
+            burst.extend(itertools.islice(batches, count))
+        except tf.errors.OpError:  # It is raised in its turn.
+            yield from burst
+            raise
+        yield from burst

@@ -52,11 +52,26 @@ def make_callable(
     """A function from arrays of the feeds' dtypes to the values of the tensors among `fetches`."""
     inline = (
         is_small
-        and not inline_policy.has_thread_settings(session._config)
-        and inline_policy.is_cpu_only(session.list_devices())
+        and can_run_inline(session)
         and inline_policy.never_waits(ops_needed(fetches, feeds))
     )
-    call = _prepare(session, fetches, feeds, inline)
+    return _with_own_results(_prepare(session, fetches, feeds, inline), fetches)
+
+
+def inline_callable(session: Session, fetches: Sequence[Element]) -> Callable[[], list[Any]]:
+    """The same with no feeds, for ops that the caller knows to need no other thread."""
+    return _with_own_results(_prepare(session, fetches, [], True), fetches)
+
+
+def can_run_inline(session: Session) -> bool:
+    """Whether the session's settings and devices let ops run in the calling thread."""
+    has_settings = inline_policy.has_thread_settings(session._config)
+    return not has_settings and inline_policy.is_cpu_only(session.list_devices())
+
+
+def _with_own_results(
+    call: Callable[..., list[Any]], fetches: Sequence[Element]
+) -> Callable[..., list[Any]]:
     if all(fetch.shape.ndims == 0 for fetch in fetches if not isinstance(fetch, tf.Operation)):
         return call
     # Unlike `run`, it can give a view of a variable or a feed.

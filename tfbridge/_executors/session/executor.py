@@ -28,19 +28,21 @@ from tfbridge._executors.eager_call import Call
 from tfbridge._executors.graph_as_functions.graph_functions import GraphFunctions
 from tfbridge._executors.session import callables
 from tfbridge._executors.session.cached_runs import NOT_RUN, CachedRuns
+from tfbridge._executors.session.graph_loops import GraphLoops
 from tfbridge._executors.session.shared_session import Lease, route_keras
 from tfbridge._executors.traced import TracedFunction, TracingExecutor
 from tfbridge._graph import feeds, graph_variables, ref_variables
 from tfbridge._graph.export import write_saved_model
 from tfbridge._graph.graph_copy import fetch_mapper
 from tfbridge._graph.run_order import RunOrder
-from tfbridge._tf import private
+from tfbridge._tf import capabilities, private
 from tfbridge._tf.environment import tf
 from tfbridge._tf.keras.generations import keras_of
 from tfbridge._tf.keras.layers import is_layer
 from tfbridge._tf.patches import BUILD_LOCK, Patch
 from tfbridge._tf.variables import copies_of, is_variable, name_of, unwrap
-from tfbridge._tracing.executor import Stats
+from tfbridge._tracing.arguments import Arguments, Shape
+from tfbridge._tracing.executor import Body, Prepared, Stats
 from tfbridge._tracing.graph_keras import keras_as_in_tf2
 from tfbridge._tracing.guards.survey import Survey
 from tfbridge.errors import ConfigurationError, StepError, TfBridgeWarning, UnsupportedError
@@ -75,6 +77,7 @@ class SessionExecutor(TracingExecutor):
         self._order = RunOrder(graph, functools.partial(self._warn, "order"))
         is_local = callables.takes_callables(self._runner)
         self._cached_runs = CachedRuns(self._runner, self._order) if is_local else None
+        self._graph_loops: GraphLoops | None = None  # While a function is traced with them.
 
     def _warn(self, key: str, message: str) -> None:
         self.warn_once(("run", key), message, TfBridgeWarning)
@@ -113,13 +116,26 @@ class SessionExecutor(TracingExecutor):
         with self._graph.as_default(), loop.as_default():
             yield
 
+    def prepare(self, body: Body, arguments: Arguments, shapes: Sequence[Shape]) -> Prepared:
+        if capabilities.has_slow_loops_in_functions() and not self.replicas:
+            loops = self._graph_loops = GraphLoops()
+            try:
+                return super().prepare(body, arguments, shapes)
+            except Exception as error:  # If the loops were not at fault, it fails again below.
+                if isinstance(error, Warning) or not loops.are_used:
+                    raise
+            finally:
+                self._graph_loops = None
+        return super().prepare(body, arguments, shapes)
+
     @contextlib.contextmanager
     def while_tracing(self, survey: Survey) -> Iterator[None]:
         refuse_keras_3(survey.reached())
         route_keras()  # It may have been imported since the loop was made.
         for variable in filter(is_variable, survey.reached()):
             self._check_graph(unwrap(variable))
-        with ref_variables.standing_in(self._graph), keras_as_in_tf2():
+        loops = self._graph_loops.tracing() if self._graph_loops else contextlib.nullcontext()
+        with ref_variables.standing_in(self._graph), keras_as_in_tf2(), loops:
             yield
 
     def count_variables(self) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from typing import Any, Callable, NamedTuple, Sequence
 
 from tfbridge._base.types import DType, Layer, Model, Tensor
@@ -61,8 +60,15 @@ def compile_check(model: Model) -> Callable[[], bool]:
     state = getattr(model, "__dict__", {})
     # A model that has been compiled has an optimizer, and compiling replaces one of these.
     names = [name for name in _SET_BY_COMPILE if name in state or name == "optimizer"]
-    marks = list(map(state.get, names))
-    return lambda: any(map(operator.is_not, marks, map(state.get, names)))
+    marks = [(name, state.get(name)) for name in names]
+
+    def is_compiled_anew() -> bool:
+        for name, mark in marks:  # noqa: SIM110 (`any` is slower, and this runs at every step.)
+            if state.get(name) is not mark:
+                return True
+        return False
+
+    return is_compiled_anew
 
 
 def _listed(value: Any) -> list[Any]:

@@ -355,6 +355,8 @@ class Survey:
         if hasattr(kind, "python_function"):  # A `tf.function`.
             self._pending.append((label, value.python_function))
         rate_key = None
+        if "InputLayer" in keras_class_names(value):  # It is never called.
+            return
         if is_optimizer(value):
             rate_key = self._optimizer(label, value)
         elif is_module(value):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import operator
 from typing import Any, Callable, Hashable, NamedTuple
 
 import numpy as np
@@ -13,8 +11,6 @@ from tfbridge._tf.environment import tf
 MISSING = object()
 PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, frozenset)
 
-_ALL_MISSING = itertools.repeat(MISSING)
-
 
 class Guard(NamedTuple):
     """One value, as it was when the function was traced."""
@@ -22,7 +18,7 @@ class Guard(NamedTuple):
     label: str
     read: Callable[[], object]
     value: object
-    # "entry" of a dict, "item" of a list and "length" are read in bulk, from `holder` and `key`.
+    # "entry" of a dict, "item" of a list and "length" are read directly, from `holder` and `key`.
     kind: str = "other"
     holder: Any = None
     key: Any = None
@@ -51,33 +47,46 @@ class TraceGuards:
         self._index()
 
     def _index(self) -> None:
-        """Sort the guards so that most are checked without running any Python."""
-        kinds = ("length", "entry", "item", "other")
-        lengths, entries, items, others = (
-            [guard for guard in self._guards.values() if guard.kind == kind] for kind in kinds
-        )
-        self._sized, self._lengths = [g.holder for g in lengths], [g.value for g in lengths]
-        self._dicts, self._keys = [g.holder for g in entries], [g.key for g in entries]
-        self._lists, self._positions = [g.holder for g in items], [g.key for g in items]
-        self._readers = [guard.read for guard in others]
-        self._values = [guard.value for guard in (*entries, *items, *others)]
+        """Sort the guards so that most are checked without calling a function."""
+        self._lengths: list[tuple[Any, object]] = []
+        self._slots: list[tuple[Any, Any, object]] = []
+        self._readers: list[tuple[Callable[[], object], object]] = []
+        for guard in self._guards.values():
+            # Indexing a subclass of dict may run code, or add the key.
+            is_entry = guard.kind == "entry" and type(guard.holder) is dict
+            if guard.kind == "length":
+                self._lengths.append((guard.holder, guard.value))
+            elif guard.kind == "item" or (is_entry and guard.value is not MISSING):
+                self._slots.append((guard.holder, guard.key, guard.value))
+            else:
+                self._readers.append((guard.read, guard.value))
 
     def are_valid(self) -> bool:
+        """This runs before every call. Plain loops take half the time of `map` and `all` here."""
         # The lengths come first, so that no list is read past its end.
-        if self._sized and list(map(len, self._sized)) != self._lengths:
+        for holder, length in self._lengths:
+            if len(holder) != length:
+                return False
+        for read, value in self._readers:
+            now = read()
+            if now is not value and not _equal(value, now):
+                return False
+        try:
+            for holder, key, value in self._slots:
+                if holder[key] is not value:
+                    return self._adopt_equal_values()
+        except KeyError:
             return False
-        now: list[object] = list(map(dict.get, self._dicts, self._keys, _ALL_MISSING))
-        if self._lists:
-            now.extend(map(operator.getitem, self._lists, self._positions))
-        for read in self._readers:
-            now.append(read())
-        if all(map(operator.is_, now, self._values)):
-            return True
-        differs = list(map(operator.is_not, now, self._values))
-        old, new = (itertools.compress(values, differs) for values in (self._values, now))
-        if not all(map(_equal, old, new)):
-            return False
-        self._values = now
+        return True
+
+    def _adopt_equal_values(self) -> bool:
+        """A slot holds another object. If all are equal to the old ones, the trace still stands."""
+        for index, (holder, key, value) in enumerate(self._slots):
+            now = holder[key]
+            if now is not value:
+                if not _equal(value, now):
+                    return False
+                self._slots[index] = holder, key, now
         return True
 
     def numbers(self) -> dict[str, float]:
