@@ -190,8 +190,8 @@ def cast(array: Array, dtype: DType, name: str) -> Array:
             lost = np.isfinite(array) & ~np.isfinite(result)
     if lost.any():
         raise BatchError(
-            f"{name} holds {array[lost].flat[0]}, which {dtype.name} cannot represent. Round or scale "
-            "the data yourself, or change the dtype that is asked for."
+            f"{name} holds {array[lost].flat[0]}, which {dtype.name} cannot represent. Round or "
+            "scale the data yourself, or change the dtype that is asked for."
         )
     return result
 

@@ -288,7 +288,7 @@ class Compiled:
 
 
 def _own_view(value: Data) -> Data:
-    """A tensor is read as an array here. Later calls pass it on as it is, unless it needs a cast."""
+    """A tensor is read as an array here. Later calls pass it on, unless it needs a cast."""
     return np.asarray(value).view() if is_array_or_tensor(value) else value
 
 

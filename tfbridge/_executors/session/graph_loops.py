@@ -18,7 +18,7 @@ from tfbridge._tf.keras.generations import keras_2_modules
 from tfbridge._tf.patches import Patch
 
 _OWN_LOOPS = Patch(
-    "Keras's `rnn`, `dynamic_rnn`, `tf.gradients` and the choice of control flow, in a 1.15 session",
+    "Keras's `rnn`, `dynamic_rnn`, `tf.gradients` and the choice of control flow, on 1.15",
     patches.TRACE,
     "In a function, a recurrent layer would get control flow v2, which is slower there",
 )
@@ -110,7 +110,7 @@ def _check_loops_only_read(ops: Sequence[Operation]) -> None:
 
 
 def _write_after_loops(ops: Sequence[Operation]) -> None:
-    """Make each write of a variable wait for the loops that read it. Refuse one that comes first."""
+    """Make a variable's writes wait for the loops that read it, and refuse an earlier write."""
     exits_by_variable: dict[int, list[Operation]] = {}
     written: set[int] = set()
     for op in ops:
