@@ -198,7 +198,7 @@ def cast(array: Array, dtype: DType, name: str) -> Array:
 
 def fits_float32(array: Array) -> bool:
     """A quick proof that no number in it overflows a float32. False proves nothing."""
-    return array.size <= _MOST_FOR_BLAS and np.vdot(array, array) < _LARGEST_SQUARE
+    return array.size <= _MOST_FOR_BLAS and float(np.vdot(array, array)) < _LARGEST_SQUARE
 
 
 def narrowed(value: Data) -> Array:

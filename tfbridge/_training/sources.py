@@ -14,6 +14,7 @@ from tfbridge._base import nest
 from tfbridge._base.random_state import keeping_random_state
 from tfbridge._base.types import Array, Data
 from tfbridge._data import values
+from tfbridge._executors.dataset_reads import Dataset
 from tfbridge._tf.environment import tf
 from tfbridge._tracing.executor import Executor
 from tfbridge._training import datasets
@@ -89,7 +90,7 @@ class Source:
 
 
 class _Dataset(Source):
-    def __init__(self, executor: Executor, dataset: datasets.Dataset) -> None:
+    def __init__(self, executor: Executor, dataset: Dataset) -> None:
         super().__init__(dataset)
         self._executor = executor
         count = datasets.cardinality(executor, dataset)

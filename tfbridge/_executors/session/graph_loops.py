@@ -44,7 +44,7 @@ class GraphLoops:
     def tracing(self) -> Iterator[None]:
         """The context of one pass over the user's code."""
         self._graph = tf.compat.v1.get_default_graph()
-        hooks = [
+        hooks: list[tuple[Any, str, Callable[..., Any]]] = [
             *((backend, "rnn", self._loop) for backend in keras_2_modules("backend")),
             (private.rnn, "_dynamic_rnn_loop", self._loop),
             (private.gradients_util, "_GradientsHelper", self._gradients),
