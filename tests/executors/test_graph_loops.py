@@ -109,12 +109,13 @@ def test_a_cell_that_writes_does_so_at_each_time(graph):
 
 
 def test_dynamic_rnn_has_them_too(graph):
-    cell, loop = Scaling(), tfbridge.LoopSession()
-    cell.state_size, cell.output_size, cell.zero_state = [1], 1, None
+    cell, loop = v1.nn.rnn_cell.BasicRNNCell(1, tf.identity), tfbridge.LoopSession()
+    with v1.variable_scope("", initializer=v1.ones_initializer(), use_resource=True):
+        cell(tf.zeros((1, 1)), tf.zeros((1, 1)))
 
     @loop.function
-    def last_state(x):
-        return v1.nn.dynamic_rnn(cell, x, [2], [tf.zeros((1, 1))])[1][0][0, 0]
+    def sum_of_two(x):
+        return v1.nn.dynamic_rnn(cell, x, sequence_length=[2], dtype=tf.float32)[1][0, 0]
 
-    assert last_state(ONES) == 2
+    assert sum_of_two(ONES) == 2
     assert loops_in(graph) == {"own"}
