@@ -47,6 +47,8 @@ def test_unsupported_versions():
         ({"tensorflow": "1.15.5", "protobuf": "3.20.3", "gast": "0.2.2"}, False, []),
         ({"tensorflow": "1.15.5", "protobuf": "4.24", "gast": "0.3"}, False, ["3.21", "0.2.2"]),
         ({"tensorflow": "2.22.0", "numpy": "1.26.4"}, False, ["numpy>=2"]),
+        ({"tensorflow": "2.22.1", "numpy": "2.5.5"}, False, []),
+        ({"tensorflow": "2.22.1", "numpy": "2.6.0"}, False, ["<2.6"]),
         ({"tensorflow": "2.22.0", "tf_keras": "2.19.0"}, True, ["tf-keras==2.22.*"]),
         ({"tensorflow": "2.22.0"}, True, ["'tf-keras==2.22.*' --no-deps"]),
         ({"tensorflow": "2.23.0.dev20261201"}, True, ["'tf-keras-nightly==2.23.*' --no-deps"]),

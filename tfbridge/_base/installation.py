@@ -13,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 from tfbridge.errors import TfBridgeWarning, UnsupportedError
 
 _SUPPORTED = "tfbridge supports TensorFlow 1.15, and 2.4 onward"
+_NUMPY_2 = "numpy>=2,<2.6"
 
 # Each of these packages supplies the module `tensorflow`, and pip takes them for unrelated.
 _TENSORFLOW_BUILDS = (
@@ -72,8 +73,8 @@ def check_supported(version: str) -> None:
 
 def why_no_tensorflow(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name == "tensorflow":
-        is_old = sys.version_info < (3, 8)
-        wanted = ("tensorflow==1.15.5", "protobuf<3.21") if is_old else ("tensorflow>=2.4",)
+        old, new = ("tensorflow==1.15.5", "protobuf<3.21"), ("tensorflow>=2.4", "numpy<2.6")
+        wanted = old if sys.version_info < (3, 8) else new
         return (
             f"TensorFlow is not installed in {sys.executable}. {_SUPPORTED}: {pip_install(*wanted)}"
         )
@@ -128,7 +129,8 @@ def bad_pairings(versions: dict[str, str], legacy_keras: bool) -> list[str]:
         (own < (2, 5) and at_least("h5py", (3, 0)), "h5py", "loading .h5 files", "h5py<3"),
         (own < (2, 5) and at_least("numpy", (1, 20)), "numpy", "recurrent layers", "numpy<1.20"),
         (own < (2, 18) and at_least("numpy", (2, 0)), "numpy", "imports", "numpy<2"),
-        (own >= (2, 22) and have.get("numpy", (2, 0)) < (2, 0), "numpy", "imports", "numpy>=2"),
+        (own >= (2, 22) and have.get("numpy", (2, 0)) < (2, 0), "numpy", "imports", _NUMPY_2),
+        (own == (2, 22) and at_least("numpy", (2, 6)), "numpy", "imports", _NUMPY_2),
     ]
     broken = [(name, what, pip_install(fix)) for applies, name, what, fix in pairings if applies]
     if own >= (2, 14) and have.get("tf_keras", own) != own:  # There is none for older ones.
