@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tfbridge._data.batches import BatchReader
+from tfbridge._training import datasets
 from tfbridge.errors import BatchError
 
 from support import close_to, layers, model_of, sgd, unit_model
@@ -85,3 +86,22 @@ def test_a_dataset_with_code_of_its_own_is_not_read_ahead(loop):
     assert [next(batches) for _ in range(3)] == [(0,), (1,), (2,)]
     assert len(calls) < 25  # TensorFlow may prefetch a few.
     batches.close()
+
+
+def test_a_scalar_tensor_and_an_unused_handle_are_taken(make_loop):
+    if not tf.executing_eagerly():
+        pytest.skip("There are no eager tensors here")
+    assert make_loop().function(lambda x, k: x * k)(np.ones(1, "f"), tf.constant(2.0)) == [2]
+    given = tf.keras.Input((1,), name="x")
+    loop = make_loop(tf.keras.Model({"x": given}, unit_model()(given)), "mse", sgd(0))
+    handle = tf.data.experimental.to_variant(tf.data.Dataset.range(2))
+    for value in (2, 3):
+        assert loop.train_step({"x": np.full((1, 1), value), "h": handle}, [0]).loss == value**2
+
+
+@pytest.mark.parametrize("large", [np.zeros(1 << 17, "f"), np.array([b"text"], object)])
+def test_no_batch_is_read_past_a_large_one(large):
+    small = np.zeros(1, "f")
+    left = [small, small, large, small]
+    assert next(datasets._in_bursts(lambda: left.pop(0))) is small
+    assert len(left) == 1

@@ -190,6 +190,14 @@ def test_a_stateful_rnn_carries_its_state(make_loop):
     assert loop.predict([[[1]]]) == [[4]]
 
 
+def test_the_state_of_a_stateful_rnn_is_not_trained(make_loop):
+    ones = {"kernel_initializer": "ones", "recurrent_initializer": "ones", "use_bias": False}
+    rnn = layers.SimpleRNN(1, activation=None, stateful=True, **ones)
+    loop = make_loop(model_of(rnn, shape=(1, 1), batch_size=1), "mae", sgd(0.25))
+    loop.train_step([[[1]]], [0])
+    assert loop.predict([[[0]]]) == [[1]]  # The state times the recurrent weight, both still 1.
+
+
 def test_dropout_is_on_in_training_only_and_differs_between_steps(make_loop):
     dropout = layers.Dropout(0.5, seed=1)
     loop = make_loop(model_of(dropout, unit_layer(), shape=(1000,)), "mae", sgd(0))

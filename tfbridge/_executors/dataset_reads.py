@@ -38,7 +38,9 @@ def _packer(dataset: Dataset) -> Callable[[Sequence[Array]], Data]:
     layout = tf.nest.pack_sequence_as(dataset.element_spec, positions)
     if type(layout) is tuple and layout == positions:
         return tuple
-    return lambda arrays: nest.map_leaves(arrays.__getitem__, layout)
+    if all(type(leaf) is int for leaf in nest.leaves(layout)):
+        return lambda arrays: nest.map_leaves(arrays.__getitem__, layout)
+    return functools.partial(tf.nest.pack_sequence_as, layout)  # As for a dataclass.
 
 
 def eager_reader(dataset: Dataset, mode: str) -> Reader:

@@ -77,7 +77,7 @@ def is_small(ops: Iterable[Operation], values: Sequence[Array]) -> bool:
     ops = list(ops)
     if any(op.type == "LoopCond" for op in ops):  # Such a loop overlaps its rounds on threads.
         return False
-    rows = max((len(value) for value in values if getattr(value, "shape", ())), default=1)
+    rows = max((len(value) for value in values if len(getattr(value, "shape", ()))), default=1)
     sizes = [_elements(tensor, rows) for op in ops for tensor in op.outputs]
     return sum(sizes) <= _SMALL_OP * len(sizes)
 

@@ -289,7 +289,9 @@ class Compiled:
 
 def _own_view(value: Data) -> Data:
     """A tensor is read as an array here. Later calls pass it on, unless it needs a cast."""
-    return np.asarray(value).view() if is_array_or_tensor(value) else value
+    if is_array_or_tensor(value) and getattr(value.dtype, "is_numpy_compatible", True):
+        return np.asarray(value).view()
+    return value
 
 
 def _giving(parts: Sequence[Array]) -> Conversion:

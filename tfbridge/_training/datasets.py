@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 from typing import Iterator
+
+import numpy as np
 
 from tfbridge._base import nest
 from tfbridge._base.types import Data, Graph, Operation, Tensor
@@ -74,8 +75,8 @@ def _can_read_ahead(dataset: Dataset) -> bool:
     """Whether it only rearranges arrays, so that nothing can tell when a batch was read."""
     kinds = [type(stage) for stage in _stages_of(dataset)]
     names = {kind.__name__.lstrip("_") for kind in kinds}
-    # Reading into another repetition would change the order of the passes that come later.
-    may_reshuffle = {"ShuffleDataset", "RepeatDataset"} <= names
+    # Reading into another repetition or part would change the order of the passes that come later.
+    may_reshuffle = "ShuffleDataset" in names and names & {"RepeatDataset", "ConcatenateDataset"}
     return names <= _REARRANGING and not may_reshuffle and not any(map(is_user_defined, kinds))
 
 
@@ -140,15 +141,22 @@ def _one_by_one(read: dataset_reads.Reader) -> Iterator[Data]:
 
 def _in_bursts(read: dataset_reads.Reader) -> Iterator[Data]:
     """Small batches cost less when several are read in a row than when a step comes between."""
-    batches = _one_by_one(read)
-    for first in batches:
-        size = sum(getattr(leaf, "nbytes", 0) for leaf in nest.leaves(first))
-        count = min(_BATCHES_IN_A_BURST, _BYTES_IN_A_BURST // max(size, 1))
-        yield first
-        burst: list[Data] = []
-        try:
-            burst.extend(itertools.islice(batches, count))
-        except tf.errors.OpError:  # It is raised in its turn.
-            yield from burst
-            raise
+    burst: list[Data] = []
+    size = 0
+    try:
+        for batch in _one_by_one(read):
+            burst.append(batch)
+            size += sum(map(_bytes_in, nest.leaves(batch)))
+            if len(burst) >= _BATCHES_IN_A_BURST or size >= _BYTES_IN_A_BURST:
+                yield from burst
+                burst, size = [], 0
+    except tf.errors.OpError:  # It is raised in its turn.
         yield from burst
+        raise
+    yield from burst
+
+
+def _bytes_in(leaf: Data) -> int:
+    """Text, and sparse and ragged values, count as too large to read ahead."""
+    is_plain = isinstance(leaf, (np.ndarray, np.number, np.bool_)) and not leaf.dtype.hasobject
+    return leaf.nbytes if is_plain else _BYTES_IN_A_BURST

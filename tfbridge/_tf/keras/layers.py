@@ -64,6 +64,9 @@ def trainable_variables(root: Model) -> list[Variable]:
     listed = {
         id(unwrap(weight)) for layer in layers for weight in keras_of(layer).own_weights(layer)
     }
+    # Before Keras 3, the state of a stateful recurrent layer claims to be trainable.
+    recurrent = [layer for layer in layers if "RNN" in keras_class_names(layer)]
+    listed.update(id(state) for layer in recurrent for state in tf.nest.flatten(layer.states))
     found = []
     for module in modules_in(root, skip_frozen=True):
         if is_layer(module):
