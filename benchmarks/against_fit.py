@@ -80,6 +80,7 @@ def ways_for(workload, batches):
 
 def compare(name, rounds):
     """Print the workload's figures, and say whether every setting reached the same loss."""
+    tf.keras.backend.clear_session()  # On 1.15 the workloads would share one growing graph.
     batches = BATCHES_AN_EPOCH[name]
     ways = ways_for(WORKLOADS[name], batches)
     losses = np.array([two_epochs(train)[1] for train in ways.values()])

@@ -78,6 +78,7 @@ def main():
     print(f"TensorFlow {tf.__version__}, Python {platform.python_version()}: median (quartiles)")
     figures = {}
     for name in options.workloads or known:
+        tf.keras.backend.clear_session()  # On 1.15 the workloads would share one growing graph.
         if name == "GPflow":
             ways, batches = gpflow_rivals(), gpflow_batches()
         else:

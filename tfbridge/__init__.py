@@ -16,7 +16,7 @@ from tfbridge.errors import (
 )
 
 if TYPE_CHECKING:
-    from tfbridge import logs
+    from tfbridge import logs, mnist
     from tfbridge._checkpoints.report import RestoreReport
     from tfbridge._loop import LoopSession
     from tfbridge._optimizers.named_optimizer import Optimizer
@@ -43,6 +43,7 @@ __all__ = [
     "TfBridgeWarning",
     "VersionDifferenceWarning",
     "logs",
+    "mnist",
     "quiet_logs",
 ]
 
@@ -72,8 +73,8 @@ def unload_ipython_extension(shell: object) -> None:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "logs":
-            return importlib.import_module("tfbridge.logs")
+        if name in ("logs", "mnist"):
+            return importlib.import_module(f"tfbridge.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'tfbridge' has no attribute {name!r}")
         value = globals()[name] = getattr(importlib.import_module(f"tfbridge.{_HOMES[name]}"), name)

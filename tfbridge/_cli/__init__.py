@@ -118,6 +118,17 @@ def _verify(options: argparse.Namespace) -> int:
     return 0 if verdict.same else 1
 
 
+def _port(options: argparse.Namespace) -> int:
+    from tfbridge._port.command import STEPS, port
+    from tfbridge._run.launch import Launch
+
+    words = options.words[options.words[:1] == ["--"] :]
+    if not words:
+        options.refuse("the script to port is missing")
+    launch = Launch(words[0], words[1:], legacy=options.legacy)
+    return port(options.output, launch, options.against, options.steps or STEPS)
+
+
 def _env(options: argparse.Namespace) -> int:
     from tfbridge._cli.env import report_environment
 
@@ -130,5 +141,6 @@ _TOOLS = {
     "record": _record,
     "verify": _verify,
     "migrate": _migrate,
+    "port": _port,
     "env": _env,
 }

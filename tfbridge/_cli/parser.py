@@ -65,6 +65,15 @@ def build_parser(version: str) -> argparse.ArgumentParser:
     migrate.add_argument("--write", action="store_true", help="change the files; print no diff")
     _add_paths(migrate)
 
+    port = command("port", "write a placeholder script as native TensorFlow 2, and verify it")
+    port.add_argument("-o", "--output", required=True, metavar="FOLDER", help="new or empty")
+    port.add_argument("--against", metavar="PYTHON", help="run the original with this interpreter")
+    port.add_argument("--steps", type=_count, metavar="N", help="steps to run (default: 20)")
+    about = "an installed package that is written for 1.x too"
+    port.add_argument("--legacy", action="append", default=[], metavar="PACKAGE", help=about)
+    about = "it really runs, in a copy of the current folder; what follows it is its own"
+    port.add_argument("words", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS]", help=about)
+
     command("env", "show versions, the Keras flavour, the modes and known bad pairings")
     return parser
 

@@ -29,17 +29,22 @@ def is_missing_on_gpu(op: str) -> bool:
 def apply_formula(
     name: str, variable: Variable, gradient: Gradient, inputs: Mapping[str, Tensor]
 ) -> None:
-    """Do what the kernel does. A sparse gradient must list each row once."""
+    """Do what the kernel does. A sparse gradient must list each row once.
+
+    A slot that is given as a number has that value before each update, and is not kept.
+    """
     state = {"var": variable, **{k: v for k, v in inputs.items() if isinstance(v, tf.Variable)}}
     if isinstance(gradient, tf.IndexedSlices):
         rows = gradient.indices
         old = {key: tf.gather(value, rows) for key, value in state.items()}
         for key, value in FORMULAS[name](grad=gradient.values, **{**inputs, **old}).items():
-            state[key].scatter_update(tf.IndexedSlices(value, rows))
+            if key in state:
+                state[key].scatter_update(tf.IndexedSlices(value, rows))
     else:
         old = {key: value.read_value() for key, value in state.items()}
         for key, value in FORMULAS[name](grad=gradient, **{**inputs, **old}).items():
-            state[key].assign(value, read_value=False)
+            if key in state:
+                state[key].assign(value, read_value=False)
 
 
 def _momentum(
@@ -47,6 +52,13 @@ def _momentum(
 ) -> Values:
     accum = momentum * accum - lr * grad
     return {"accum": accum, "var": var + (momentum * accum - lr * grad if use_nesterov else accum)}
+
+
+def _summed_momentum(
+    var: Tensor, grad: Tensor, accum: Tensor, lr: Tensor, momentum: Tensor, use_nesterov: bool
+) -> Values:
+    accum = momentum * accum + grad
+    return {"accum": accum, "var": var - lr * (grad + momentum * accum if use_nesterov else accum)}
 
 
 def _rmsprop(
@@ -110,6 +122,7 @@ def _ftrl(
 
 FORMULAS: Mapping[str, Callable[..., Values]] = {
     "KerasMomentum": _momentum,
+    "Momentum": _summed_momentum,
     "RMSProp": _rmsprop,
     "CenteredRMSProp": _rmsprop,
     "AdagradV2": _adagrad,

@@ -49,7 +49,7 @@ class NamedAdapter(OptimizerAdapter):
 
     @property
     def rule(self) -> str:
-        return str(self.optimizer.name)
+        return str(self.optimizer.name).replace("rmsprop_v1", "rmsprop")
 
     def _setting(self, name: str) -> Any:
         return self.optimizer._settings.get(name)

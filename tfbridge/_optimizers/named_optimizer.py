@@ -29,7 +29,8 @@ class Optimizer:
 
     Args:
         name: "sgd", "adam", "adamw", "rmsprop", "adagrad", "adadelta", "adamax", "nadam", "ftrl"
-            or "lion". Case and underscores do not matter.
+            or "lion"; or "momentum" or "rmsprop_v1", which are those of `tf.train`. Case and
+            underscores do not matter.
         learning_rate: A number, a variable, a function without arguments or a Keras schedule. The
             default is 0.01 for "sgd" and 0.001 for the others. It may also be given as `lr`, and
             the attribute of the same name can be set at any time.

@@ -6,6 +6,7 @@ kernel wherever one exists for the devices of this build.
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Hashable, Mapping, NamedTuple
 
 from tfbridge._base.types import Gradient, Tensor, Variable
@@ -108,6 +109,18 @@ def _sgd(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
         tf.raw_ops.ResourceApplyGradientDescent(var=variable.handle, alpha=rate, delta=gradient)
 
 
+def _momentum(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
+    """As `tf.train` has it: the momentum sums gradients, where Keras's sums whole steps."""
+    _kernel(
+        "Momentum",
+        variable,
+        gradient,
+        accum=update.slot(variable, "momentum"),
+        use_nesterov=bool(update.settings["nesterov"]),
+        **update.inputs(variable, momentum="momentum"),
+    )
+
+
 def _adam(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     slots = ["m", "v", "vhat"] if update.settings["amsgrad"] else ["m", "v"]
     _kernel(
@@ -127,15 +140,21 @@ def _adamw(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
     _adam(update, variable, gradient)
 
 
-def _rmsprop(update: RuleContext, variable: Variable, gradient: Gradient) -> None:
+def _rmsprop(
+    update: RuleContext, variable: Variable, gradient: Gradient, is_v1: bool = False
+) -> None:
     centered = update.settings["centered"]
     squares = update.slot(variable, "rms")
     mean = {"mg": update.slot(variable, "mg")} if centered else {}
     inputs = update.inputs(variable, rho="rho", momentum="momentum", epsilon="epsilon")
-    if update.settings["momentum"]:
+    if update.settings["momentum"] or is_v1:
         name = "CenteredRMSProp" if centered else "RMSProp"
-        momentum = update.slot(variable, "momentum")
-        _kernel(name, variable, gradient, ms=squares, mom=momentum, **mean, **inputs)
+        if update.settings["momentum"]:
+            momentum = update.slot(variable, "momentum")
+            _kernel(name, variable, gradient, ms=squares, mom=momentum, **mean, **inputs)
+        else:
+            state = {"ms": squares, "mom": 0.0, **mean, **inputs}
+            kernels.apply_formula(name, variable, summed_rows(gradient), state)
         return
     # Without momentum, epsilon is outside the root; the kernel has it inside.
     gradient = as_dense(gradient)
@@ -266,6 +285,7 @@ RULES = {
         {"momentums": "momentum"},
         learning_rate=0.01,
     ),
+    "momentum": Rule(_momentum, {"momentum": 0.9, "nesterov": False}, _zeros("momentum")),
     "adam": _ADAM,
     "adamw": _ADAM._replace(apply=_adamw, defaults={**_ADAM.defaults, "weight_decay": 0.004}),
     "rmsprop": Rule(
@@ -273,6 +293,11 @@ RULES = {
         {"rho": 0.9, "momentum": 0.0, "epsilon": 1e-7, "centered": False},
         _zeros("rms", momentum="momentum", mg="centered"),
         {"velocities": "rms", "momentums": "momentum", "average_gradients": "mg"},
+    ),
+    "rmsprop_v1": Rule(
+        functools.partial(_rmsprop, is_v1=True),
+        {"rho": 0.9, "momentum": 0.0, "epsilon": 1e-10, "centered": False},
+        lambda settings: {**_zeros(momentum="momentum", mg="centered")(settings), "rms": 1.0},
     ),
     "adagrad": Rule(
         _adagrad,

@@ -237,6 +237,10 @@ class Tree:
             scope = self.scope[scope]
         return scope, name
 
+    def home(self, name: str, at: cst.CSTNode) -> Any:
+        """The scope whose variable this name is."""
+        return self._key(name, at)[0]
+
     def bindings(self, name: str, at: cst.CSTNode) -> list[Any]:
         return self._bindings.get(self._key(name, at), [])
 

@@ -14,6 +14,7 @@ from tfbridge._optimizers.named_optimizer import Optimizer
 from tfbridge._steps.update import Updater
 from tfbridge._tf import patches, private
 from tfbridge._tf.environment import tf
+from tfbridge._tf.keras.layers import is_layer
 from tfbridge._tf.patches import Patch
 from tfbridge._tf.variables import is_variable, name_of, unwrap
 from tfbridge._tracing.executor import ExecutorScope
@@ -148,6 +149,7 @@ class _DirectCalls:
         # TensorFlow's optimizers lower the sum of a loss that has several values.
         loss = tf.reduce_sum(loss)
         self._note_loss(loss, variables)
+        self._scope.minimized.append(loss)
         pairs = list(zip(self._scope.gradients(loss, variables), variables))
         if targets is None:
             pairs = [pair for pair in pairs if pair[0] is not None] or pairs
@@ -156,6 +158,8 @@ class _DirectCalls:
 
     def _trainable(self) -> list[Any]:
         reached = [*self._scope.survey.reached(), *tf.compat.v1.trainable_variables()]
+        # A layer that this very step has built had no variables when it was reached.
+        reached += [weight for layer in reached if is_layer(layer) for weight in layer.weights]
         # A reference variable and its stand-in are two objects with one handle.
         variables = filter(is_variable, reversed(reached))
         found = {id(getattr(unwrap(v), "handle", v)): v for v in variables}

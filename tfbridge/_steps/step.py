@@ -81,13 +81,16 @@ class Step:
             loss = tf.reduce_mean(loss)
         return self._updater.minimize(scope, adapter, update, loss, measures)
 
-    def gradients(self, y: Tensor, x: Data, unconnected: str = "raise") -> Data:
+    def gradients(
+        self, y: Tensor, x: Data, unconnected: str = "raise", sparse: bool = False
+    ) -> Data:
         """Compute the derivative of the sum of `y` by `x`. It nests, and works under `eval`.
 
         Args:
             y: A tensor that was computed from `x` in the step.
             x: A tensor or a variable, or a list, tuple or dict of them.
             unconnected: What happens if `y` does not depend on `x`: "raise", or "zero" for zeros.
+            sparse: Whether an embedding's gradient stays a `tf.IndexedSlices`, as a tape gives it.
 
         Example:
             >>> slope = LoopSession().step(lambda step, x: step.gradients(x * x, x))
@@ -109,7 +112,8 @@ class Step:
                     "tensor that y was computed from, not a slice or copy of it made afterwards; "
                     "or give unconnected='zero'."
                 )
-            gradient = tf.zeros_like(source) if gradient is None else as_dense(gradient)
+            gradient = tf.zeros_like(source) if gradient is None else gradient
+            gradient = gradient if sparse else as_dense(gradient)
             if isinstance(value, PythonNumber):
                 gradient = tf.cast(gradient, y.dtype)
             scope.derivatives[id(gradient)] = gradient

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from tfbridge._tf.environment import eager_is_on, is_tf1, release
+from tfbridge._tf.environment import eager_is_on, is_tf1, release, tf
 
 
 def has_native_v1_api() -> bool:
     """Whether `tensorflow` itself has the 1.x names and `contrib`, so that none need supplying."""
     return is_tf1()
+
+
+def has_keras_3() -> bool:
+    """Whether that is what `tf.keras` means."""
+    return hasattr(tf.keras, "StatelessScope")
 
 
 def h5py_requirement() -> str:

@@ -13,7 +13,7 @@ from tfbridge._verify import plot as plotting
 from tfbridge._verify.findings import counted
 from tfbridge._verify.partners import check_names
 from tfbridge._verify.passes import compare
-from tfbridge._verify.processes import last_output, run_child, run_process
+from tfbridge._verify.processes import check_interpreter, last_output, run_child, run_process
 from tfbridge._verify.trace import EVALUATION, FIRST_ENTRY, STEP, Trace, TraceFile
 from tfbridge._verify.verdict import Verdict
 from tfbridge._verify.version_1.passes import compare_by_drift
@@ -21,14 +21,6 @@ from tfbridge._verify.version_1.trace import load_trace
 from tfbridge.errors import ConfigurationError, FileError, ScriptError
 
 STEPS, RTOL, MEGABYTES = 50, 1e-4, 2048
-# A program that ends with the status `_ABSENT` in an interpreter that has no tfbridge.
-_ABSENT = 3
-_PROBE = f"""
-try:
-    import tfbridge
-except ImportError as error:
-    raise SystemExit({_ABSENT} if getattr(error, "name", "tfbridge") == "tfbridge" else 1)
-"""
 
 
 def record(
@@ -195,13 +187,6 @@ def record_elsewhere(
         launch.program()
     words = ["record", "-o", output, f"--steps={steps}", f"--seed={seed}"]
     words += [*([f"--max-megabytes={megabytes}"] if megabytes else []), *launch.flags()]
-    try:
-        done = run_process([python, "-m", "tfbridge", *words], quiet=True)
-    except OSError as error:
-        raise ScriptError(
-            f"Cannot start {python}: {error.strerror}. Give the path of a Python interpreter."
-        ) from None
-    if done.returncode and run_process([python, "-c", _PROBE], quiet=True).returncode == _ABSENT:
-        raise ScriptError(f"{python} has no tfbridge. In a clone, run: {python} scripts/install")
+    done = run_process([check_interpreter(python), "-m", "tfbridge", *words], quiet=True)
     if done.returncode or not os.path.exists(output):
         raise ScriptError(f"Recording with {python} failed.{last_output(done.stdout)}")

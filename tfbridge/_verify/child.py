@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import importlib
 import json
 import os
 import sys
@@ -115,8 +116,9 @@ def main(task: str, how: list[Any], report: str, settings: Mapping[str, Any]) ->
         return 0
 
     launch = Launch(*how)
-    tasks: dict[str, Callable[..., Any]] = {"record": record, "follow": follow, "drift": drift}
-    observer, conclude = tasks[task](launch, **settings)
+    home, _, name = task.rpartition(".")
+    start = getattr(importlib.import_module(home), name) if home else globals()[name]
+    observer, conclude = start(launch, **settings)
     return run_observed(launch, observer, lambda status: write_report(lambda: conclude(status)))
 
 

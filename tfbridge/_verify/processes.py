@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,14 +15,28 @@ from tfbridge._run.launch import Launch
 from tfbridge._verify import environment
 
 _LINES_SHOWN = 15
+# A program that ends with the status `_ABSENT` in an interpreter that has no tfbridge.
+_ABSENT = 3
+_PROBE = f"""
+try:
+    import tfbridge
+except ImportError as error:
+    raise SystemExit({_ABSENT} if getattr(error, "name", "tfbridge") == "tfbridge" else 1)
+"""
 
 
-def run_child(task: str, launch: Launch, settings: Mapping[str, Any], quiet: bool = True) -> Any:
-    """What the function of that name in `child` gives. It raises what that one raises."""
+def run_child(
+    task: str,
+    launch: Launch,
+    settings: Mapping[str, Any],
+    quiet: bool = True,
+    python: str = sys.executable,
+) -> Any:
+    """What a function of `child`, or one with a dotted name, gives. It raises what that raises."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report")
         job = json.dumps([task, launch, str(path), settings])
-        done = run_process([sys.executable, "-m", "tfbridge._verify.child", job], quiet)
+        done = run_process([python, "-m", "tfbridge._verify.child", job], quiet)
         died = f"{launch.script} ended its process (status {done.returncode}), so nothing was kept."
         kind, result = (
             json.loads(path.read_text("utf-8")) if path.exists() else ("ScriptError", died)
@@ -31,6 +46,21 @@ def run_child(task: str, launch: Launch, settings: Mapping[str, Any], quiet: boo
     if kind:
         raise getattr(errors, kind)(result)
     return result
+
+
+def check_interpreter(python: str) -> str:
+    """Its path from any folder, if it starts and has tfbridge."""
+    try:
+        done = run_process([python, "-c", _PROBE], quiet=True)
+    except OSError as error:
+        raise errors.ScriptError(
+            f"Cannot start {python}: {error.strerror}. Give the path of a Python interpreter."
+        ) from None
+    if done.returncode == _ABSENT:
+        raise errors.ScriptError(
+            f"{python} has no tfbridge. In a clone, run: {python} scripts/install"
+        )
+    return os.path.abspath(python) if os.path.dirname(python) else python
 
 
 def run_process(command: Sequence[str], quiet: bool) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,1 @@
+"""`tfbridge port`: from a placeholder script to native TensorFlow 2 source."""

@@ -1,0 +1,1 @@
+"""Which statements build the graph, and the functions that they become."""

@@ -1,0 +1,155 @@
+"""Finds the scopes that build or run the graph, and cuts each into units.
+
+All other functions are helpers. They stay as they are, and the port's steps call them.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Sequence
+
+import libcst as cst
+
+from tfbridge._port.graph.sites import Site
+from tfbridge._port.graph.units import Role, Unit, is_variable
+from tfbridge._port.program import Program
+from tfbridge._port.rewrites.sessions import is_needless_context
+from tfbridge._port.source import Source
+from tfbridge._port.watching import facts
+from tfbridge._source.tree import dotted, method
+
+PLACEHOLDERS = "placeholder"
+# These only name or place what is built in them, or order it.
+_DISSOLVED = "name_scope variable_scope device control_dependencies"
+_DEFINITIONS = (cst.FunctionDef, cst.ClassDef)
+
+
+def draws_a_batch(program: Program, node: Any) -> bool:
+    is_call = isinstance(node, cst.Call) and method(node) == "get_next"
+    return is_call and program.receiver_of(node).kind in (facts.ITERATOR, "")
+
+
+class Builders:
+    def __init__(self, program: Program, sites: Sequence[Site]) -> None:
+        self._program = program
+        self._inputs = [
+            call
+            for source, call in program.calls()
+            if program.is_call_of(call, f"{PLACEHOLDERS} placeholder_with_default")
+            or (draws_a_batch(program, call) and isinstance(source.tree.parent[call], cst.Assign))
+        ]
+        savers = [call for _, call in program.method_calls(facts.SAVER, "save restore")]
+        savers += [call for _, call in program.calls("train.Saver")]
+        # The calls that cannot move, with those that lead to one or to an input.
+        self._fixed: set[cst.CSTNode] = {*(site.call for site in sites), *savers}
+        self.scopes: set[Any] = {source.tree.module for source in program.sources}
+        seeds = [program.scope(call) for call in (*self._fixed, *self._inputs)]
+        self.classes = {program.class_of(scope) for scope in seeds} - {None}
+        seeds += [each for each in self._methods() if self._builds(each)]
+        while seeds:
+            scope = seeds.pop()
+            if scope not in self.scopes and isinstance(scope, cst.FunctionDef):
+                self.scopes.add(scope)
+                self._fixed.update(program.callers(scope))
+                seeds += map(program.scope, program.callers(scope))
+        self.units: list[Unit] = []
+        for scope in sorted(self.scopes, key=lambda each: program.of(each).number(each)):
+            self.units += self._cut(program.of(scope), scope, _statements(scope), ())
+
+    def home_of(self, scope: Any) -> Any:
+        outer = None if isinstance(scope, cst.Module) else self._program.scope(scope)
+        return outer if outer in self.classes else scope
+
+    def _methods(self) -> Iterator[cst.FunctionDef]:
+        for each in self.classes:
+            yield from (node for node in _statements(each) if isinstance(node, cst.FunctionDef))
+
+    def _builds(self, function: cst.FunctionDef) -> bool:
+        """Whether a method is there to put a part of the graph on `self`."""
+        source = self._program.of(function)
+        tree = source.tree
+        gives = any(r.value and tree.scope[r] is function for r in tree.within(function, cst.Return))
+        return not gives and any(
+            source.seen(node.value).has(facts.LIVE) and dotted(target).startswith("self.")
+            for node in tree.within(function, cst.Assign)
+            for target in tree.within(node.targets[0], cst.Attribute)
+        )
+
+    def _cut(self, source: Source, scope: Any, body: Sequence[Any], contexts: Any) -> Iterator[Unit]:
+        home = self.home_of(scope)
+        for node in body:
+            if node in source.dropped:
+                continue
+            calls = [] if isinstance(node, _DEFINITIONS) else source.tree.within(node)
+            is_fixed = not self._fixed.isdisjoint(calls)
+            has_inputs = any(call in self._inputs for call in calls)
+            if isinstance(node, cst.With) and self._dissolve(source, node):
+                inner = (*contexts, *(item.item for item in node.items))
+                yield from self._cut(source, scope, _statements(node), inner)
+            elif isinstance(node, cst.BaseCompoundStatement) and (is_fixed or has_inputs):
+                heads, blocks = _split(node)
+                yield Unit(source, node, scope, home, contexts, heads)
+                for block in blocks:
+                    yield from self._cut(source, scope, block.body, contexts)
+            else:
+                unit = Unit(source, node, scope, home, contexts)
+                unit.is_fixed = is_fixed
+                if self._is_input(unit):
+                    unit.role = Role.INPUT
+                yield from [unit] if is_fixed or has_inputs else _pieces(unit)
+
+    def _dissolve(self, source: Source, statement: cst.With) -> bool:
+        program, items = self._program, [item.item for item in statement.items]
+        known = (is_needless_context(program, i) or program.is_call_of(i, _DISSOLVED) for i in items)
+        if not all(known) or isinstance(statement.body, cst.SimpleStatementSuite):
+            return False
+        source.out.unwrap(statement)
+        source.dropped.update(statement.items)
+        if any(program.is_call_of(item, "device") for item in items):
+            source.notes.append(source.remark(statement, "This choice of a device is left out."))
+        return True
+
+    def _is_input(self, unit: Unit) -> bool:
+        if unit.assigned is None:
+            return False
+        target = unit.small.targets[0].target
+        names = [element.value for element in getattr(target, "elements", ())] or [target]
+        values = [element.value for element in getattr(unit.assigned, "elements", ())]
+        calls = values if len(values) == len(names) > 1 else [unit.assigned]
+        are_placeholders = all(self._program.is_call_of(call, PLACEHOLDERS) for call in calls)
+        is_input = are_placeholders or draws_a_batch(self._program, unit.assigned)
+        return is_input and all(map(is_variable, names))
+
+
+def _pieces(unit: Unit) -> list[Unit]:
+    """`a, b = x, y` is two units, since a run may need one and not feed the other."""
+    source, target = unit.source, unit.small.targets[0].target if unit.assigned else None
+    targets, values = ([e.value for e in getattr(side, "elements", ())] for side in (target, unit.assigned))
+    seen = source.seen(unit.assigned).items if values else ()
+    if not (1 < len(targets) == len(values) == len(seen) and all(each.has(facts.LIVE) for each in seen)):
+        return [unit]
+    read = {dotted(n) for kind in (cst.Name, cst.Attribute) for n in source.tree.within(unit.assigned, kind)}
+    if not all(is_variable(each) and dotted(each) not in read for each in targets):
+        return [unit]
+    pieces = [Unit(source, unit.node, unit.scope, unit.home, unit.contexts, pair) for pair in zip(targets, values)]
+    for piece in pieces:
+        piece.code, piece.is_fixed = piece.parts[1], False
+    return pieces
+
+
+def _statements(node: Any) -> Sequence[Any]:
+    return node.body if isinstance(node, cst.Module) else [
+        each for each in node.body.body if isinstance(each, cst.BaseStatement)
+    ]
+
+
+def _split(statement: Any) -> tuple[list[Any], list[cst.IndentedBlock]]:
+    """What stands in its first lines, and its blocks."""
+    heads = [getattr(statement, field, None) for field in ("test", "target", "iter")]
+    heads += getattr(statement, "items", ())
+    is_block = isinstance(statement.body, cst.IndentedBlock)
+    heads, blocks = [*heads, *[statement.body] * (not is_block)], [statement.body] * is_block
+    clauses = (getattr(statement, field, None) for field in ("orelse", "finalbody"))
+    for clause in (*getattr(statement, "handlers", ()), *filter(None, clauses)):
+        more = _split(clause)
+        heads, blocks = heads + more[0], blocks + more[1]
+    return list(filter(None, heads)), blocks

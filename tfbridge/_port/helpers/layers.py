@@ -1,0 +1,89 @@
+"""Layers and initializers whose arithmetic is not Keras's."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable, Sequence
+
+import keras
+import tensorflow as tf
+
+
+def dropout(
+    inputs: tf.Tensor,
+    rate: Any = 0.5,
+    noise_shape: Any = None,
+    seed: int | None = None,
+    training: Any = False,
+) -> tf.Tensor:
+    """Unlike in Keras's layer, `rate` and `training` may be tensors."""
+    if tf.is_tensor(training):
+        rate = tf.cast(rate, inputs.dtype) * tf.cast(training, inputs.dtype)
+    elif not training:
+        return inputs
+    return tf.nn.dropout(inputs, rate, noise_shape, seed)
+
+
+class FusedBatchNormalization(keras.layers.BatchNormalization):
+    """For inputs of `fused_ranks`, the moving variance is that of a sample, as it was in 1.x."""
+
+    def __init__(self, *args: Any, fused_ranks: Sequence[int] = (4,), **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fused_ranks = fused_ranks
+
+    def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        outputs = super().call(inputs, training=training)
+        rank = len(inputs.shape)
+        if training and self.trainable and rank in self.fused_ranks:
+            axes = [axis for axis in range(rank) if axis != self.axis % rank]
+            _, variance = tf.nn.moments(inputs, axes)
+            count = tf.cast(tf.size(inputs) // tf.size(variance), variance.dtype)
+            correction = variance / tf.maximum(count - 1, 1)
+            self.moving_variance.assign_add((1 - self.momentum) * correction)
+        return outputs
+
+
+class StreamingAccuracy(tf.Module):
+    """Gives the accuracy of all batches so far: without this one, and with it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._totals = self.update_state()
+
+    def update_state(self) -> tf.Variable:
+        return tf.Variable([0.0, 0.0], trainable=False)
+
+    def __call__(self, labels: tf.Tensor, predictions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        is_right = tf.equal(tf.reshape(tf.cast(predictions, labels.dtype), tf.shape(labels)), labels)
+        before = self._totals.read_value()
+        counts = [tf.reduce_sum(tf.cast(is_right, tf.float32)), tf.cast(tf.size(labels), tf.float32)]
+        after = self._totals.assign_add(counts)
+        return tf.math.divide_no_nan(before[0], before[1]), after[0] / after[1]
+
+
+def drawn_anew(initializer: keras.Initializer) -> Callable[..., tf.Tensor]:
+    """A Keras initializer gives the same values each time, and this gives new ones."""
+
+    def initialize(shape: Sequence[int], dtype: Any = None) -> tf.Tensor:
+        return initializer.from_config(initializer.get_config())(shape, dtype)
+
+    return initialize
+
+
+def variance_scaling(
+    factor: float = 2.0, mode: str = "FAN_IN", uniform: bool = False, seed: int | None = None
+) -> Callable[..., tf.Tensor]:
+    """The initializer of `tf.contrib.layers`, whose normal draws are scaled in its own way."""
+
+    def initialize(shape: Sequence[int], dtype: Any = None) -> tf.Tensor:
+        sizes = [1, *shape] if not shape else [*shape[:1] * (len(shape) == 1), *shape]
+        area = math.prod(sizes[:-2])
+        fan_in, fan_out = area * sizes[-2:][0], area * sizes[-1]
+        fan = {"FAN_IN": fan_in, "FAN_OUT": fan_out, "FAN_AVG": (fan_in + fan_out) / 2}[mode]
+        if uniform:
+            limit = math.sqrt(3 * factor / fan)
+            return tf.random.uniform(shape, -limit, limit, dtype or tf.float32, seed)
+        spread = math.sqrt(1.3 * factor / fan)
+        return tf.random.truncated_normal(shape, 0, spread, dtype or tf.float32, seed)
+
+    return initialize

@@ -1,0 +1,206 @@
+"""Variables, gradients, summaries and checkpoints."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import os
+from typing import Any, Callable, Hashable, Iterator, Sequence
+
+import keras
+import tensorflow as tf
+
+
+class Store:
+    """Makes each layer and variable when it is first asked for, and gives the same one after that.
+
+    What has a name goes by that name within the scopes around it. All else goes by its order
+    within the innermost scope or block.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._made: dict[Hashable, tuple[str, Any]] = {}
+        self._frames: list[tuple[str, Hashable, collections.Counter[str]]] = []
+        self._frames.append(("", None, collections.Counter()))
+
+    @contextlib.contextmanager
+    def scope(self, name: str | None, default_name: str = "") -> Iterator[None]:
+        path, block, _ = self._frames[-1]
+        yield from self._within(f"{path}{name or self._numbered(default_name)}/", block)
+
+    @contextlib.contextmanager
+    def block(self, label: Hashable) -> Iterator[None]:
+        yield from self._within(self._frames[-1][0], label)
+
+    def variable(self, name: str, initial_value: Callable[[], Any], **settings: Any) -> tf.Variable:
+        whole = self._frames[-1][0] + name
+        return self._get(whole, name, lambda: tf.Variable(initial_value(), name=whole, **settings))
+
+    def layer(self, kind: type, *args: Any, name: str | None = None, **settings: Any) -> Any:
+        if name is None:
+            return self.keep(lambda: kind(*args, **settings), kind.__name__.lower())
+        return self._get(self._frames[-1][0] + name, name, lambda: kind(*args, **settings))
+
+    def keep(self, make: Callable[[], Any], kind: str = "Variable") -> Any:
+        path, block, _ = self._frames[-1]
+        name = self._numbered(kind)
+        return self._get((path, block, name), name, make)
+
+    def under(self, scope: str | None = None) -> list[Any]:
+        """What it has made in the scopes whose names start so."""
+        return [made for name, made in self._made.values() if name.startswith(scope or "")]
+
+    def contents(self) -> dict[str, Any]:
+        """All that it has made, under names that a checkpoint can have."""
+        found: dict[str, Any] = {}
+        for name, made in self._made.values():
+            key = name.replace("/", ".")
+            found[f"{key}.{len(found)}" if key in found else key] = made
+        return found
+
+    def name_of(self, variable: Any) -> str:
+        """Its name with the scopes in which it was made."""
+        for name, made in self._made.values():
+            if made is variable:
+                return f"{name}:0"
+            if any(variable is own for own in getattr(made, "variables", ())):
+                return f"{name}/{variable.name}:0"
+        return variable.name
+
+    def _within(self, path: str, block: Hashable) -> Iterator[None]:
+        self._frames.append((path, block, collections.Counter()))
+        try:
+            yield
+        finally:
+            self._frames.pop()
+
+    def _numbered(self, name: str) -> str:
+        counts = self._frames[-1][2]
+        counts[name] += 1
+        return name if counts[name] == 1 else f"{name}_{counts[name] - 1}"
+
+    def _get(self, key: Hashable, name: str, make: Callable[[], Any]) -> Any:
+        if key not in self._made:
+            with tf.init_scope():
+                self._made[key] = self._frames[-1][0] + name, make()
+        return self._made[key][1]
+
+
+store = Store()
+
+
+def make_variables(model: Callable[..., Any], *specs: tf.TensorSpec) -> None:
+    """Have each layer in `model` make its variables, for such inputs. Nothing is computed."""
+    plain_variable = type(tf.Variable(0))
+
+    def make_now(_: Any, **given: Any) -> tf.Variable:
+        settings = ("initial_value", "trainable", "name", "dtype", "constraint")
+        with tf.init_scope():  # `tf.function` would put off their first values.
+            return plain_variable(**{key: given[key] for key in settings})
+
+    def traced(*inputs: tf.Tensor) -> None:
+        with tf.variable_creator_scope(make_now):
+            model(*inputs)
+
+    tf.function(traced).get_concrete_function(*specs)
+
+
+def all_variables(*holders: Any) -> list[Any]:
+    """Those of these layers and variables, which may be in lists and dicts."""
+    found = []
+    for holder in tf.nest.flatten(holders):
+        if isinstance(holder, tf.Variable):
+            found.append(holder)
+        elif isinstance(holder, keras.Layer):
+            found += holder.weights
+        elif isinstance(holder, tf.Module):
+            found += all_variables(*vars(holder).values())
+    return found
+
+
+def trainable_variables(*holders: Any) -> list[Any]:
+    return [variable for variable in all_variables(*holders) if variable.trainable]
+
+
+def regularization_losses(*holders: Any) -> list[tf.Tensor]:
+    weights = [each for each in all_variables(*holders) if getattr(each, "regularizer", None)]
+    return [weight.regularizer(weight) for weight in weights]
+
+
+def gradients_and_variables(step: Any, loss: tf.Tensor, variables: Sequence[Any]) -> list[Any]:
+    """The pairs that an optimizer's `apply_gradients` takes."""
+    gradients = step.gradients(loss, list(variables), unconnected="zero", sparse=True)
+    return list(zip(gradients, variables))
+
+
+def with_rate(optimizer: Any, rate: tf.Tensor) -> Any:
+    """Give the optimizer the rate for this step."""
+    optimizer.learning_rate.assign(tf.cast(rate, tf.float32))
+    return optimizer
+
+
+def to_numpy(values: Any) -> Any:
+    return tf.nest.map_structure(lambda value: value.numpy(), values)
+
+
+def save_checkpoint(loop: Any, path: str, step: Any = None, keep: int | None = 5) -> str:
+    """Save, and list the file for `tf.train.latest_checkpoint`. Only the newest `keep` stay."""
+    path = os.fspath(path) if step is None else f"{os.fspath(path)}-{int(step)}"
+    folder = os.path.dirname(path) or "."
+    os.makedirs(folder, exist_ok=True)
+    loop.save(path)
+    saved = _SAVED[folder] = [*(each for each in _SAVED.get(folder, ()) if each != path), path]
+    while keep and len(saved) > keep:
+        os.remove(saved.pop(0))
+    names = [os.path.basename(each) for each in saved]
+    with open(os.path.join(folder, "checkpoint"), "w", encoding="utf-8") as listing:
+        listing.write(f'model_checkpoint_path: "{names[-1]}"\n')
+        listing.writelines(f'all_model_checkpoint_paths: "{name}"\n' for name in names)
+    return path
+
+
+_SAVED = {}  # type: dict[str, list[str]]
+
+
+def restore_checkpoint(loop: Any, path: str) -> None:
+    """As with a Saver, the file may have more than the loop tracks, but not less."""
+    report = loop.restore(path, partial=True)
+    missing = [line for line in report.left if line.startswith(("Not in the file", "Does not fit"))]
+    if missing:
+        raise ValueError(f"{path} does not fit this model. {'. '.join(missing)}.")
+
+
+def _summary(value: tf.Tensor, into: list[tf.Tensor] | None) -> tf.Tensor:
+    if into is not None:
+        into.append(value)
+    return value
+
+
+def _tag(name: str) -> str:
+    return "/".join(filter(None, [tf.get_current_name_scope(), name]))
+
+
+def scalar_summary(name: str, tensor: Any, into: list[tf.Tensor] | None = None) -> tf.Tensor:
+    """A summary for `write_summary`. It is also added to the list `into`."""
+    return _summary(tf.raw_ops.ScalarSummary(tags=_tag(name), values=tensor), into)
+
+
+def histogram_summary(name: str, values: Any, into: list[tf.Tensor] | None = None) -> tf.Tensor:
+    return _summary(tf.raw_ops.HistogramSummary(tag=_tag(name), values=values), into)
+
+
+def image_summary(
+    name: str, tensor: Any, max_outputs: int = 3, into: list[tf.Tensor] | None = None
+) -> tf.Tensor:
+    image = tf.raw_ops.ImageSummary(tag=_tag(name), tensor=tensor, max_images=max_outputs)
+    return _summary(image, into)
+
+
+def write_summary(writer: Any, summaries: Any, step: Any) -> None:
+    """Write what a step returned: one summary, or a list of them."""
+    with writer.as_default():
+        for summary in tf.nest.flatten(summaries):
+            tf.summary.experimental.write_raw_pb(summary, step=int(step))

@@ -1,0 +1,173 @@
+"""The graph's collections: lists of variables, regularization losses, summaries and the user's own."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import libcst as cst
+
+from tfbridge._port.graph.units import Role
+from tfbridge._port.porting import Porting
+from tfbridge._port.rewrites.calls import Unported, is_none
+from tfbridge._port.rewrites.sessions import collection_key
+from tfbridge._port.state.holders import Holders
+from tfbridge._port.state.storing import STORE
+from tfbridge._port.watching import facts
+from tfbridge._source.tree import argument, text_of
+
+_SUMMARIES = "summary.scalar summary.histogram summary.image"
+_REGULARIZATION = "losses.get_regularization_losses losses.get_regularization_loss"
+_BY_NAME = {"trainable_variables": "TRAINABLE_VARIABLES", "global_variables": "GLOBAL_VARIABLES", "all_variables": "GLOBAL_VARIABLES"}
+_UNSEEN = "The run did not show which variables this means", "a list of them"
+
+
+def find_lists(porting: Porting) -> None:
+    """What the graph's code adds to a collection goes to a list that each step starts anew."""
+    program = porting.program
+    merges = list(program.calls("summary.merge_all"))
+    for source, call in (*merges, *program.calls(_SUMMARIES)) if merges else ():
+        name = porting.needs[call] = "summaries"
+        if (source, call) in merges:
+            porting.gatherers.add(call)
+            source.out.replace(call, source.shared_name(name))
+        elif call in porting.conversions:
+            porting.conversions[call].additions["into"] = source.shared_name(name)
+    for source, call in program.calls(_SUMMARIES):
+        _keep_tag(porting, call)
+    for source, call in program.calls("add_to_collection get_collection"):
+        key = collection_key(program, call)
+        if not key.startswith("'"):
+            continue
+        name = porting.needs[call] = key.strip("'")
+        source.dropped.add(call.args[0])
+        if source.tree.tf_name(call) == "add_to_collection":
+            value = functools.partial(source.out.text, argument(call, "value", 1))
+            source.out.replace(call, lambda s=source, n=name, v=value: f"{s.shared_name(n)}.append({v()})")  # type: ignore[misc]
+        elif len(call.args) == 1:
+            porting.gatherers.add(call)
+            source.out.replace(call, f"list({source.shared_name(name)})")
+    for source, call in program.method_calls(facts.WRITER, "add_summary"):
+        source.out.replace(call, functools.partial(_written, porting, call))
+        if argument(call, "global_step", 1) is None:
+            source.leave(call, "A summary needs a step in TensorFlow 2", "the step's number after it")
+
+
+def _keep_tag(porting: Porting, call: cst.Call) -> None:
+    """Outside the user's functions the name scopes go, so the tag itself must have them."""
+    conversion, source = porting.conversions.get(call), porting.program.of(call)
+    scopes = {execution.name_scope for execution in source.executions(call)}
+    is_around = any(isinstance(node, cst.With) for node in source.tree.around(call))
+    if conversion and is_around and len(scopes) == 1 and text_of(conversion.given["name"]):
+        porting.tags[call] = f"{scopes.pop()}/{text_of(conversion.given['name'])}".lstrip("/")
+
+
+def _written(porting: Porting, call: Any) -> str:
+    source = porting.program.of(call)
+    given = call.func.value, argument(call, "summary", 0), argument(call, "global_step", 1)
+    texts = ", ".join(source.out.text(node) for node in given if node is not None)
+    return f"{source.spelled('helpers.write_summary')}({texts})"
+
+
+def regularization_calls(porting: Porting) -> list[cst.Call]:
+    program = porting.program
+    listed = [c for _, c in program.calls("get_collection") if collection_key(program, c) == "REGULARIZATION_LOSSES"]
+    return [*listed, *(call for _, call in program.calls(_REGULARIZATION))]
+
+
+def port_collections(porting: Porting, holders: Holders) -> None:
+    program = porting.program
+    for call, tag in porting.tags.items():
+        if porting.flow.unit_of(call):
+            porting.conversions[call].overrides["name"] = program.of(call).literal(tag)
+    for source, call in program.calls(f"get_collection {' '.join(_BY_NAME)}"):
+        key = _BY_NAME.get(source.tree.tf_name(call)) or collection_key(program, call)
+        if key in _BY_NAME.values() and not source.is_dropped(call):
+            with porting.leaving(call):
+                _port_variables(porting, holders, call, key == "TRAINABLE_VARIABLES")
+    for call in regularization_calls(porting):
+        with porting.leaving(call):
+            _port_regularization(porting, holders, call)
+
+
+def _port_variables(porting: Porting, holders: Holders, call: cst.Call, are_trainable: bool) -> None:
+    source, unit = porting.program.of(call), porting.flow.unit_of(call)
+    scope = argument(call, "scope", int(source.tree.tf_name(call) == "get_collection"))
+    source.out.replace(call, list_of(porting, holders, call, scope, are_trainable))
+    # A list that is picked from it by names becomes one of the objects that have those variables.
+    readers = [unit] if unit else []
+    for each in readers:
+        for value in each.values if each.assigned is not None and each.role is Role.HOST else ():
+            readers += [other for other in porting.flow.units if any(r.value is value for r in other.reads)]
+    for reader in dict.fromkeys(readers):
+        picks = isinstance(reader.assigned, cst.ListComp) and reader.assigned.for_in.ifs
+        if picks and source.seen(reader.assigned).is_all(facts.VARIABLE):
+            _port_picked(porting, holders, reader.assigned)
+
+
+def _port_picked(porting: Porting, holders: Holders, node: Any) -> None:
+    source = porting.program.of(node)
+    if not holders.stored:
+        source.out.replace(node, list_of(porting, holders, node))
+        source.dropped.add(node)
+        return
+    for name in source.tree.within(node, cst.Attribute):
+        if name.attr.value == "name":
+            owner = functools.partial(source.out.text, name.value)
+            source.out.replace(name, lambda o=owner: f"{source.spelled(STORE)}.name_of({o()})")  # type: ignore[misc]
+
+
+def list_of(
+    porting: Porting, holders: Holders, node: Any, scope: Any = None, are_trainable: bool = True, is_early: bool = True
+) -> Any:
+    """The text, or a function that gives it, for the list of variables that this node gave."""
+    source = porting.program.of(node)
+    results = source.facts.values.get(source.number(node)) or [e.result for e in source.executions(node)]
+    if not results:
+        raise Unported(*_UNSEEN)
+    wanted = {key for seen in results for key in seen.variables()}
+    found = holders.covering(node, wanted)
+    trainable = porting.program.facts.trainable
+    for holder in found:
+        own = [{k for k in each if k in trainable or not are_trainable} for each in holder.variables]
+        if any(each & wanted and not each <= wanted for each in own) or any(
+            all(not each.intersection(seen.variables()) for each in own) for seen in results
+        ):
+            raise Unported(f"This takes only some variables of `{holder.name()}`, or not always", "a list of them")
+    names = [holder.name() for holder in found]
+    has_stored = bool(holders.stored & wanted)
+    if any(holder.is_lazy for holder in found) or has_stored:
+        porting.needs_variables_early = True
+        _follow_the_makers(porting, node)
+    if scope is not None and not has_stored:
+        source.dropped.add(scope)
+
+    def text() -> str:
+        out, column = source.out, source.tree.span(node)[0][1]
+        part = f".under({'' if is_none(scope) else out.text(scope)})"
+        items = [*names, *[source.spelled(STORE) + part] * has_stored]
+        if all(holder.kind == facts.VARIABLE for holder in found) and not has_stored:
+            return out.bracketed("[", items, "]", out.indent_of(node), column)
+        function = source.spelled("helpers.trainable_variables" if are_trainable else "helpers.all_variables")
+        return out.bracketed(f"{function}(", items, ")", out.indent_of(node), column)
+
+    return text if is_early else text()
+
+
+def _follow_the_makers(porting: Porting, node: Any) -> None:
+    """The variables are made after the last layer. Code that asks sooner has to ask in the step."""
+    unit = porting.flow.unit_of(node)
+    if unit and any(m.scope is unit.scope and m.position > unit.position for m in porting.makers):
+        porting.flow.promote([unit])
+
+
+def _port_regularization(porting: Porting, holders: Holders, call: cst.Call) -> None:
+    source = porting.program.of(call)
+    if len(call.args) > int(source.tree.tf_name(call) == "get_collection"):
+        raise Unported("This takes the losses of one scope", "the `losses` of that scope's layers")
+    names = [holder.name() for holder in holders.visible_from(call) if holder.is_lazy]
+    names += [f"{source.spelled(STORE)}.under()"] * bool(holders.stored)
+    losses = f"{source.spelled('helpers.regularization_losses')}({', '.join(names)})"
+    is_sum = source.tree.tf_name(call).endswith("loss")
+    source.out.replace(call, f"sum({losses}, tf.zeros(()))" if is_sum else losses)
+    porting.needs_variables_early = True

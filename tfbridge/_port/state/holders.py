@@ -1,0 +1,98 @@
+"""The names by which the port holds each variable, for code that asked 1.x's graph for them."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
+
+import libcst as cst
+
+from tfbridge._port.graph.flow import STATE
+from tfbridge._port.graph.units import Role, Unit, Value
+from tfbridge._port.porting import Porting
+from tfbridge._port.rewrites.calls import Unported
+from tfbridge._port.watching import facts
+
+
+class Holder(NamedTuple):
+    """`variables` has a set for each time that it was made, as for each object of a class."""
+
+    name: Callable[[], str]
+    unit: Unit  # It exists once this has run.
+    home: Any
+    variables: Sequence[frozenset[str]]
+    kind: str
+    is_lazy: bool = False  # Whether it makes its variables at its first call.
+
+    def all_variables(self) -> frozenset[str]:
+        return frozenset().union(*self.variables)
+
+
+class Holders:
+    def __init__(self, porting: Porting) -> None:
+        self._porting, self._flow = porting, porting.flow
+        self.all = [
+            self._of(value)
+            for unit in self._flow.units
+            for value in unit.values
+            if unit.role is Role.HOST and unit.assigned is not None and value.seen.is_all(*STATE)
+        ]
+        # The variables in the store, and all that the user's code made.
+        self.stored: set[str] = set()
+        self.known: set[str] = set()
+        self.stores_optimizers = False
+
+    def visible_from(self, node: Any) -> Iterator[Holder]:
+        """With names that mean them there, in the order in which they are made."""
+        program = self._porting.program
+        scopes = [program.scope(node)]
+        while not isinstance(scopes[-1], cst.Module):
+            scopes.append(program.scope(scopes[-1]))
+        for holder in sorted(self.all, key=lambda each: each.unit.position):
+            if holder.home in scopes:
+                yield holder
+            elif isinstance(holder.home, cst.ClassDef):
+                yield from self._through_objects(holder, scopes)
+
+    def covering(self, node: Any, wanted: Collection[str]) -> list[Holder]:
+        """Those that together have these variables, but for the stored ones."""
+        missing, found = self.known.intersection(wanted) - self.stored, []
+        for holder in self.visible_from(node):
+            if any(own & missing for own in holder.variables):
+                missing -= holder.all_variables()
+                found.append(holder)
+        if missing:
+            name = facts.name_of(min(missing))
+            raise Unported(
+                f"No name here holds the variable {name}", "a list of the variables and layers that are meant"
+            )
+        return found
+
+    def _through_objects(self, holder: Holder, scopes: list[Any]) -> Iterator[Holder]:
+        objects = [
+            value
+            for unit in self._flow.units
+            for value in unit.values
+            if value.key[0] in scopes and isinstance(unit.assigned, cst.Call)
+            if (value.seen.kind, value.seen.name) == (facts.OBJECT, holder.home.name.value)
+        ]
+        for number, value in enumerate(objects):
+            owner = "self." * value.is_attribute + value.key[1]
+            is_own = len(holder.variables) == len(objects)
+            yield holder._replace(
+                name=lambda owner=owner: owner + holder.name()[len("self") :],  # type: ignore[misc]
+                unit=value.unit,
+                variables=holder.variables[number : number + 1] if is_own else holder.variables,
+            )
+
+    def _of(self, value: Value) -> Holder:
+        def name() -> str:
+            self._flow.keep_in_reach(value)
+            return "self." * value.is_attribute + value.name
+
+        unit, seen = value.unit, [value.seen]
+        if len(unit.values) == 1:
+            seen = unit.source.facts.values.get(unit.source.number(unit.assigned), seen)
+        kinds = {leaf.kind for leaf in value.seen.leaves()}
+        home = value.key[0] if value.is_attribute else unit.home
+        variables = [frozenset(each.variables()) for each in seen]
+        return Holder(name, unit, home, variables, value.seen.kind, facts.LAYER in kinds)

@@ -1,0 +1,93 @@
+"""Decides for each creator whether it stays, moves out of the steps, or goes to the store."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from tfbridge._port.graph.units import Role
+from tfbridge._port.porting import Porting
+from tfbridge._port.state import storing
+from tfbridge._port.state.creators import LAYER, NAMED, OBJECT, OPTIMIZER, Creator, find_creators
+from tfbridge._port.state.hoisting import Hoisting
+from tfbridge._port.state.holders import Holders
+from tfbridge._port.watching import facts
+
+_SET_BY_THE_STEP = "tf.Variable(0.0, trainable=False)"
+
+
+def make_state_once(porting: Porting) -> Holders:
+    creators, holders = list(find_creators(porting)), Holders(porting)
+    holders.known = {key for each in creators for use in each.uses for key in use.variables}
+    for creator in creators:
+        if creator.kind == OPTIMIZER and creator.is_in_graph() and "learning_rate" in creator.given:
+            _note_live_rate(porting, creator)
+    in_graph = [creator for creator in creators if creator.is_in_graph()]
+    weights = [creator for creator in in_graph if creator.kind != OPTIMIZER]
+    hoisting = Hoisting(porting, holders)
+    # A variable is planned before the code that reuses it.
+    weights.sort(key=lambda each: min((unit.position for unit in each.units()), default=0))
+    if _is_shared_outside_steps(creators) or not all(map(hoisting.plan, weights)):
+        stored = [c for c in creators if c in weights or c.kind == NAMED or _is_shared_outside_steps([c], creators)]
+        hoisting = Hoisting(porting, holders)
+    else:
+        stored = []
+    # A function that nothing calls has no step to make its layers before.
+    stored += [c for c in creators if c.kind == LAYER and c not in (*weights, *stored)]
+    stored += [c for c in in_graph if c.kind == OPTIMIZER and not hoisting.plan(c)]
+    for creator in creators:
+        if creator in stored:
+            storing.store(creator)
+            holders.stored.update(key for use in creator.uses for key in use.variables)
+        elif creator.kind != LAYER:
+            creator.source.out.replace(creator.call, creator.made_in_place)
+    hoisting.carry_out()
+    storing.port_scopes(porting, stored)
+    holders.stores_optimizers = any(creator.kind == OPTIMIZER for creator in stored)
+    _note_makers(porting, creators, stored)
+    return holders
+
+
+def _note_live_rate(porting: Porting, creator: Creator) -> None:
+    rate, units = creator.given["learning_rate"], creator.units()
+    seen = creator.conversion.seen["learning_rate"]  # type: ignore[union-attr]
+    reads = porting.flow.reads_in(rate, units[0])
+    is_function = any(read.value in porting.schedules for read in reads)
+    is_computed = seen.kind == facts.TENSOR and seen.has(facts.LIVE) and not is_function
+    if is_computed or any(read.value.is_graph for read in reads):
+        creator.live_rate = rate
+        creator.conversion.overrides["learning_rate"] = _SET_BY_THE_STEP  # type: ignore[union-attr]
+
+
+def _is_shared_outside_steps(some: Sequence[Creator], among: Sequence[Creator] = ()) -> bool:
+    """Whether code that stays in its place asks twice for one variable, as `reuse` lets it."""
+    found = [
+        key
+        for creator in among or some
+        for use in creator.uses
+        for key in use.variables
+        if creator.kind in (NAMED, OBJECT) and not use.is_in_graph
+    ]
+    twice = {key for key in found if found.count(key) > 1} if len(set(found)) < len(found) else set()
+    return any(twice & use.variables for creator in some for use in creator.uses)
+
+
+def _note_makers(porting: Porting, creators: Sequence[Creator], stored: Sequence[Creator]) -> None:
+    """The units whose first run makes variables: those of the store, and those of layers."""
+    lazy = [c for c in creators if c.kind in (LAYER, OBJECT) or (c in stored and c.is_in_graph())]
+    wanted = {key for creator in lazy for use in creator.uses for key in use.variables}
+    for unit in porting.flow.units:
+        calls = porting.calls_from(unit.code) if unit.role is Role.GRAPH else ()
+        own = set(map(unit.source.number, unit.calls()))
+        used = {
+            key
+            for call in calls
+            for execution in porting.program.of(call).executions(call)
+            if call not in porting.updates and call not in porting.losses
+            if not own.isdisjoint([porting.program.of(call).number(call), *execution.stack])
+            for key in execution.variables
+        }
+        if used & wanted:
+            porting.makers.append(unit)
+            wanted -= used
+    # An initializer of the user's may draw from NumPy, which must happen where it did.
+    porting.needs_variables_early |= any(c.kind != OPTIMIZER and c.is_in_graph() for c in stored)
