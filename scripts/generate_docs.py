@@ -147,7 +147,7 @@ A patch that lasts for a block is reversed at the end of it. `Patch.undo()` reve
 and `patches.undo_all()` reverses them all. An attribute that is kept on a single tensor or variable
 goes when that object does.
 """
-TOOLS = ("_v1", "_run", "_verify")
+TOOLS = ("_v1", "_run", "_verify", "_port")
 
 
 def declared_patches():

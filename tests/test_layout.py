@@ -22,10 +22,11 @@ ROWS = [
     {"_training", "logs"},
     {"_serving"},
     {"_loop"},
-    {"_v1", "v1"},
+    {"_v1", "v1", "mnist"},
     {"_source"},
     {"_run"},
     {"_verify"},
+    {"_port"},
     {"_cli", "testing"},
     {"__init__", "__main__"},
 ]

@@ -108,7 +108,6 @@ class Flow:
             moved = [unit for unit in self.units if unit.role is Role.GRAPH]
             # A list that the graph's code fills has to start anew each time.
             changed = {v.earlier.unit for unit in moved for v in unit.values if v.earlier}
-            changed.update(r.value.unit for unit in moved for r in unit.reads if self._is_closure(r))
             pending = [
                 unit
                 for unit in self.units
@@ -241,7 +240,10 @@ class Flow:
 
     def _own_reads(self, node: Any, unit: Unit, helper: Any = None) -> Iterator[Read]:
         source = self.program.of(node)
-        for name in source.free_names(helper or node):
+        names = list(source.free_names(helper or node))
+        if helper and isinstance(self.program.scope(helper), cst.ClassDef):
+            names += [name for name in source.free_names(node) if name.value == "self"]
+        for name in names:
             if any(n in self._of_runs and n is not node for n in (name, *source.tree.around(name)) if source.tree.holds(node, n)):
                 continue
             chain = [name]
@@ -318,11 +320,6 @@ class Flow:
             return False
         tree = unit.source.tree
         return all(getattr(tree.parent[use], "func", None) is use for use in tree.uses(unit.node.name.value))
-
-    def _is_closure(self, read: Read) -> bool:
-        """Whether it is a function within a method, which another method could not call."""
-        unit = read.value.unit
-        return isinstance(unit.node, cst.FunctionDef) and unit.node is not unit.scope and isinstance(unit.home, cst.ClassDef)
 
 
 def _is_docstring(unit: Unit) -> bool:

@@ -37,7 +37,7 @@ def name_functions(porting: Porting, layout: Layout) -> None:
             stem = re.sub(r"(?i)_?(train(er|ing)?|optimi[sz]er?|optim|solver|opt|op|step)(?![a-z])", "", _joined(ops))
             wanted = f"train_{stem.strip('_')}" if stem.strip("_") else "train_step"
             is_free = fetched[:1] and wanted in fetched and _is_only_fetched(porting, entry, wanted)
-            entry.name = wanted if is_free and all(e.name != wanted for e in layout.entries) else fresh(wanted, f"with_{entry.keys[-1]}" if entry.keys and any(e.name == wanted for e in layout.entries) else "step")
+            entry.name = wanted if is_free and all(e.name != wanted for e in layout.entries) else fresh(wanted, f"with_{entry.keys[-1]}" if entry.keys and any(e.name == wanted for e in layout.entries) else "fn")
         elif entry.outputs:
             names = [key if not key.startswith("value") else "" for key in entry.keys]
             entry.name = fresh(f"eval_{_joined(names)}" if len(names) < 3 and all(names) else "evaluate")
@@ -78,7 +78,7 @@ def name_values(porting: Porting, layout: Layout) -> None:
     reads = [read for unit in layout.order for read in unit.reads]
     for read in (*reads, *(read for entry in layout.entries for read in entry.roots)):
         if not read.value.is_graph:
-            if read in reads:
+            if read in reads and (read.node or not isinstance(read.value.unit.home, cst.ClassDef)):
                 porting.flow.keep_in_reach(read.value)
         elif read.node is not None:
             program.of(read.node).out.replace(read.node, functools.partial(getattr, read.value, "name"))

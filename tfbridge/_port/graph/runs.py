@@ -37,7 +37,7 @@ class Run:
         self._keys = {key: self._traced(key) for key in site.keys()}
         self._node: Any = site.call  # What the new text replaces.
         self._target: Any = None  # A tuple that is assigned to, if some of its names have to go.
-        self._kept = list(site.leaves)
+        self._kept, self._is_list = list(site.leaves), site.is_list
         self.entry: Entry | None = None
         iterators = [leaf.value for leaf in self._leaves if dotted(leaf).endswith(".initializer")]
         if iterators:
@@ -143,11 +143,14 @@ class Run:
         end = getattr(bounds, "upper", None)
         if isinstance(end, cst.Integer) and not bounds.lower and not bounds.step:  # type: ignore[union-attr]
             self._node, self._kept = parent, self._kept[: end.evaluated_value]
+        elif isinstance(getattr(bounds, "value", None), cst.Integer):
+            self._node, self._kept = parent, [self._kept[bounds.value.evaluated_value]]  # type: ignore[union-attr]
+            self._is_list = False
         target = self._assigned_to()
         names = [element.value for element in getattr(target, "elements", ()) if type(element) is cst.Element]
         if self._source.is_statement(self._node):
             self._kept = []
-        elif site.is_list and len(names) == len(self._kept):
+        elif self._is_list and len(names) == len(self._kept):
             pairs = [(n, leaf) for n, leaf in zip(names, self._kept) if not (self._is_unused(n) and (self._is_op(leaf) or dotted(n) == "_"))]
             self._target, self._kept = [name for name, _ in pairs], [leaf for _, leaf in pairs]
         elif self._is_unused(target) and all(map(self._is_op, self._kept)):
@@ -288,12 +291,12 @@ class Run:
         entry: Any = self.entry
         if not self._kept:
             return self._called()
-        if not self.site.is_list and not self._is_op(self._kept[0]):
+        if not self._is_list and not self._is_op(self._kept[0]):
             return self._picked(self._called(), self._kept[0])
         if not entry.is_step() and len(entry.outputs) == len(self._kept) > 1:
             return f"list({self._called()})"
         values = ", ".join(self._picked("result", leaf) for leaf in self._kept)
-        values = f"[{values}]" if self.site.is_list else values
+        values = f"[{values}]" if self._is_list else values
         line = self._tree.statement(self._node)
         if self._tree.parent[self._tree.parent[self._node]] is line and isinstance(self._tree.parent[self._node], (cst.Assign, cst.Return)):
             name = self._source.shared_name("result")

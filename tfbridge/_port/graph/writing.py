@@ -52,7 +52,7 @@ class Writer:
             text = functools.partial(self._entry, entry)
             anchor = self._put(entry.home, needed, entry.anchor, entry.kind in (BUILDING, PLAIN), text)
             if entry.kind == BUILDING:
-                last = max((unit for unit in entry.units if unit.home is entry.home), key=layout.order.index)
+                last = [unit for unit in self._porting.makers if unit in entry.units][-1]
                 if not isinstance(entry.home, cst.ClassDef):
                     last = next(unit for unit in needed if unit.node is anchor)
                 last.source.out.edits_of(last.node).after.append(functools.partial(self._building, entry, last))

@@ -12,7 +12,7 @@ import libcst as cst
 _HEADER = '"""What this program needs of TensorFlow 1.x, in TensorFlow 2. It is yours to edit."""\n'
 _IMPORTS = (
     ("annotations", "from __future__ import annotations\n\n"),
-    *((name, f"import {name}\n") for name in ("collections", "contextlib", "math", "os")),
+    *((name, f"import {name}\n") for name in ("collections", "contextlib", "math", "os", "re")),
     ("keras", "import keras\n"),
     ("tf", "import tensorflow as tf\n"),
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import re
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 import keras
@@ -41,13 +42,17 @@ class Store:
 
     def layer(self, kind: type, *args: Any, name: str | None = None, **settings: Any) -> Any:
         if name is None:
-            return self.keep(lambda: kind(*args, **settings), kind.__name__.lower())
+            words = re.sub(r"(?<=[a-zD])(?=[A-Z])", "_", kind.__name__.replace("Fused", ""))
+            return self.keep(lambda: kind(*args, **settings), words.lower())
         return self._get(self._frames[-1][0] + name, name, lambda: kind(*args, **settings))
 
     def keep(self, make: Callable[[], Any], kind: str = "Variable") -> Any:
         path, block, _ = self._frames[-1]
-        name = self._numbered(kind)
-        return self._get((path, block, name), name, make)
+        key = path, block, self._numbered(kind)
+        if key in self._made:
+            return self._made[key][1]
+        earlier = sum(bool(re.fullmatch(rf"{re.escape(path + kind)}(_\d+)?", name)) for name, _ in self._made.values())
+        return self._get(key, f"{kind}_{earlier}" if earlier else kind, make)
 
     def under(self, scope: str | None = None) -> list[Any]:
         """What it has made in the scopes whose names start so."""
@@ -128,6 +133,11 @@ def trainable_variables(*holders: Any) -> list[Any]:
 def regularization_losses(*holders: Any) -> list[tf.Tensor]:
     weights = [each for each in all_variables(*holders) if getattr(each, "regularizer", None)]
     return [weight.regularizer(weight) for weight in weights]
+
+
+def added_to(losses: list[tf.Tensor], loss: tf.Tensor) -> tf.Tensor:
+    losses.append(loss)
+    return loss
 
 
 def gradients_and_variables(step: Any, loss: tf.Tensor, variables: Sequence[Any]) -> list[Any]:

@@ -86,7 +86,7 @@ class Conversion:
         rows = tables.rows_for(name)
         names = rows[-1].old_parameters()
         own = bound(self.source, call, names) if given is None else given
-        self.given = {**_from_arg_scopes(program, call, name), **own}
+        self.given = {**own, **_from_arg_scopes(program, call, name), **own}
         self.seen: dict[str, Seen] = {}
         for key, node in self.given.items():
             arg = program.parent(node)
@@ -147,6 +147,8 @@ class Conversion:
 
     def formatted(self, function: str, arguments: list[str]) -> str:
         """A call that is to stand in the place of this one."""
+        if "\n" in function:
+            return f"{function}({', '.join(arguments)})"
         out, column = self.source.out, self.source.tree.span(self.call)[0][1]
         return out.bracketed(f"{function}(", arguments, ")", out.indent_of(self.call), column)
 

@@ -17,7 +17,8 @@ from tfbridge._port.watching import facts
 from tfbridge._source.tree import argument, text_of
 
 _SUMMARIES = "summary.scalar summary.histogram summary.image"
-_REGULARIZATION = "losses.get_regularization_losses losses.get_regularization_loss"
+_TOTAL = "losses.get_total_loss"
+_REGULARIZATION = f"losses.get_regularization_losses losses.get_regularization_loss {_TOTAL}"
 _BY_NAME = {"trainable_variables": "TRAINABLE_VARIABLES", "global_variables": "GLOBAL_VARIABLES", "all_variables": "GLOBAL_VARIABLES"}
 _UNSEEN = "The run did not show which variables this means", "a list of them"
 
@@ -37,9 +38,9 @@ def find_lists(porting: Porting) -> None:
         _keep_tag(porting, call)
     for source, call in program.calls("add_to_collection get_collection"):
         key = collection_key(program, call)
-        if not key.startswith("'"):
+        if not key.startswith("'") and key != "LOSSES":
             continue
-        name = porting.needs[call] = key.strip("'")
+        name = porting.needs[call] = key.strip("'") if key != "LOSSES" else "losses"
         source.dropped.add(call.args[0])
         if source.tree.tf_name(call) == "add_to_collection":
             value = functools.partial(source.out.text, argument(call, "value", 1))
@@ -47,6 +48,16 @@ def find_lists(porting: Porting) -> None:
         elif len(call.args) == 1:
             porting.gatherers.add(call)
             source.out.replace(call, f"list({source.shared_name(name)})")
+    for source, call in program.calls(_TOTAL):
+        porting.needs[call] = "losses"
+        porting.gatherers.add(call)
+    # Each loss of `tf.losses` puts itself into the collection of that name.
+    is_gathered = any(porting.needs[call] == "losses" for call in porting.gatherers)
+    for call, conversion in porting.conversions.items() if is_gathered else ():
+        if conversion.name.startswith("losses.") and "loss_collection" not in conversion.given:
+            source, porting.needs[call] = conversion.source, "losses"
+            start = f"{source.spelled('helpers.added_to')}({source.shared_name('losses')}, "
+            source.out.wrap(call, lambda text, start=start: f"{start}{text})")  # type: ignore[misc]
     for source, call in program.method_calls(facts.WRITER, "add_summary"):
         source.out.replace(call, functools.partial(_written, porting, call))
         if argument(call, "global_step", 1) is None:
@@ -169,5 +180,7 @@ def _port_regularization(porting: Porting, holders: Holders, call: cst.Call) -> 
     names += [f"{source.spelled(STORE)}.under()"] * bool(holders.stored)
     losses = f"{source.spelled('helpers.regularization_losses')}({', '.join(names)})"
     is_sum = source.tree.tf_name(call).endswith("loss")
+    if porting.program.is_call_of(call, _TOTAL):
+        losses = f"{source.shared_name('losses')} + {losses}"
     source.out.replace(call, f"sum({losses}, tf.zeros(()))" if is_sum else losses)
     porting.needs_variables_early = True

@@ -100,12 +100,19 @@ def _extras(porting: Porting, function: cst.FunctionDef) -> dict[str, Any]:
 
 def _parameters(porting: Porting, function: cst.FunctionDef, removed: list[Any], extras: list[str]) -> str:
     given, out = function.params, porting.program.of(function).out
-    first = [out.text(each).rstrip(", \n") for each in given.params if each not in removed]
-    star = [out.text(given.star_arg).rstrip(", \n")] if isinstance(given.star_arg, cst.Param) else []
-    named = [out.text(each).rstrip(", \n") for each in given.kwonly_params if each not in removed]
+
+    def text(parameter: Any) -> str:
+        annotation = f": {out.text(parameter.annotation.annotation)}" if parameter.annotation else ""
+        equals = " = " if annotation else "="
+        default = equals + out.text(parameter.default) if parameter.default else ""
+        return f"{parameter.star or ''}{parameter.name.value}{annotation}{default}"
+
+    first = [text(each) for each in given.params if each not in removed]
+    star = [text(given.star_arg)] if isinstance(given.star_arg, cst.Param) else []
+    named = [text(each) for each in given.kwonly_params if each not in removed]
     has_defaults = any(each.default for each in given.params if each not in removed)
     star = star or ["*"] * bool(named or (extras and has_defaults))
-    last = [out.text(given.star_kwarg)] if given.star_kwarg else []
+    last = [text(given.star_kwarg)] if given.star_kwarg else []
     return ", ".join([*first, *star, *named, *extras, *last])
 
 

@@ -60,7 +60,7 @@ def collection_key(program: Program, call: cst.Call) -> str:
     key = argument(call, "name" if "add_to" in tree.tf_name(call) else "key", 0)
     name, text = tree.tf_name(key) if key else "", text_of(key and tree.value(key))
     if text in ("trainable_variables", "update_ops", "regularization_losses", "variables"):
-        return text.upper().replace("VARIABLES", "GLOBAL_VARIABLES", text == "variables")
+        return "GLOBAL_VARIABLES" if text == "variables" else text.upper()
     return name.rpartition(".")[2] if name.startswith("GraphKeys.") else text and repr(text)
 
 
@@ -114,6 +114,13 @@ def remove_empty_branches(source: Source) -> None:
 
 def _remove_assignment(program: Program, source: Source, node: cst.Assign) -> None:
     target: Any = node.targets[0].target
+    pairs = list(zip(getattr(target, "elements", ()), getattr(node.value, "elements", ())))
+    gone = [p for p in pairs if program.seen(p[1].value).kind in (facts.SESSION, facts.GRAPH)]
+    if gone and len(gone) < len(pairs):
+        for side, elements in zip((target, node.value), zip(*gone)):
+            source.dropped.update(elements)
+            source.out.remove_items(side, elements)
+        return
     while isinstance(target, cst.Attribute) and program.seen(target).kind != facts.CONFIG:
         target = target.value
     kinds = program.seen(node.value).kind, program.seen(target).kind

@@ -136,7 +136,8 @@ class Creator:
     def _variable(self) -> list[str]:
         is_one = len({use.variables for use in self.uses}) == 1 and text_of(self.name())
         name = self.source.literal(self.old_name()) if is_one else self.own_name()
-        return [self.initial_value(), *self.trainable(), f"name={name}"]
+        start = ["0", "dtype=tf.int64"] if self.is_global_step else [self.initial_value()]
+        return [*start, *self.trainable(), f"name={name}"]
 
     def _seen(self, key: str) -> facts.Seen:
         arg = self.source.tree.parent.get(self.given.get(key))  # type: ignore[arg-type]

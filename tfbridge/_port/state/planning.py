@@ -22,18 +22,20 @@ def make_state_once(porting: Porting) -> Holders:
         if creator.kind == OPTIMIZER and creator.is_in_graph() and "learning_rate" in creator.given:
             _note_live_rate(porting, creator)
     in_graph = [creator for creator in creators if creator.is_in_graph()]
-    weights = [creator for creator in in_graph if creator.kind != OPTIMIZER]
+    # These are planned one by one: they hold no weights, and so need not be with the others.
+    apart = [creator for creator in in_graph if creator.kind == OPTIMIZER or creator.is_global_step]
+    weights = [creator for creator in in_graph if creator not in apart]
     hoisting = Hoisting(porting, holders)
     # A variable is planned before the code that reuses it.
     weights.sort(key=lambda each: min((unit.position for unit in each.units()), default=0))
     if _is_shared_outside_steps(creators) or not all(map(hoisting.plan, weights)):
-        stored = [c for c in creators if c in weights or c.kind == NAMED or _is_shared_outside_steps([c], creators)]
+        stored = [c for c in creators if c in weights or (c.kind == NAMED and not c.is_global_step) or _is_shared_outside_steps([c], creators)]
         hoisting = Hoisting(porting, holders)
     else:
         stored = []
     # A function that nothing calls has no step to make its layers before.
     stored += [c for c in creators if c.kind == LAYER and c not in (*weights, *stored)]
-    stored += [c for c in in_graph if c.kind == OPTIMIZER and not hoisting.plan(c)]
+    stored += [c for c in apart if c not in stored and not hoisting.plan(c)]
     for creator in creators:
         if creator in stored:
             storing.store(creator)
@@ -75,19 +77,14 @@ def _note_makers(porting: Porting, creators: Sequence[Creator], stored: Sequence
     """The units whose first run makes variables: those of the store, and those of layers."""
     lazy = [c for c in creators if c.kind in (LAYER, OBJECT) or (c in stored and c.is_in_graph())]
     wanted = {key for creator in lazy for use in creator.uses for key in use.variables}
-    for unit in porting.flow.units:
-        calls = porting.calls_from(unit.code) if unit.role is Role.GRAPH else ()
-        own = set(map(unit.source.number, unit.calls()))
-        used = {
-            key
-            for call in calls
-            for execution in porting.program.of(call).executions(call)
-            if call not in porting.updates and call not in porting.losses
-            if not own.isdisjoint([porting.program.of(call).number(call), *execution.stack])
-            for key in execution.variables
-        }
-        if used & wanted:
-            porting.makers.append(unit)
-            wanted -= used
+    program, flow = porting.program, porting.flow
+    executions = [(e, call) for source, call in program.calls() for e in source.executions(call)]
+    for execution, call in sorted(executions, key=lambda pair: pair[0].time):
+        if wanted.intersection(execution.variables):
+            wanted.difference_update(execution.variables)
+            units = map(flow.unit_of, [call, *(program.nodes[n] for n in execution.stack[::-1])])
+            unit = next(filter(None, units), None)
+            if unit and unit.role is Role.GRAPH and unit not in porting.makers:
+                porting.makers.append(unit)
     # An initializer of the user's may draw from NumPy, which must happen where it did.
     porting.needs_variables_early |= any(c.kind != OPTIMIZER and c.is_in_graph() for c in stored)

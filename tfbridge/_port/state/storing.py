@@ -44,10 +44,25 @@ def store(creator: Creator) -> None:
         return creator.used_as(*objects)
 
     source.out.replace(creator.call, text)
+    _inline_first_value(creator)
     if creator.name() is not None and creator.name() in source.dropped:
         source.dropped.discard(creator.name())
         for unit in creator.units():
             creator.porting.flow.add_reads(unit, creator.name())
+
+
+def _inline_first_value(creator: Creator) -> None:
+    """A tensor that a step has computed cannot be a variable's first value."""
+    source, tree = creator.source, creator.source.tree
+    node = creator.given.get("initial_value", creator.given.get("initializer"))
+    value = tree.value(node) if isinstance(node, cst.Name) else node
+    if value is node or value not in tree.order or source.seen(value).kind != facts.TENSOR:
+        return
+    uses = [use for use in tree.uses(node.value) if tree.scope[use] is tree.scope[value]]
+    if uses == [node] and creator.porting.flow.unit_of(node) is None:
+        source.out.replace(node, functools.partial(source.out.text, value))
+        source.out.edits_of(tree.statement(value)).is_removed = True
+        source.out.edits_of(tree.statement(node)).first.append(source.out.comments(tree.statement(value)))
 
 
 def port_scopes(porting: Porting, stored: Sequence[Creator]) -> None:

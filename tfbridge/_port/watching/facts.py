@@ -63,6 +63,7 @@ class Execution(NamedTuple):
     owner: int  # Tells apart the objects in whose methods it ran.
     scope: str  # The variable scope.
     name_scope: str
+    time: int  # How many calls had ended before it.
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> Execution:

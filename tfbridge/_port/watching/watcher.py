@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import collections
 import io
+import itertools
 import signal
 import sys
 import threading
@@ -44,7 +45,7 @@ class Watcher:
         self._values: dict[int, list[Seen]] = collections.defaultdict(list)
         self._reached: set[int] = set()
         self._owners: list[object] = []
-        self._runs = 0
+        self._runs, self._clock = 0, itertools.count()
         self._loops: collections.Counter[int] = collections.Counter()
         self.cuts: dict[int, dict[int, int]] = {}
         self.failure: list[Any] = []
@@ -112,9 +113,8 @@ class Watcher:
             stack.pop()
         used = [] if start is None else describer.variables_used_by(describer.ops_of(graph)[start:])
         seen = describer.describe(result)
-        self._calls[node].append(
-            Execution(stack[:], arguments, seen, receiver, _place(function), used, owner, *scopes)
-        )
+        how = (_place(function), used, owner, *scopes, next(self._clock))
+        self._calls[node].append(Execution(stack[:], arguments, seen, receiver, *how))
         return result
 
 
