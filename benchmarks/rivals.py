@@ -77,8 +77,9 @@ def floor(workload):
         loop.train_step(x, y)
     # That step was only to have it traced. Undo it.
     loop.model.set_weights(start)
-    for state in loop.optimizer._variables():
-        loop.assign(state, np.zeros(state.shape.as_list()))
+    state = loop.optimizer._variables()
+    zeros = [np.zeros(each.shape.as_list(), each.dtype.as_numpy_dtype) for each in state]
+    loop._executor.assign_all(list(zip(state, zeros)))
     if TF1:
         call = made[0][1]
         return each_batch(workload, lambda x, y, _=loop: call(x, y)[0], loop.predict)

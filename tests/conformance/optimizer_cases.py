@@ -36,8 +36,13 @@ RECORDED = {
     "ftrl-shrinkage": ("Ftrl", {**_FTRL, "l2_shrinkage_regularization_strength": 0.3}),
     "ftrl-power": ("Ftrl", {"learning_rate_power": -0.3, "initial_accumulator_value": 0.5}),
 }
-# 1.15 has neither.
+# 1.15's Keras has none of these.
 COMPUTED = {
+    "momentum": ("Momentum", {}),
+    "momentum-nesterov": ("Momentum", {**_RATE, "momentum": 0.5, "nesterov": True}),
+    "rmsprop-v1": ("RMSprop_v1", {}),
+    "rmsprop-v1-centered": ("RMSprop_v1", {"rho": 0.5, "epsilon": 1e-3, "centered": True}),
+    "rmsprop-v1-momentum": ("RMSprop_v1", {"momentum": 0.8}),
     "adamw": ("AdamW", {}),
     "adamw-default-decay": ("AdamW", {"learning_rate": 0.2}),
     "adamw-amsgrad": ("AdamW", {**_MOMENTS, "amsgrad": True, "weight_decay": 0.5}),

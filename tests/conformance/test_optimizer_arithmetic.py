@@ -74,6 +74,37 @@ def lion(kind, learning_rate=0.001, beta_1=0.9, beta_2=0.99):
     return weights
 
 
+def touched_gradients(kind):
+    """Each gradient, with the rows that an update of `tf.train` moves."""
+    for (rows, _), gradient in zip(cases.batches(), gradients(kind)):
+        rows = np.arange(5) if kind == "dense" else np.unique(rows)
+        yield rows, gradient[rows]
+
+
+def summed_momentum(kind, learning_rate=0.001, momentum=0.9, nesterov=False):
+    weights, total = cases.start().astype(float), np.zeros((5, 3))
+    for rows, gradient in touched_gradients(kind):
+        total[rows] = momentum * total[rows] + gradient
+        ahead = gradient + momentum * total[rows]
+        weights[rows] -= learning_rate * (ahead if nesterov else total[rows])
+    return weights
+
+
+def rmsprop_v1(kind, rho=0.9, momentum=0.0, epsilon=1e-10, centered=False):
+    weights, squares = cases.start().astype(float), np.ones((5, 3))
+    mean, speed = np.zeros((2, 5, 3))
+    for rows, gradient in touched_gradients(kind):
+        squares[rows] = rho * squares[rows] + (1 - rho) * gradient**2
+        mean[rows] = rho * mean[rows] + (1 - rho) * gradient
+        spread = np.sqrt(squares[rows] - centered * mean[rows] ** 2 + epsilon)
+        speed[rows] = momentum * speed[rows] + 0.001 * gradient / spread
+        weights[rows] -= speed[rows]
+    return weights
+
+
+BY_HAND = {"AdamW": adamw, "Lion": lion, "Momentum": summed_momentum, "RMSprop_v1": rmsprop_v1}
+
+
 @pytest.mark.parametrize("kind", cases.KINDS)
 @pytest.mark.parametrize("label", VARIANTS)
 def test_a_named_optimizer(final_weights, label, kind, record_property):
@@ -81,7 +112,7 @@ def test_a_named_optimizer(final_weights, label, kind, record_property):
     if label in cases.RECORDED:
         expected = storage.load("optimizers")[f"{label}/{kind}"]
     else:
-        expected = {"AdamW": adamw, "Lion": lion}[name](kind, **settings)
+        expected = BY_HAND[name](kind, **settings)
     found = gap(final_weights[label][cases.KINDS.index(kind)], expected, axis=0)
     record_property("gap", found)
     assert found <= TOLERANCE

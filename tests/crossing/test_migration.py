@@ -51,7 +51,7 @@ def test_check_agrees_with_the_namespace():
     assert done.stdout == "True\n", f"Run scripts/generate_name_table.py.\n{done.stderr}"
 
 
-def test_the_guide(on_1_15, tmp_path, monkeypatch):
+def test_the_guide(on_1_15, python_1_15, tmp_path, monkeypatch):
     """Its scripts are saved and its commands run. Each line that it shows must be printed."""
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/guide/migration.md").read_text("utf-8")
@@ -61,6 +61,7 @@ def test_the_guide(on_1_15, tmp_path, monkeypatch):
     printed = {}
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", sessions):
         program, *words = shlex.split(command)
+        words = [python_1_15 if word == "old/bin/python" else word for word in words]
         words = ["-m", "tfbridge", *words] if program.endswith("tfbridge") else words
         if program.startswith("old/"):
             printed[command] = on_1_15(*words)
@@ -71,8 +72,9 @@ def test_the_guide(on_1_15, tmp_path, monkeypatch):
         for line in shown.splitlines():
             pattern = ".*".join(map(re.escape, line.split("...")))
             assert re.search(f"(?m)^{pattern}$", printed[command]), printed[command]
-    trained, restored = (
-        float(re.search(r"loss on all digits: (\S+)", printed[command])[1])
-        for command in ("old/bin/python train.py", "new/bin/python port.py saved/model")
+    trained = re.search(r"loss after: (\S+)", printed["old/bin/python train.py"])
+    restored = re.search(
+        r"loss before: (\S+)", printed["new/bin/python ported/train.py saved/model"]
     )
-    assert restored == pytest.approx(trained, rel=1e-4)
+    assert float(restored[1]) == pytest.approx(float(trained[1]), rel=1e-4)
+    assert re.findall(r"(?s)```py\n(@loop.*?)```", page)[0] in Path("ported/train.py").read_text()

@@ -259,3 +259,9 @@ def test_a_step_must_return_its_loss_or_a_dict_and_is_then_not_applied(loop):
     with pytest.raises(TypeError, match=r"pair\.train"):
         pair()
     assert loop.run(weight) == 1
+
+
+def test_an_op_with_several_lists_of_results(make_loop):
+    feature = {"a": tf.io.FixedLenFeature([], tf.int64, default_value=7)}
+    parse = make_loop().function(lambda records: tf.io.parse_example(records, feature)["a"])
+    assert parse([b""]) == [7]

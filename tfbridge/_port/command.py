@@ -32,9 +32,13 @@ def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
     """The exit status: 0 if the port is whole and the same, and otherwise 1."""
     output = Path(folder).resolve()
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise FileError(f"{folder} is not an empty folder. Give a new one, so that nothing is overwritten.")
+        raise FileError(
+            f"{folder} is not an empty folder. Give a new one, so that nothing is overwritten."
+        )
     if launch.script.lower().endswith(".ipynb"):
-        raise ScriptError(f"{launch.script} is a notebook. Save it as a script, with `jupyter nbconvert --to script`.")
+        raise ScriptError(
+            f"{launch.script} is a notebook. Make it a script with `jupyter nbconvert --to script`."
+        )
     launch.program()
     quiet_logs()
     if not has_keras_3():
@@ -52,11 +56,18 @@ def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
         print(f"Wrote {counted(len(files) + len(helpers), 'file')} to {folder}.")
         left = sorted(remark for source in program.sources for remark in source.left)
         _list(f"Left to you, and marked with `{MARK}`", left)
-        _list("Changed on the way", sorted(note for source in program.sources for note in source.notes))
-        is_runnable = not any(s.is_reached(node) for s in program.sources for node in s.left.values())
+        _list(
+            "Changed on the way",
+            sorted(note for source in program.sources for note in source.notes),
+        )
+        is_runnable = not any(
+            s.is_reached(node) for s in program.sources for node in s.left.values()
+        )
         is_same = is_runnable and _verify(program, launch, helpers, trace, root)
     if not is_runnable:
-        print("Not verified, because the run reaches what is left. Finish it, and use `tfbridge verify`.")
+        print(
+            "Not verified, because the run reaches what is left. Finish it; then `tfbridge verify`."
+        )
     else:
         _list("Not verified, because the run did not reach it", list(_not_reached(program)))
     print(f"The port is {'partial' if left else 'whole'}{_outcome(is_runnable, is_same)}.")
@@ -87,7 +98,9 @@ def _watch(program: Program, launch: Launch, python: str | None, trace: str, ste
         with working_in_a_copy(program.root, {}) as root:
             plain = {**job, "name": trace, "seed": 0}
             run_child("record", _in_the_copy(program, launch, root, "v1"), plain, python=python)
-        raise ScriptError(f"The original runs, but not to its end while it is watched. {error}") from None
+        raise ScriptError(
+            f"The original runs, but not to its end while it is watched. {error}"
+        ) from None
     program.learn(Facts.from_json(found), root)
     return root
 
@@ -99,16 +112,22 @@ def _write(output: Path, files: Mapping[Path, bytes]) -> None:
             with open(output / path, "xb") as file:
                 file.write(data)
     except OSError as error:
-        raise FileError(f"Cannot write {error.filename}: {error.strerror}. Give another folder.") from None
+        raise FileError(
+            f"Cannot write {error.filename}: {error.strerror}. Give another folder."
+        ) from None
 
 
-def _verify(program: Program, launch: Launch, helpers: Mapping[Path, bytes], trace: str, old_root: Path) -> bool:
+def _verify(
+    program: Program, launch: Launch, helpers: Mapping[Path, bytes], trace: str, old_root: Path
+) -> bool:
     for source in program.sources:
         instrumenting.shorten_port(source, program.facts, str(old_root))
     files = {source.path: source.out.rendered() for source in program.sources}
     try:
         with working_in_a_copy(program.root, {**files, **helpers}) as root:
-            verdict = api.verify_launch(trace, _in_the_copy(program, launch, root, "native"), api.RTOL, {}, None)
+            verdict = api.verify_launch(
+                trace, _in_the_copy(program, launch, root, "native"), api.RTOL, {}, None
+            )
     except (ScriptError, ComparisonError, PairingError) as error:
         print(f"The port could not be compared: {error}")
         return False
@@ -134,8 +153,15 @@ def _unreached_in(source: Source, body: Sequence[cst.CSTNode]) -> Iterator[Remar
     """The first line of each stretch that did not run."""
     tree, was_reached = source.tree, True
     for statement in body:
-        is_text = isinstance(statement, cst.SimpleStatementLine) and instrumenting.must_come_first(statement)
-        blocks = [b for b in tree.within(statement, cst.IndentedBlock) + tree.within(statement, cst.SimpleStatementSuite) if tree.statement(tree.parent[b]) is statement]
+        is_text = isinstance(statement, cst.SimpleStatementLine) and instrumenting.must_come_first(
+            statement
+        )
+        blocks = [
+            b
+            for b in tree.within(statement, cst.IndentedBlock)
+            + tree.within(statement, cst.SimpleStatementSuite)
+            if tree.statement(tree.parent[b]) is statement
+        ]
         if is_text:
             continue
         if not blocks:

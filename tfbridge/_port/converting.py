@@ -8,8 +8,9 @@ import libcst as cst
 
 from tfbridge._port.graph.blocks import Layout
 from tfbridge._port.graph.flow import Flow
-from tfbridge._port.graph.naming import name_functions, name_values
-from tfbridge._port.graph.runs import port_runs
+from tfbridge._port.graph.naming import name_functions
+from tfbridge._port.graph.renaming import name_values
+from tfbridge._port.graph.runs import Runs
 from tfbridge._port.graph.sites import find_sites
 from tfbridge._port.graph.units import Read, Role
 from tfbridge._port.graph.writing import Writer
@@ -45,9 +46,9 @@ def convert(program: Program) -> dict[Path, bytes]:
     training.port_training(porting, holders)
     checkpoints.port_savers(porting, holders)
 
-    entries, runs = port_runs(porting)
-    loop_over_iterators(porting, runs)
-    layout = Layout(porting, entries)
+    runs = Runs(porting)
+    loop_over_iterators(runs.calls)
+    layout = Layout(porting, runs.entries)
     name_functions(porting, layout)
     name_values(porting, layout)
     Writer(porting, layout).write()
@@ -71,7 +72,9 @@ def _follow_what_names_do_not_show(porting: Porting) -> None:
     """An update, a gradient and a collection tie statements together without a name."""
     flow = porting.flow
     special = {*porting.updates, *porting.needs, *collections.regularization_calls(porting)}
-    units = [unit for unit in flow.units if not isinstance(unit.node, (cst.FunctionDef, cst.ClassDef))]
+    units = [
+        unit for unit in flow.units if not isinstance(unit.node, (cst.FunctionDef, cst.ClassDef))
+    ]
     flow.promote(unit for unit in units if not special.isdisjoint(porting.calls_from(unit.code)))
     moved = [unit for unit in units if unit.role is Role.GRAPH]
     for unit in moved:
@@ -82,10 +85,19 @@ def _follow_what_names_do_not_show(porting: Porting) -> None:
                 unit.after.append(Read(other.handle))
     for source in porting.program.sources:
         nodes = [unit.node for unit in moved if unit.source is source]
-        nodes += [f for f in source.tree.all(cst.FunctionDef) if f not in flow.builders.scopes and porting.needs_of(f)]
+        nodes += [
+            f
+            for f in source.tree.all(cst.FunctionDef)
+            if f not in flow.builders.scopes and porting.needs_of(f)
+        ]
         nodes += [leaf for site in porting.sites if site.source is source for leaf in site.leaves]
         words = {name.value for node in nodes for name in source.tree.within(node, cst.Name)}
-        values = {value.key[1] for unit in flow.units if unit.role is not Role.HOST for value in unit.values}
+        values = {
+            value.key[1]
+            for unit in flow.units
+            if unit.role is not Role.HOST
+            for value in unit.values
+        }
         source.name_the_step(is_taken="step" in words | values)
 
 

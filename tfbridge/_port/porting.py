@@ -63,6 +63,9 @@ class Porting:
             source = self.program.of(each)
             yield from (c for c in source.tree.within(each) if not source.is_dropped(c, each))
 
+    def updates_in(self, node: Any) -> list[cst.Call]:
+        return [call for call in self.calls_from(node) if call in self.updates]
+
     def needs_of(self, node: Any) -> list[str]:
         found = {self.needs[call] for call in self.calls_from(node) if call in self.needs}
         return sorted(found, key=lambda name: (name != STEP, name))

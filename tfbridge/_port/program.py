@@ -69,7 +69,7 @@ class Program:
                     functions[str(root / source.path), source.tree.span(start)[0][0]] = node
         for source, call in self.calls():
             places = {tuple(each.callee) for each in source.executions(call)}
-            callee = functions.get(places.pop()) if len(places) == 1 else self._named(source, call)  # type: ignore[arg-type]
+            callee = functions.get(places.pop()) if len(places) == 1 else self._named(source, call)
             if callee is not None:
                 self._callees[call] = callee
                 self._callers[callee].append(call)
@@ -137,7 +137,9 @@ class Program:
     def seen_argument(self, call: cst.Call, argument: cst.Arg) -> Seen:
         key = argument.keyword.value if argument.keyword else str(call.args.index(argument))
         executions = self.of(call).executions(call)
-        return executions[0].arguments.get(key, UNKNOWN) if executions else self.seen(argument.value)
+        return (
+            executions[0].arguments.get(key, UNKNOWN) if executions else self.seen(argument.value)
+        )
 
     def receiver_of(self, call: cst.Call) -> Seen:
         executions = self.of(call).executions(call)
@@ -153,7 +155,9 @@ class Program:
         if isinstance(node, cst.Call):
             name = source.tree.tf_name(node)
             kinds = [kind for kind, names in _RESULTS.items() if tables.is_one_of(name, names)]
-            kinds += [facts.OPTIMIZER for row in tables.rows_for(name) if row.kind == facts.OPTIMIZER]
+            kinds += [
+                facts.OPTIMIZER for row in tables.rows_for(name) if row.kind == facts.OPTIMIZER
+            ]
             return Seen(kinds[0]) if kinds else UNKNOWN
         if isinstance(node, cst.Param):
             given = ((call, self.argument(call, node)) for call in self.callers(self.scope(node)))
@@ -174,14 +178,20 @@ class Program:
 
     def _given(self, call: cst.Call, argument: cst.Arg, depth: int) -> Seen:
         is_reached = self.of(call).executions(call)
-        return self.seen_argument(call, argument) if is_reached else self.seen(argument.value, depth + 1)
+        return (
+            self.seen_argument(call, argument)
+            if is_reached
+            else self.seen(argument.value, depth + 1)
+        )
 
     def _named(self, source: Source, call: cst.Call) -> Any:
         """The function that a call can be seen to mean without running it."""
         tree, name = source.tree, method(call) or dotted(call.func)
         if tree.tf_name(call):
             return None
-        found = [v for v in tree.values(call.func) if isinstance(v, (cst.FunctionDef, cst.ClassDef))]
+        found = [
+            v for v in tree.values(call.func) if isinstance(v, (cst.FunctionDef, cst.ClassDef))
+        ]
         owner = self.seen(receiver(call)) if method(call) else UNKNOWN
         if dotted(receiver(call)) == "self" and method(call):
             found = _members(self.class_of(tree.scope[call]), name)

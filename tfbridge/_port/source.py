@@ -58,13 +58,19 @@ class Source:
 
     def seen(self, node: cst.CSTNode) -> Seen:
         """What an assigned expression or a call gave, the first time."""
-        values = self.facts.values.get(self.number(node)) or [e.result for e in self.executions(node)]
+        values = self.facts.values.get(self.number(node)) or [
+            e.result for e in self.executions(node)
+        ]
         return values[0] if values else UNKNOWN
 
     def is_reached(self, node: cst.CSTNode) -> bool:
-        """Whether the run came to a line of this block, or of the statement that holds this node."""
+        """Whether the run came to a line of this block, or of the statement that holds it."""
         tree, lines = self.tree, (cst.SimpleStatementLine, cst.SimpleStatementSuite)
-        holders = (each for each in (node, *tree.around(node)) if isinstance(each, (*lines, cst.BaseSuite, cst.BaseStatement)))
+        holders = (
+            each
+            for each in (node, *tree.around(node))
+            if isinstance(each, (*lines, cst.BaseSuite, cst.BaseStatement))
+        )
         holder = next(holders, node)
         inner = (line for kind in lines for line in tree.within(holder, kind))
         return any(self.number(line) in self.facts.reached for line in inner)
@@ -90,7 +96,9 @@ class Source:
 
     def remove_part(self, node: cst.CSTNode, about: str = "") -> None:
         """Remove the small statement that holds this node, which may share its line."""
-        small = next(n for n in (node, *self.tree.around(node)) if isinstance(n, cst.BaseSmallStatement))
+        small = next(
+            n for n in (node, *self.tree.around(node)) if isinstance(n, cst.BaseSmallStatement)
+        )
         line = self.tree.parent[small]
         if isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1:
             self.remove(line, about)
@@ -110,7 +118,9 @@ class Source:
     def fresh(self, wanted: str, suffix: str = "", within: Any = None) -> str:
         """A name that this file does not use yet; or that a function does not, and cannot see."""
         taken = self._names.union(*self._local_names.values())
-        is_local = isinstance(within, cst.FunctionDef) and self.tree.scope[within] is self.tree.module
+        is_local = (
+            isinstance(within, cst.FunctionDef) and self.tree.scope[within] is self.tree.module
+        )
         if is_local:
             taken = self._names | self._local_names.setdefault(within, set())
         base = re.sub(r"\W+", "_", wanted).strip("_") or suffix or "value"
@@ -157,7 +167,9 @@ class Source:
 
     def literal(self, text: str) -> str:
         plain = repr(text)
-        return plain if re.search("[\"']", text) else f"{self.out.quote}{plain[1:-1]}{self.out.quote}"
+        return (
+            plain if re.search("[\"']", text) else f"{self.out.quote}{plain[1:-1]}{self.out.quote}"
+        )
 
     def free_names(self, node: cst.CSTNode) -> Iterator[cst.Name]:
         """The names that it reads, but for those of the functions and comprehensions in it."""

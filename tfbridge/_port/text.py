@@ -68,7 +68,9 @@ class Rewriter:
         self._edited: list[int] = []
         self._nodes: dict[int, Any] = {}
         self._replacements: dict[cst.CSTNode, Text] = {}
-        self._wrappers: dict[cst.CSTNode, list[Callable[[str], str]]] = collections.defaultdict(list)
+        self._wrappers: dict[cst.CSTNode, list[Callable[[str], str]]] = collections.defaultdict(
+            list
+        )
         self._statements: dict[cst.CSTNode, _StatementEdits] = {}
         self.unwrapped: set[cst.With] = set()
         self.indent = tree.module.default_indent
@@ -102,9 +104,13 @@ class Rewriter:
         """What stood above an unwrapped `with` goes where one of its statements goes."""
         own, theirs = self.edits_of(statement), self.edits_of(heir)
         start, earlier = self._span(statement)[0], theirs.comments
-        leading = own.comments(re.sub(r"(?m)^[ \t]+", "", self._code[start : self._code_start(statement)]))
+        leading = own.comments(
+            re.sub(r"(?m)^[ \t]+", "", self._code[start : self._code_start(statement)])
+        )
         own.comments = lambda _: GAP * bool(leading)
-        theirs.comments = lambda text: leading + earlier(text).lstrip("\n") if leading else earlier(text)
+        theirs.comments = lambda text: (
+            leading + earlier(text).lstrip("\n") if leading else earlier(text)
+        )
 
     def body(self, block: Any) -> str:
         if isinstance(block, cst.SimpleStatementSuite):
@@ -117,7 +123,11 @@ class Rewriter:
             self.replace(item, _REMOVED)
 
         def without(text: str) -> str:
-            return re.sub(rf"{_REMOVED}\s*,\s*|(,\s*)?{_REMOVED}", "", re.sub(rf"(,\s*{_REMOVED})+(?!\s*,)", "", text))
+            return re.sub(
+                rf"{_REMOVED}\s*,\s*|(,\s*)?{_REMOVED}",
+                "",
+                re.sub(rf"(,\s*{_REMOVED})+(?!\s*,)", "", text),
+            )
 
         if self._is_statement(holder):
             edits = self.edits_of(holder)
@@ -211,7 +221,9 @@ class Rewriter:
         return isinstance(self._tree.parent[node], _BLOCKS)
 
     def _offsets(self, node: cst.CSTNode) -> tuple[int, int]:
-        start, end = (self._line_starts[line - 1] + column for line, column in self._tree.span(node))
+        start, end = (
+            self._line_starts[line - 1] + column for line, column in self._tree.span(node)
+        )
         return start, end
 
     def _span(self, node: Any) -> tuple[int, int]:
@@ -283,7 +295,9 @@ class Rewriter:
         own = "" if edits.is_removed else self.lines(node)
         leading = self._code[self._span(node)[0] : self._code_start(node)]
         blank = len(re.findall(r"(?m)^[ \t]*\n", leading)) if before or edits.is_removed else 0
-        gap = DEFINITION_GAP if blank > 1 and self._follows_a_definition(node) else GAP * bool(blank)
+        gap = (
+            DEFINITION_GAP if blank > 1 and self._follows_a_definition(node) else GAP * bool(blank)
+        )
         own = own.lstrip("\n") if blank else own
         return indented(f"{gap}{before}{own}{after}", self.indent_of(node))
 

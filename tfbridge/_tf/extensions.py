@@ -36,11 +36,12 @@ def observing_ops(observe: OpObserver) -> Iterator[None]:
     """Call `observe` for each op of this thread."""
 
     def callback(
-        kind: str, inputs: object, attributes: object, outputs: object, *_: object, **__: object
+        kind: str, inputs: object, attributes: object, outputs: Any, *_: object, **__: object
     ) -> object:
         observe(tf.compat.as_str(kind), inputs, attributes, outputs)
-        # In a graph, the next callback is given what this one returns.
-        return None if tf.executing_eagerly() and not is_tf1() else outputs
+        # In a graph, the next callback is given what this one returns. The wrapper of an op that has
+        # several lists of results then adds it to a list.
+        return None if tf.executing_eagerly() and not is_tf1() else list(outputs)
 
     callbacks = private.op_callbacks
     if is_tf1():

@@ -67,14 +67,18 @@ class Builders:
         """Whether a method is there to put a part of the graph on `self`."""
         source = self._program.of(function)
         tree = source.tree
-        gives = any(r.value and tree.scope[r] is function for r in tree.within(function, cst.Return))
+        gives = any(
+            r.value and tree.scope[r] is function for r in tree.within(function, cst.Return)
+        )
         return not gives and any(
             source.seen(node.value).has(facts.LIVE) and dotted(target).startswith("self.")
             for node in tree.within(function, cst.Assign)
             for target in tree.within(node.targets[0], cst.Attribute)
         )
 
-    def _cut(self, source: Source, scope: Any, body: Sequence[Any], contexts: Any) -> Iterator[Unit]:
+    def _cut(
+        self, source: Source, scope: Any, body: Sequence[Any], contexts: Any
+    ) -> Iterator[Unit]:
         home = self.home_of(scope)
         for node in body:
             if node in source.dropped:
@@ -99,7 +103,9 @@ class Builders:
 
     def _dissolve(self, source: Source, statement: cst.With) -> bool:
         program, items = self._program, [item.item for item in statement.items]
-        known = (is_needless_context(program, i) or program.is_call_of(i, _DISSOLVED) for i in items)
+        known = (
+            is_needless_context(program, i) or program.is_call_of(i, _DISSOLVED) for i in items
+        )
         if not all(known) or isinstance(statement.body, cst.SimpleStatementSuite):
             return False
         source.out.unwrap(statement)
@@ -123,23 +129,36 @@ class Builders:
 def _pieces(unit: Unit) -> list[Unit]:
     """`a, b = x, y` is two units, since a run may need one and not feed the other."""
     source, target = unit.source, unit.small.targets[0].target if unit.assigned else None
-    targets, values = ([e.value for e in getattr(side, "elements", ())] for side in (target, unit.assigned))
+    targets, values = (
+        [e.value for e in getattr(side, "elements", ())] for side in (target, unit.assigned)
+    )
     seen = source.seen(unit.assigned).items if values else ()
-    if not (1 < len(targets) == len(values) == len(seen) and all(each.has(facts.LIVE) for each in seen)):
+    if not (
+        1 < len(targets) == len(values) == len(seen) and all(each.has(facts.LIVE) for each in seen)
+    ):
         return [unit]
-    read = {dotted(n) for kind in (cst.Name, cst.Attribute) for n in source.tree.within(unit.assigned, kind)}
+    read = {
+        dotted(n)
+        for kind in (cst.Name, cst.Attribute)
+        for n in source.tree.within(unit.assigned, kind)
+    }
     if not all(is_variable(each) and dotted(each) not in read for each in targets):
         return [unit]
-    pieces = [Unit(source, unit.node, unit.scope, unit.home, unit.contexts, pair) for pair in zip(targets, values)]
+    pieces = [
+        Unit(source, unit.node, unit.scope, unit.home, unit.contexts, pair)
+        for pair in zip(targets, values)
+    ]
     for piece in pieces:
         piece.code, piece.is_fixed = piece.parts[1], False
     return pieces
 
 
 def _statements(node: Any) -> Sequence[Any]:
-    return node.body if isinstance(node, cst.Module) else [
-        each for each in node.body.body if isinstance(each, cst.BaseStatement)
-    ]
+    return (
+        node.body
+        if isinstance(node, cst.Module)
+        else [each for each in node.body.body if isinstance(each, cst.BaseStatement)]
+    )
 
 
 def _split(statement: Any) -> tuple[list[Any], list[cst.IndentedBlock]]:

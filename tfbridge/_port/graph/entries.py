@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, Hashable, Iterable, NamedTuple, Sequence
 
 import libcst as cst
 
@@ -24,7 +24,9 @@ class Output(NamedTuple):
 
 
 class Entry:
-    def __init__(self, porting: Porting, feeds: Sequence[Value], optional: Iterable[Value] = ()) -> None:
+    def __init__(
+        self, porting: Porting, feeds: Sequence[Value], optional: Iterable[Value] = ()
+    ) -> None:
         self._porting = porting
         self.feeds, self.optional = list(feeds), set(optional)
         # The inputs that are always the same boolean, and those that are given another dtype.
@@ -48,16 +50,30 @@ class Entry:
         fed = [value for value in self.feeds if value not in self.flags]
         return [*drawn, *sorted(fed, key=self.optional.__contains__)]
 
+    def expressions(self) -> list[Any]:
+        """What its runs fetch that has no name of the graph's."""
+        return [output.node for output in (*self.outputs, *self.effects) if output.value is None]
+
+    def signature(self) -> Hashable:
+        """Runs that agree in this share one entry."""
+        texts = tuple(
+            self._porting.program.of(node).tree.source(node) for node in self.expressions()
+        )
+        inputs = frozenset(self.feeds), frozenset(self.optional), tuple(self.flags.items())
+        results = tuple(output.value for output in self.outputs)
+        return inputs, results, texts, frozenset(self.units), self.home
+
+    def _code(self) -> list[Any]:
+        return [*(unit.code for unit in self.units), *self.expressions()]
+
     def needs(self) -> list[str]:
-        nodes = (*(unit.code for unit in self.units), *(output.node for output in (*self.outputs, *self.effects)))
-        return list(dict.fromkeys(name for node in nodes for name in self._porting.needs_of(node)))
+        return list(dict.fromkeys(n for node in self._code() for n in self._porting.needs_of(node)))
 
     def is_step(self) -> bool:
         return self.kind == TRAINING or STEP in self.needs() or bool(self.updates())
 
     def updates(self) -> list[cst.Call]:
-        nodes = (*(unit.code for unit in self.units), *(output.node for output in (*self.outputs, *self.effects)))
-        return [c for node in nodes for c in self._porting.calls_from(node) if c in self._porting.updates]
+        return [call for node in self._code() for call in self._porting.updates_in(node)]
 
     def require(self, reads: Iterable[Read]) -> None:
         """Add the units that these values come from, as far back as what is fed."""
@@ -70,13 +86,14 @@ class Entry:
             if is_given or not value.is_graph or unit in units:
                 continue
             if unit.role is Role.GRAPH:
+                _check_unambiguous(self._porting, unit)
                 units.append(unit)
                 pending += (*unit.reads, *unit.after)
             elif draws_a_batch(self._porting.program, unit.assigned) and batch in (None, unit):
                 batch = unit
             elif value not in self.feeds:
                 raise Unported(
-                    f"This run does not feed `{value.key[1]}`, which a statement that it needs takes",
+                    f"This run does not feed `{value.key[1]}`, and needs a statement that takes it",
                     "that statement as two in the original, one for each result, and port again",
                 )
         self.units, self.reads, self.batch = units, found, batch
@@ -84,10 +101,15 @@ class Entry:
     def owner_of(self, home: Any) -> Any:
         """The expression for the object of this class, as its code outside the class has it."""
         reads = [r for r in self.reads if r.value.key[0] is home and r.owner and r.value.is_graph]
-        outside = [r.owner for r in reads if self._porting.program.class_of(self._porting.program.scope(r.owner)) is not home]
+        outside = [
+            r.owner
+            for r in reads
+            if self._porting.program.class_of(self._porting.program.scope(r.owner)) is not home
+        ]
         if len({self._porting.program.of(owner).tree.source(owner) for owner in outside}) > 1:
             raise Unported(
-                f"This run uses two objects of {home.name.value}", "a call for each, or one step that calls both"
+                f"This run uses two objects of {home.name.value}",
+                "a call for each, or one step that calls both",
             )
         return outside[-1] if outside else None
 
@@ -96,8 +118,21 @@ class Entry:
         porting = self._porting
         for unit in sorted(self.units, key=lambda each: each.position, reverse=True):
             nodes = [porting.losses[call] for call in unit.calls() if call in porting.losses]
-            if not nodes and any(call in porting.updates for call in porting.calls_from(unit.code)):
+            if not nodes and porting.updates_in(unit.code):
                 nodes = [read.node for read in unit.graph_reads() if read.value.seen.rank == 0]
             for read in unit.graph_reads():
-                if read.node in nodes and read.value.seen.kind in (facts.TENSOR, "") and not self.loss:
+                if (
+                    read.node in nodes
+                    and read.value.seen.kind in (facts.TENSOR, "")
+                    and not self.loss
+                ):
                     self.loss = read.value
+
+
+def _check_unambiguous(porting: Porting, unit: Unit) -> None:
+    for read in unit.reads:
+        if porting.flow.definitions.has_alternatives(read, unit):
+            raise Unported(
+                f"`{read.value.key[1]}` comes from one of two branches that also make placeholders",
+                "the placeholders before the `if` in the original, and port again",
+            )

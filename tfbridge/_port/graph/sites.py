@@ -15,16 +15,24 @@ from tfbridge._source.tree import argument, dotted, method, receiver
 _UNKNOWN_FEED = "This feed_dict is made where port cannot follow it", "it as a dict in the call"
 
 
+def untraced(text: str) -> Unported:
+    return Unported(
+        f"`{text}` cannot be followed back to the statement that makes it",
+        "a `@loop.step` or `@loop.function` that computes it from its inputs",
+    )
+
+
 class Site:
     def __init__(self, program: Program, call: cst.Call) -> None:
         self.program, self.call, self.source = program, call, program.of(call)
         is_session = program.receiver_of(call).kind == facts.SESSION
-        self.fetches = argument(call, "fetches", 0) if is_session else receiver(call)
+        self.fetches: Any = argument(call, "fetches", 0) if is_session else receiver(call)
         feed = argument(call, "feed_dict", int(is_session))
-        self.feed = None if is_none(feed) else feed
+        self.feed: Any = None if is_none(feed) else feed
         self.is_list = is_session and isinstance(self.fetches, (cst.List, cst.Tuple))
         self.is_list &= all(type(e) is cst.Element for e in getattr(self.fetches, "elements", ()))
-        self.leaves = [e.value for e in self.fetches.elements] if self.is_list else [self.fetches]
+        elements = getattr(self.fetches, "elements", ())
+        self.leaves: list[Any] = [e.value for e in elements] if self.is_list else [self.fetches]
         # The keys of each dict that the feed may be, and those that are set afterwards.
         self.dicts: list[list[Any]] = []
         self.added_keys: list[Any] = []
@@ -38,7 +46,7 @@ class Site:
         self.source.dropped.update([receiver(call)] * is_session)
         self.source.dropped.update(filter(self.is_needless, self.leaves))
 
-    def keys(self) -> list[Any]:
+    def feed_keys(self) -> list[Any]:
         return [*(key for keys in self.dicts for key in keys), *self.added_keys]
 
     def is_needless(self, leaf: Any) -> bool:
@@ -78,7 +86,9 @@ class Site:
         values = sorted(self.program.values_of(name), key=tree.order.__getitem__)
         earlier = [v for v in values if tree.order[v] < tree.order[name]] or values
         # Nothing before the last one that is sure to have run counts.
-        sure = [n for n, v in enumerate(earlier) if tree.holds(tree.parent[tree.statement(v)], name)]
+        sure = [
+            n for n, v in enumerate(earlier) if tree.holds(tree.parent[tree.statement(v)], name)
+        ]
         reaching = earlier[sure[-1] if sure else 0 :]
         if not reaching:
             raise Unported(*_UNKNOWN_FEED)
@@ -87,7 +97,9 @@ class Site:
         for use in (*tree.uses(name.value), *tree.all(cst.Name)):
             is_between = tree.order[reaching[0]] < tree.order[use] < tree.order[name]
             if use.value == name.value and is_between and tree.scope[use] is tree.scope[name]:
-                self.added_keys += [k for k in _keys_set_through(tree, use) if k not in self.added_keys]
+                self.added_keys += [
+                    k for k in _keys_set_through(tree, use) if k not in self.added_keys
+                ]
 
 
 def _keys_set_through(tree: Any, use: cst.Name) -> Iterator[Any]:
@@ -116,4 +128,6 @@ def _runs_the_graph(program: Program, call: cst.Call) -> bool:
         return False
     is_fed = any(dotted(arg.keyword) in ("feed_dict", "session") for arg in call.args)
     is_plain = all(isinstance(arg.value, cst.Dict) for arg in call.args)
-    return is_fed or (is_plain and method(call) == "eval") or is_initializer(program, receiver(call))
+    return (
+        is_fed or (is_plain and method(call) == "eval") or is_initializer(program, receiver(call))
+    )

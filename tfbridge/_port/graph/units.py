@@ -31,7 +31,7 @@ class Unit:
         contexts: Sequence[Any] = (),
         parts: Sequence[Any] | None = None,
     ) -> None:
-        """`home` is `scope`, or its class. `contexts` are those of the `with` blocks that it has left."""
+        """`home` is `scope`, or its class. `contexts` are the `with` items that were around it."""
         self.source, self.node, self.scope, self.home = source, node, scope, home
         self.contexts, self.parts = contexts, [node] if parts is None else parts
         # Whether it runs the graph, or calls code that builds one. Then it cannot move.
@@ -51,6 +51,10 @@ class Unit:
     @property
     def position(self) -> int:
         return self.source.number(self.code)
+
+    @property
+    def is_definition(self) -> bool:
+        return isinstance(self.node, (cst.FunctionDef, cst.ClassDef))
 
     @property
     def small(self) -> Any:

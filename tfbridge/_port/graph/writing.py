@@ -26,7 +26,9 @@ class Writer:
         self._porting, self._program, self._layout = porting, porting.program, layout
         # The comments of a statement that is written several times stand at the first.
         self._first_user: dict[Unit, Entry] = {}
-        for entry in sorted(layout.entries, key=lambda each: (each.kind == BUILDING, each.kind != TRAINING)):
+        for entry in sorted(
+            layout.entries, key=lambda each: (each.kind == BUILDING, each.kind != TRAINING)
+        ):
             inputs = (value.unit for value in (*entry.parameters(), *entry.flags))
             for unit in (*units_of(layout.bodies[entry]), *inputs):
                 self._first_user.setdefault(unit, entry)
@@ -46,16 +48,24 @@ class Writer:
                 self._move(unit)
         for block in layout.functions:
             is_early = any(entry.kind == BUILDING for entry in block.entries)
-            self._put(block.home, block.units, None, is_early, functools.partial(self._block, block))
-        for entry in sorted(layout.entries, key=lambda each: (each.kind != BUILDING, each.kind != TRAINING)):
+            self._put(
+                block.home, block.units, None, is_early, functools.partial(self._block, block)
+            )
+        for entry in sorted(
+            layout.entries, key=lambda each: (each.kind != BUILDING, each.kind != TRAINING)
+        ):
             needed = [*entry.units, *(value.unit for value in entry.parameters())]
             text = functools.partial(self._entry, entry)
-            anchor = self._put(entry.home, needed, entry.anchor, entry.kind in (BUILDING, PLAIN), text)
+            anchor = self._put(
+                entry.home, needed, entry.anchor, entry.kind in (BUILDING, PLAIN), text
+            )
             if entry.kind == BUILDING:
                 last = [unit for unit in self._porting.makers if unit in entry.units][-1]
                 if not isinstance(entry.home, cst.ClassDef):
                     last = next(unit for unit in needed if unit.node is anchor)
-                last.source.out.edits_of(last.node).after.append(functools.partial(self._building, entry, last))
+                last.source.out.edits_of(last.node).after.append(
+                    functools.partial(self._building, entry, last)
+                )
             elif entry.kind != PLAIN:
                 self._program.of(entry.home).loop_users.append(anchor)
 
@@ -75,7 +85,9 @@ class Writer:
             for call in unit.calls():
                 if self._program.is_call_of(call, "placeholder"):
                     source.out.replace(call, functools.partial(self._spec, unit, call))
-            source.out.edits_of(unit.node).comments = functools.partial(re.sub, _ABOUT_PLACEHOLDERS, "")
+            source.out.edits_of(unit.node).comments = functools.partial(
+                re.sub, _ABOUT_PLACEHOLDERS, ""
+            )
             if isinstance(unit.home, cst.ClassDef):
                 for value in (each for each in unit.values if not each.is_attribute):
                     source.out.replace(value.targets[0], f"self.{value.key[1]}")
@@ -86,7 +98,11 @@ class Writer:
     def _spec(self, unit: Unit, call: cst.Call) -> str:
         given, text = bound(unit.source, call, ["dtype", "shape", "name"]), unit.source.out.text
         shape = "None" if is_none(given.get("shape")) else text(given["shape"])
-        dtype = f"tf.{unit.source.seen(call).dtype}" if text_of(given["dtype"]) else text(given["dtype"])
+        dtype = (
+            f"tf.{unit.source.seen(call).dtype}"
+            if text_of(given["dtype"])
+            else text(given["dtype"])
+        )
         return f"tf.TensorSpec({shape}, {dtype})"
 
     def _building(self, entry: Entry, after: Unit) -> str:
@@ -99,16 +115,23 @@ class Writer:
                 specs.append(f"{out.original(receiver(unit.assigned))}.element_spec{part}")
             else:
                 specs.append("self." * isinstance(unit.home, cst.ClassDef) + value.key[1])
-        start, room = f"{after.source.spelled('helpers.make_variables')}(", len(out.indent_of(after.node))
+        start, room = (
+            f"{after.source.spelled('helpers.make_variables')}(",
+            len(out.indent_of(after.node)),
+        )
         return f"{GAP}{out.bracketed(start, [own + entry.name, *specs], ')', '', room)}\n{GAP}"
 
-    def _put(self, home: Any, units: Sequence[Unit], anchor: Any, is_early: bool, text: Callable[[], str]) -> Any:
+    def _put(
+        self, home: Any, units: Sequence[Unit], anchor: Any, is_early: bool, text: Callable[[], str]
+    ) -> Any:
         """After the last statement that it needs, or else before its run. It gives that place."""
         source = self._program.of(home)
         own = [unit for unit in units if unit.home is home]
         last = max(own, key=lambda unit: unit.position, default=None)
         if isinstance(home, cst.ClassDef):
-            makers = (u for u in self._porting.flow.units if u.home is home and u.role is not Role.HOST)
+            makers = (
+                u for u in self._porting.flow.units if u.home is home and u.role is not Role.HOST
+            )
             place, side = max(makers, key=lambda unit: unit.position).scope, "after"
         elif last is not None:
             place, side = (last if is_early else self._end_of_section(last)).node, "after"
@@ -116,26 +139,36 @@ class Writer:
             around = (anchor, *source.tree.around(anchor))
             place = [n for n in around if isinstance(n, cst.BaseStatement)][-1]
             side = "before"
-        getattr(source.out.edits_of(place), side).append(lambda: f"{DEFINITION_GAP}{text()}{DEFINITION_GAP}")
+        getattr(source.out.edits_of(place), side).append(
+            lambda: f"{DEFINITION_GAP}{text()}{DEFINITION_GAP}"
+        )
         return place
 
     def _end_of_section(self, unit: Unit) -> Unit:
-        """The last statement that builds the graph before the next run, so that set-up comes first."""
+        """The last statement of the graph before the next run, so that all set-up comes first."""
 
         def branch(each: Unit) -> list[Any]:
             around = each.source.tree.around(each.node)
-            return [n for n in around if isinstance(n, cst.BaseCompoundStatement) and n not in each.source.out.unwrapped]
+            return [
+                n
+                for n in around
+                if isinstance(n, cst.BaseCompoundStatement) and n not in each.source.out.unwrapped
+            ]
 
         units, last = self._porting.flow.units, unit
         for other in units[units.index(unit) + 1 :]:
             is_gone = other.node in other.source.dropped and other.role is Role.HOST
-            if other.scope is not unit.scope or (other.is_fixed and not is_gone) or branch(other) != branch(unit):
+            if (
+                other.scope is not unit.scope
+                or (other.is_fixed and not is_gone)
+                or branch(other) != branch(unit)
+            ):
                 break
             last = other if other.role is Role.GRAPH else last
         return last
 
     def _ambient(self, source: Source, names: Sequence[str]) -> list[str]:
-        return [source.step() if name == STEP else source.shared_name(name) for name in names]
+        return list(map(source.shared_name, names))
 
     def _needs(self, block: Block) -> list[str]:
         found = {name for unit in block.units for name in self._porting.needs_of(unit.code)}
@@ -151,7 +184,9 @@ class Writer:
 
     def _room(self, home: Any) -> int:
         out = self._program.of(home).out
-        return len(out.indent) + (0 if isinstance(home, cst.Module) else len(out.indent_of(home) + out.indent))
+        return len(out.indent) + (
+            0 if isinstance(home, cst.Module) else len(out.indent_of(home) + out.indent)
+        )
 
     def _lines(self, unit: Unit, entry: Entry | None = None) -> str:
         if self._layout.is_grouping(unit):
@@ -162,7 +197,10 @@ class Writer:
 
     def _block(self, block: Block) -> str:
         source = self._program.of(block.home)
-        parameters = [*self._ambient(source, self._needs(block)), *(v.name for v in block.parameters)]
+        parameters = [
+            *self._ambient(source, self._needs(block)),
+            *(v.name for v in block.parameters),
+        ]
         lines = list(map(self._lines, block.units))
         if block.results:
             lines.append(f"return {', '.join(value.name for value in block.results)}\n")
@@ -186,9 +224,14 @@ class Writer:
         source = self._program.of(entry.home)
         parameters = [source.step()] * entry.is_step()
         parameters += [v.name + "=None" * (v in entry.optional) for v in entry.parameters()]
-        lines = [*self._first_lines(entry), *(self._item(item, entry) for item in self._layout.bodies[entry])]
+        lines = [
+            *self._first_lines(entry),
+            *(self._item(item, entry) for item in self._layout.bodies[entry]),
+        ]
         lines += [f"{self._text(output.node)}\n" for output in entry.effects]
-        definition = self._definition(entry.home, entry.name, parameters, [*lines, self._return(entry)])
+        definition = self._definition(
+            entry.home, entry.name, parameters, [*lines, self._return(entry)]
+        )
         if entry.kind in (PLAIN, BUILDING):
             return definition
         return f"@{source.loop()}.{'step' if entry.is_step() else 'function'}\n{definition}"
@@ -199,14 +242,21 @@ class Writer:
             code = ""
             if value in entry.flags:
                 is_usual = entry.is_step() and entry.flags[value] == (entry.kind == TRAINING)
-                code = f"{value.name} = {f'{source.step()}.training' if is_usual else entry.flags[value]}"
+                flag = f"{source.step()}.training" if is_usual else entry.flags[value]
+                code = f"{value.name} = {flag}"
             elif value in entry.casts:
                 code = f"{value.name} = tf.cast({value.name}, tf.{value.seen.dtype or 'float32'})"
-                code = f"{code} if {value.name} is not None else None" if value in entry.optional else code
+                code = (
+                    f"{code} if {value.name} is not None else None"
+                    if value in entry.optional
+                    else code
+                )
             lines.append(self._with_comments(value, entry, code))
         computed = (value for value in self._layout.optional if value.unit in entry.units)
         lines += [f"{value.name} = None\n" for value in computed if value not in entry.feeds]
-        return lines + [f"{source.shared_name(name)} = []\n" for name in entry.needs() if name != STEP]
+        return lines + [
+            f"{source.shared_name(name)} = []\n" for name in entry.needs() if name != STEP
+        ]
 
     def _with_comments(self, value: Value, entry: Entry, code: str) -> str:
         """A placeholder's comments go to the first function that takes it."""
@@ -229,7 +279,10 @@ class Writer:
 
     def _return(self, entry: Entry) -> str:
         source = self._program.of(entry.home)
-        values = [output.value.name if output.value else self._text(output.node) for output in entry.outputs]
+        values = [
+            output.value.name if output.value else self._text(output.node)
+            for output in entry.outputs
+        ]
         if not entry.is_step():
             return f"return {', '.join(values)}\n" * bool(values)
         pairs = dict(zip(entry.keys, values))

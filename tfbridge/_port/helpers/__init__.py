@@ -49,5 +49,4 @@ def helpers_module(names: Collection[str]) -> str:
 
 def _names_in(code: str) -> set[str]:
 
-
     return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}

@@ -48,17 +48,15 @@ class StreamingAccuracy(tf.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self._totals = self.update_state()
-
-    def update_state(self) -> tf.Variable:
-        return tf.Variable([0.0, 0.0], trainable=False)
+        self.right = tf.Variable(0.0, trainable=False)
+        self.seen = tf.Variable(0.0, trainable=False)
 
     def __call__(self, labels: tf.Tensor, predictions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        is_right = tf.equal(tf.reshape(tf.cast(predictions, labels.dtype), tf.shape(labels)), labels)
-        before = self._totals.read_value()
-        counts = [tf.reduce_sum(tf.cast(is_right, tf.float32)), tf.cast(tf.size(labels), tf.float32)]
-        after = self._totals.assign_add(counts)
-        return tf.math.divide_no_nan(before[0], before[1]), after[0] / after[1]
+        predictions = tf.reshape(tf.cast(predictions, labels.dtype), tf.shape(labels))
+        hits = tf.cast(tf.equal(predictions, labels), tf.float32)
+        before = tf.math.divide_no_nan(self.right, self.seen)
+        right = self.right.assign_add(tf.reduce_sum(hits))
+        return before, right / self.seen.assign_add(tf.cast(tf.size(hits), tf.float32))
 
 
 def drawn_anew(initializer: keras.Initializer) -> Callable[..., tf.Tensor]:
@@ -76,7 +74,7 @@ def variance_scaling(
     """The initializer of `tf.contrib.layers`, whose normal draws are scaled in its own way."""
 
     def initialize(shape: Sequence[int], dtype: Any = None) -> tf.Tensor:
-        sizes = [1, *shape] if not shape else [*shape[:1] * (len(shape) == 1), *shape]
+        sizes = list(shape) or [1]
         area = math.prod(sizes[:-2])
         fan_in, fan_out = area * sizes[-2:][0], area * sizes[-1]
         fan = {"FAN_IN": fan_in, "FAN_OUT": fan_out, "FAN_AVG": (fan_in + fan_out) / 2}[mode]

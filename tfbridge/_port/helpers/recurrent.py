@@ -20,7 +20,9 @@ def _zero_state(sizes: Any, batch_size: Any, dtype: Any) -> Any:
 class _Cell(keras.layers.Layer):
     """`cell(inputs, state)` gives the output and the new state."""
 
-    def __init__(self, num_units: int, activation: Any = None, kernel_initializer: Any = None) -> None:
+    def __init__(
+        self, num_units: int, activation: Any = None, kernel_initializer: Any = None
+    ) -> None:
         super().__init__()
         self.output_size, self.activation = num_units, activation or tf.tanh
         self.kernel_initializer = kernel_initializer or "glorot_uniform"
@@ -72,7 +74,9 @@ class LSTMCell(_Cell):
     def build(self, inputs_shape: Sequence[Any]) -> None:
         self.kernel, self.bias = self._add_map(inputs_shape[-1], 4)
 
-    def call(self, inputs: tf.Tensor, state: Sequence[tf.Tensor]) -> tuple[tf.Tensor, LSTMStateTuple]:
+    def call(
+        self, inputs: tf.Tensor, state: Sequence[tf.Tensor]
+    ) -> tuple[tf.Tensor, LSTMStateTuple]:
         memory, output = state
         gates = tf.concat([inputs, output], 1) @ self.kernel + self.bias
         write, candidate, keep, read = tf.split(gates, 4, axis=1)
@@ -116,7 +120,9 @@ class MultiRNNCell(tf.Module):
             cell.build_for(input_size)
             input_size = cell.output_size
 
-    def __call__(self, inputs: tf.Tensor, state: Sequence[Any]) -> tuple[tf.Tensor, tuple[Any, ...]]:
+    def __call__(
+        self, inputs: tf.Tensor, state: Sequence[Any]
+    ) -> tuple[tf.Tensor, tuple[Any, ...]]:
         states = []
         for cell, own in zip(self.cells, state):
             inputs, new = cell(inputs, own)
@@ -128,7 +134,11 @@ class DropoutWrapper(tf.Module):
     """Draws a new mask at each time step."""
 
     def __init__(
-        self, cell: Any, input_keep_prob: Any = 1.0, output_keep_prob: Any = 1.0, seed: int | None = None
+        self,
+        cell: Any,
+        input_keep_prob: Any = 1.0,
+        output_keep_prob: Any = 1.0,
+        seed: int | None = None,
     ) -> None:
         super().__init__()
         self.cell, self.output_size, self.seed = cell, cell.output_size, seed
@@ -207,7 +217,9 @@ def dynamic_rnn(
     """Over a batch of sequences. The state has the dtype of the inputs."""
     steps = inputs if time_major else tf.transpose(inputs, [1, 0, 2])
     state = _first_state(cell, steps[0], initial_state)
-    written = tf.TensorArray(steps.dtype, tf.shape(steps)[0], element_shape=[steps.shape[1], cell.output_size])
+    written = tf.TensorArray(
+        steps.dtype, tf.shape(steps)[0], element_shape=[steps.shape[1], cell.output_size]
+    )
 
     def advance(time: tf.Tensor, state: Any, written: tf.TensorArray) -> tuple[Any, ...]:
         output, state = _advance(cell, steps[time], state, time, sequence_length)
@@ -215,7 +227,10 @@ def dynamic_rnn(
 
     shapes = tf.nest.map_structure(lambda part: tf.TensorShape([None, part.shape[1]]), state)
     _, state, written = tf.while_loop(
-        lambda time, *_: time < tf.shape(steps)[0], advance, (0, state, written), (tf.TensorShape([]), shapes, None)
+        lambda time, *_: time < tf.shape(steps)[0],
+        advance,
+        (0, state, written),
+        (tf.TensorShape([]), shapes, None),
     )
     outputs = tf.ensure_shape(written.stack(), [*steps.shape[:2], cell.output_size])
     return outputs if time_major else tf.transpose(outputs, [1, 0, 2]), state
@@ -238,6 +253,10 @@ def bidirectional_dynamic_rnn(
             return tf.reverse(values, [time_axis])
         return tf.reverse_sequence(values, sequence_length, time_axis, 1 - time_axis)
 
-    forward, state_fw = dynamic_rnn(cell_fw, inputs, sequence_length, initial_state_fw, dtype, time_major)
-    backward, state_bw = dynamic_rnn(cell_bw, backwards(inputs), sequence_length, initial_state_bw, dtype, time_major)
+    forward, state_fw = dynamic_rnn(
+        cell_fw, inputs, sequence_length, initial_state_fw, dtype, time_major
+    )
+    backward, state_bw = dynamic_rnn(
+        cell_bw, backwards(inputs), sequence_length, initial_state_bw, dtype, time_major
+    )
     return (forward, backwards(backward)), (state_fw, state_bw)

@@ -51,7 +51,10 @@ class Store:
         key = path, block, self._numbered(kind)
         if key in self._made:
             return self._made[key][1]
-        earlier = sum(bool(re.fullmatch(rf"{re.escape(path + kind)}(_\d+)?", name)) for name, _ in self._made.values())
+        earlier = sum(
+            bool(re.fullmatch(rf"{re.escape(path + kind)}(_\d+)?", name))
+            for name, _ in self._made.values()
+        )
         return self._get(key, f"{kind}_{earlier}" if earlier else kind, make)
 
     def under(self, scope: str | None = None) -> list[Any]:
@@ -202,11 +205,15 @@ def histogram_summary(name: str, values: Any, into: list[tf.Tensor] | None = Non
     return _summary(tf.raw_ops.HistogramSummary(tag=_tag(name), values=values), into)
 
 
+@tf.function  # This op does not run eagerly.
+def _encoded_images(tag: str, images: Any, most: int) -> tf.Tensor:
+    return tf.raw_ops.ImageSummary(tag=tag, tensor=images, max_images=most)
+
+
 def image_summary(
     name: str, tensor: Any, max_outputs: int = 3, into: list[tf.Tensor] | None = None
 ) -> tf.Tensor:
-    image = tf.raw_ops.ImageSummary(tag=_tag(name), tensor=tensor, max_images=max_outputs)
-    return _summary(image, into)
+    return _summary(_encoded_images(_tag(name), tensor, max_outputs), into)
 
 
 def write_summary(writer: Any, summaries: Any, step: Any) -> None:

@@ -17,7 +17,15 @@ from tfbridge._port.watching.facts import UNKNOWN, Seen
 from tfbridge._source.tree import dotted, text_of
 
 ARG_SCOPE = "contrib.framework.arg_scope"
-_ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseNumber, cst.BaseString, cst.List)
+_ATOMS = (
+    cst.Name,
+    cst.Attribute,
+    cst.Call,
+    cst.Subscript,
+    cst.BaseNumber,
+    cst.BaseString,
+    cst.List,
+)
 
 
 class Unported(Exception):
@@ -54,11 +62,13 @@ def is_none(node: object) -> bool:
 def entries_of(source: Source, node: Any) -> dict[str, Any]:
     """The expressions in a dict that is written out, here or where this name gets its value."""
     value = source.tree.value(node)
-    if isinstance(value, cst.Dict) and all(text_of(getattr(e, "key", None)) for e in value.elements):
+    if isinstance(value, cst.Dict) and all(
+        text_of(getattr(e, "key", None)) for e in value.elements
+    ):
         return {text_of(element.key): element.value for element in value.elements}  # type: ignore[attr-defined]
-    if isinstance(value, cst.Call) and dotted(value.func) == "dict":
-        if all(arg.keyword for arg in value.args):
-            return {dotted(arg.keyword): arg.value for arg in value.args}
+    is_call = isinstance(value, cst.Call) and dotted(value.func) == "dict"
+    if is_call and all(arg.keyword for arg in value.args):
+        return {dotted(arg.keyword): arg.value for arg in value.args}
     raise Unported("These arguments are only known when it runs", "each of them out in the call")
 
 
@@ -69,7 +79,9 @@ def bound(source: Source, call: cst.Call, names: list[str]) -> dict[str, Any]:
         if arg.star == "**":
             given.update(entries_of(source, arg.value))
         elif arg.star or (not arg.keyword and position >= len(names)):
-            raise Unported("These arguments are only known when it runs", "each of them out in the call")
+            raise Unported(
+                "These arguments are only known when it runs", "each of them out in the call"
+            )
         else:
             given[arg.keyword.value if arg.keyword else names[position]] = arg.value
     return given
@@ -124,7 +136,8 @@ class Conversion:
     def arguments(self, applied: bool = False) -> list[str]:
         """For the new function or class; or with `applied`, for the call of its object."""
         spelled = self.source.spelled
-        items, names = [spelled(self.row.leading)] * bool(self.row.leading and not applied), set()
+        items = [spelled(self.row.leading)] if self.row.leading and not applied else []
+        names: set[str] = set()
         own = [each for each in self._parameters.values() if (each.mark == "@") == applied]
         for key, node in self.given.items():
             parameter = self._parameters[key]
@@ -161,12 +174,18 @@ class Conversion:
         if len(arguments) != len(self.call.args) or self.row.leading:
             return self.formatted(function, arguments)
         # Each argument takes the place of its old form, so that the layout stays.
-        text, start = out.original(self.call), len(out.original(self.call.func)) + len(self.call.lpar)
+        text, start = (
+            out.original(self.call),
+            len(out.original(self.call.func)) + len(self.call.lpar),
+        )
         parts = [function]
         for arg, new in zip(self.call.args, arguments):
             position = out.offset(arg) - out.offset(self.call)
             spacing = re.match(r"\w+(\s*=\s*)", out.original(arg)) if arg.keyword else None
-            parts += [text[start:position], new.replace("=", spacing[1], 1) if spacing and re.match(r"\w+=", new) else new]
+            parts += [
+                text[start:position],
+                new.replace("=", spacing[1], 1) if spacing and re.match(r"\w+=", new) else new,
+            ]
             start = position + len(out.original(arg))
         return "".join([*parts, text[start : len(text) - len(self.call.rpar)]])
 
@@ -177,7 +196,9 @@ class Conversion:
         if form is None or is_none(node):
             return self.source.out.text(node)
         is_argument = "({})" in form
-        return form.format(self.source.out.text(node) if is_argument else operand(self.source, node))
+        return form.format(
+            self.source.out.text(node) if is_argument else operand(self.source, node)
+        )
 
     def _filled(self, form: str) -> str:
         values = {}
@@ -215,10 +236,13 @@ def _lexical_defaults(program: Program, call: cst.CSTNode, name: str) -> dict[st
     source, found = program.of(call), {}
     blocks = [node for node in source.tree.around(call) if isinstance(node, cst.With)]
     for block in reversed(blocks):
-        for scope in (item.item for item in block.items if program.is_call_of(item.item, ARG_SCOPE)):
+        items: list[Any] = [item.item for item in block.items]
+        for scope in (item for item in items if program.is_call_of(item, ARG_SCOPE)):
             listed = source.tree.value(scope.args[0].value)
             names = (source.tree.tf_name(each.value) for each in getattr(listed, "elements", ()))
-            if source.tree.holds(block.body, call) and any(tables.is_one_of(name, n) for n in names):
+            if source.tree.holds(block.body, call) and any(
+                tables.is_one_of(name, n) for n in names
+            ):
                 found.update(bound(source, scope, ["list_ops_or_scope"]))
                 del found["list_ops_or_scope"]
     return found

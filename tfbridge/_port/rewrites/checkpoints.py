@@ -14,7 +14,15 @@ from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
 
 _WHOLE = "global_variables all_variables trainable_variables"
-_IGNORED = ("write_meta_graph", "write_state", "write_version", "save_relative_paths", "name", "sharded", "pad_step_number")
+_IGNORED = (
+    "write_meta_graph",
+    "write_state",
+    "write_version",
+    "save_relative_paths",
+    "name",
+    "sharded",
+    "pad_step_number",
+)
 
 
 def find_savers(porting: Porting) -> None:
@@ -47,21 +55,26 @@ def port_savers(porting: Porting, holders: Holders) -> None:
             source.loop_users.append(call)
             if call.func.attr.value == "restore":  # type: ignore[attr-defined]
                 porting.needs_variables_early = True
-                source.out.replace(call, functools.partial(_restored, porting, call, given["save_path"]))
+                source.out.replace(
+                    call, functools.partial(_restored, porting, call, given["save_path"])
+                )
             else:
                 source.out.replace(call, functools.partial(_saved, porting, call, given, keep))
 
 
 def _restored(porting: Porting, call: cst.Call, path: Any) -> str:
     source = porting.program.of(call)
-    return f"{source.spelled('helpers.restore_checkpoint')}({source.loop()}, {source.out.text(path)})"
+    return (
+        f"{source.spelled('helpers.restore_checkpoint')}({source.loop()}, {source.out.text(path)})"
+    )
 
 
 def _saved(porting: Porting, call: cst.Call, given: dict[str, Any], keep: Any) -> str:
     source = porting.program.of(call)
     out, step = source.out, given.get("global_step")
-    items = [source.loop(), out.text(given["save_path"]), *([] if is_none(step) else [out.text(step)])]
-    if keep is not None and not is_none(step):
+    numbers = [] if step is None or is_none(step) else [out.text(step)]
+    items = [source.loop(), out.text(given["save_path"]), *numbers]
+    if keep is not None and numbers:
         items.append(f"keep={porting.program.text(keep)}")
     start = f"{source.spelled('helpers.save_checkpoint')}("
     return out.bracketed(start, items, ")", out.indent_of(call), source.tree.span(call)[0][1])
@@ -72,10 +85,14 @@ def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
     executions = source.executions(call)
     visible = list(holders.visible_from(call))
     wanted = {key for execution in executions for key in execution.variables}
-    found = holders.covering(call, wanted if executions else {k for h in visible for k in h.all_variables()})
+    found = holders.covering(
+        call, wanted if executions else {k for h in visible for k in h.all_variables()}
+    )
     found += [holder for holder in visible if holder.kind == facts.OPTIMIZER]
     names = [holder.name() for holder in found]
-    later = [h for h in found if unit and h.unit.scope is unit.scope and h.unit.position > unit.position]
+    later = [
+        h for h in found if unit and h.unit.scope is unit.scope and h.unit.position > unit.position
+    ]
     stored = [source.spelled(STORE)] * bool(holders.stored or holders.stores_optimizers)
 
     def line(own: list[str], statement: Any) -> str:
@@ -86,7 +103,9 @@ def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
 
     statement = source.tree.statement(call)
     if unit is None:
-        raise Unported("This Saver is made where no graph is built", "`loop.track` with what it is to save")
+        raise Unported(
+            "This Saver is made where no graph is built", "`loop.track` with what it is to save"
+        )
     now = [name for name, holder in zip(names, found) if holder not in later]
     source.loop_users.append(call)
     porting.needs_variables_early |= bool(holders.stored)

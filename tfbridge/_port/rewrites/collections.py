@@ -1,4 +1,4 @@
-"""The graph's collections: lists of variables, regularization losses, summaries and the user's own."""
+"""The graph's collections: of variables, of losses, of summaries, and the user's own."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from tfbridge._port.graph.units import Role
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, is_none
 from tfbridge._port.rewrites.sessions import collection_key
+from tfbridge._port.source import Source
 from tfbridge._port.state.holders import Holders
 from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
@@ -19,36 +20,31 @@ from tfbridge._source.tree import argument, text_of
 _SUMMARIES = "summary.scalar summary.histogram summary.image"
 _TOTAL = "losses.get_total_loss"
 _REGULARIZATION = f"losses.get_regularization_losses losses.get_regularization_loss {_TOTAL}"
-_BY_NAME = {"trainable_variables": "TRAINABLE_VARIABLES", "global_variables": "GLOBAL_VARIABLES", "all_variables": "GLOBAL_VARIABLES"}
+_BY_NAME = {
+    "trainable_variables": "TRAINABLE_VARIABLES",
+    "global_variables": "GLOBAL_VARIABLES",
+    "all_variables": "GLOBAL_VARIABLES",
+}
 _UNSEEN = "The run did not show which variables this means", "a list of them"
 
 
 def find_lists(porting: Porting) -> None:
     """What the graph's code adds to a collection goes to a list that each step starts anew."""
+    _find_summaries(porting)
     program = porting.program
-    merges = list(program.calls("summary.merge_all"))
-    for source, call in (*merges, *program.calls(_SUMMARIES)) if merges else ():
-        name = porting.needs[call] = "summaries"
-        if (source, call) in merges:
-            porting.gatherers.add(call)
-            source.out.replace(call, source.shared_name(name))
-        elif call in porting.conversions:
-            porting.conversions[call].additions["into"] = source.shared_name(name)
-    for source, call in program.calls(_SUMMARIES):
-        _keep_tag(porting, call)
     for source, call in program.calls("add_to_collection get_collection"):
         key = collection_key(program, call)
-        if not key.startswith("'") and key != "LOSSES":
-            continue
-        name = porting.needs[call] = key.strip("'") if key != "LOSSES" else "losses"
-        source.dropped.add(call.args[0])
-        if source.tree.tf_name(call) == "add_to_collection":
-            value = functools.partial(source.out.text, argument(call, "value", 1))
-            source.out.replace(call, lambda s=source, n=name, v=value: f"{s.shared_name(n)}.append({v()})")  # type: ignore[misc]
-        elif len(call.args) == 1:
-            porting.gatherers.add(call)
-            source.out.replace(call, f"list({source.shared_name(name)})")
-    for source, call in program.calls(_TOTAL):
+        key = "'losses'" if key == "LOSSES" else key
+        is_adding = source.tree.tf_name(call) == "add_to_collection"
+        if key.startswith("'") and (is_adding or len(call.args) == 1):
+            name = porting.needs[call] = key.strip("'")
+            source.dropped.add(call.args[0])
+            if is_adding:
+                source.out.replace(call, functools.partial(_appended, source, name, call))
+            else:
+                porting.gatherers.add(call)
+                source.out.replace(call, f"list({source.shared_name(name)})")
+    for _, call in program.calls(_TOTAL):
         porting.needs[call] = "losses"
         porting.gatherers.add(call)
     # Each loss of `tf.losses` puts itself into the collection of that name.
@@ -56,12 +52,29 @@ def find_lists(porting: Porting) -> None:
     for call, conversion in porting.conversions.items() if is_gathered else ():
         if conversion.name.startswith("losses.") and "loss_collection" not in conversion.given:
             source, porting.needs[call] = conversion.source, "losses"
-            start = f"{source.spelled('helpers.added_to')}({source.shared_name('losses')}, "
-            source.out.wrap(call, lambda text, start=start: f"{start}{text})")  # type: ignore[misc]
+            function, name = source.spelled("helpers.added_to"), source.shared_name("losses")
+            source.out.wrap(call, f"{function}({name}, {{}})".format)
+
+
+def _appended(source: Source, name: str, call: cst.Call) -> str:
+    return f"{source.shared_name(name)}.append({source.out.text(argument(call, 'value', 1))})"
+
+
+def _find_summaries(porting: Porting) -> None:
+    program, merges = porting.program, list(porting.program.calls("summary.merge_all"))
+    for source, call in merges:
+        porting.needs[call] = "summaries"
+        porting.gatherers.add(call)
+        source.out.replace(call, source.shared_name("summaries"))
+    for source, call in program.calls(_SUMMARIES):
+        _keep_tag(porting, call)
+        if merges and call in porting.conversions:
+            porting.needs[call] = "summaries"
+            porting.conversions[call].additions["into"] = source.shared_name("summaries")
     for source, call in program.method_calls(facts.WRITER, "add_summary"):
         source.out.replace(call, functools.partial(_written, porting, call))
         if argument(call, "global_step", 1) is None:
-            source.leave(call, "A summary needs a step in TensorFlow 2", "the step's number after it")
+            source.leave(call, "A summary needs a step in TensorFlow 2", "the step's number")
 
 
 def _keep_tag(porting: Porting, call: cst.Call) -> None:
@@ -82,7 +95,11 @@ def _written(porting: Porting, call: Any) -> str:
 
 def regularization_calls(porting: Porting) -> list[cst.Call]:
     program = porting.program
-    listed = [c for _, c in program.calls("get_collection") if collection_key(program, c) == "REGULARIZATION_LOSSES"]
+    listed = [
+        c
+        for _, c in program.calls("get_collection")
+        if collection_key(program, c) == "REGULARIZATION_LOSSES"
+    ]
     return [*listed, *(call for _, call in program.calls(_REGULARIZATION))]
 
 
@@ -101,7 +118,9 @@ def port_collections(porting: Porting, holders: Holders) -> None:
             _port_regularization(porting, holders, call)
 
 
-def _port_variables(porting: Porting, holders: Holders, call: cst.Call, are_trainable: bool) -> None:
+def _port_variables(
+    porting: Porting, holders: Holders, call: cst.Call, are_trainable: bool
+) -> None:
     source, unit = porting.program.of(call), porting.flow.unit_of(call)
     scope = argument(call, "scope", int(source.tree.tf_name(call) == "get_collection"))
     source.out.replace(call, list_of(porting, holders, call, scope, are_trainable))
@@ -109,7 +128,9 @@ def _port_variables(porting: Porting, holders: Holders, call: cst.Call, are_trai
     readers = [unit] if unit else []
     for each in readers:
         for value in each.values if each.assigned is not None and each.role is Role.HOST else ():
-            readers += [other for other in porting.flow.units if any(r.value is value for r in other.reads)]
+            readers += [
+                other for other in porting.flow.units if any(r.value is value for r in other.reads)
+            ]
     for reader in dict.fromkeys(readers):
         picks = isinstance(reader.assigned, cst.ListComp) and reader.assigned.for_in.ifs
         if picks and source.seen(reader.assigned).is_all(facts.VARIABLE):
@@ -129,22 +150,34 @@ def _port_picked(porting: Porting, holders: Holders, node: Any) -> None:
 
 
 def list_of(
-    porting: Porting, holders: Holders, node: Any, scope: Any = None, are_trainable: bool = True, is_early: bool = True
+    porting: Porting,
+    holders: Holders,
+    node: Any,
+    scope: Any = None,
+    are_trainable: bool = True,
+    is_early: bool = True,
 ) -> Any:
     """The text, or a function that gives it, for the list of variables that this node gave."""
     source = porting.program.of(node)
-    results = source.facts.values.get(source.number(node)) or [e.result for e in source.executions(node)]
+    results = source.facts.values.get(source.number(node)) or [
+        e.result for e in source.executions(node)
+    ]
     if not results:
         raise Unported(*_UNSEEN)
     wanted = {key for seen in results for key in seen.variables()}
     found = holders.covering(node, wanted)
     trainable = porting.program.facts.trainable
     for holder in found:
-        own = [{k for k in each if k in trainable or not are_trainable} for each in holder.variables]
+        own = [
+            {k for k in each if k in trainable or not are_trainable} for each in holder.variables
+        ]
         if any(each & wanted and not each <= wanted for each in own) or any(
             all(not each.intersection(seen.variables()) for each in own) for seen in results
         ):
-            raise Unported(f"This takes only some variables of `{holder.name()}`, or not always", "a list of them")
+            raise Unported(
+                f"This takes only some variables of `{holder.name()}`, or not always",
+                "a list of them",
+            )
     names = [holder.name() for holder in found]
     has_stored = bool(holders.stored & wanted)
     if any(holder.is_lazy for holder in found) or has_stored:
@@ -159,7 +192,9 @@ def list_of(
         items = [*names, *[source.spelled(STORE) + part] * has_stored]
         if all(holder.kind == facts.VARIABLE for holder in found) and not has_stored:
             return out.bracketed("[", items, "]", out.indent_of(node), column)
-        function = source.spelled("helpers.trainable_variables" if are_trainable else "helpers.all_variables")
+        function = source.spelled(
+            "helpers.trainable_variables" if are_trainable else "helpers.all_variables"
+        )
         return out.bracketed(f"{function}(", items, ")", out.indent_of(node), column)
 
     return text if is_early else text()

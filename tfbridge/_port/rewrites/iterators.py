@@ -7,51 +7,56 @@ from typing import Any, Sequence
 
 import libcst as cst
 
-from tfbridge._port.graph.runs import Run
-from tfbridge._port.porting import Porting
+from tfbridge._port.graph.calling import Call
 from tfbridge._port.source import Source
 from tfbridge._port.text import indented
 from tfbridge._source.tree import dotted, receiver
 
 
-def loop_over_iterators(porting: Porting, runs: Sequence[Run]) -> None:
-    drawing = [run for run in runs if run.entry and run.entry.batch]
-    for run in drawing:
-        source, call = run.site.source, run.site.call
-        loops = source.tree.loops_around(call)
-        loop: Any = loops[0] if loops else None
+def loop_over_iterators(calls: Sequence[Call]) -> None:
+    """The `try` that catches the end of the data may be within the `while True`, or around it."""
+    batches = {call: call.entry.batch for call in calls if call.entry.batch}
+    for call, batch in batches.items():
+        source, tree = call.site.source, call.site.source.tree
+        loop: Any = next(iter(tree.loops_around(call.site.call)), None)
         if not isinstance(loop, cst.While) or dotted(loop.test) != "True" or loop.orelse:
             continue
-        inner, outer = loop.body.body[0], source.tree.parent[source.tree.parent[loop]]
-        attempt = inner if len(loop.body.body) == 1 and isinstance(inner, cst.Try) else outer
-        is_alone = sum(source.tree.holds(loop, other.site.call) for other in drawing) == 1
-        block = attempt.body if attempt is inner else loop.body
-        if is_alone and _ends_the_data(source, attempt, loop) and source.tree.parent[source.tree.statement(call)] is block:
-            unit: Any = run.entry.batch  # type: ignore[union-attr]
-            name, iterator = source.shared_name("batch"), receiver(unit.assigned)
-            run.drawn = "*" * (len(unit.values) > 1) + name
-            source.out.replace(loop.test, source.out.original(iterator))
+        first: Any = loop.body.body[0]
+        is_within = len(loop.body.body) == 1 and isinstance(first, cst.Try)
+        attempt = first if is_within else tree.parent[tree.parent[loop]]
+        block = first.body if is_within else loop.body
+        others = (each.site for each in batches if each is not call and each.site.source is source)
+        is_alone = not any(tree.holds(loop, other.call) for other in others)
+        is_each_time = tree.parent[tree.statement(call.site.call)] is block
+        if is_alone and is_each_time and _ends_the_data(source, attempt, loop):
+            call.batch_name = source.shared_name("batch")
+            source.out.replace(loop.test, source.out.original(receiver(batch.assigned)))
             source.new_loops[loop] = loop.test
-            whole = loop if attempt is inner else attempt
-            source.out.edits_of(whole)
-            source.out.replace(whole, functools.partial(_as_for, source, name, loop, block, attempt))
+            text = functools.partial(_as_for, source, call.batch_name, loop, block, attempt)
+            source.out.replace(loop if is_within else attempt, text)
 
 
 def _ends_the_data(source: Source, attempt: Any, loop: cst.While) -> bool:
-    if not isinstance(attempt, cst.Try) or attempt.orelse or attempt.finalbody or len(attempt.handlers) > 1:
+    if not isinstance(attempt, cst.Try) or attempt.orelse or attempt.finalbody:
         return False
     handler: Any = attempt.handlers[0]
     is_end = handler.type and source.tree.tf_name(handler.type).endswith("OutOfRangeError")
-    breaks = source.tree.within(loop.body, cst.Break)
-    if not is_end or handler.name or not isinstance(handler.body, cst.IndentedBlock):
+    is_plain = len(attempt.handlers) == 1 and isinstance(handler.body, cst.IndentedBlock)
+    if not (is_end and is_plain) or handler.name:
         return False
+    breaks = source.tree.within(loop.body, cst.Break)
     if source.tree.holds(loop, attempt):
         return len(breaks) == 1 and source.tree.statement(breaks[0]) is handler.body.body[-1]
     return not breaks and len(attempt.body.body) == 1
 
 
 def _as_for(source: Source, name: str, loop: cst.While, block: Any, attempt: Any) -> str:
-    out, ending = source.out, attempt.handlers[0].body.body
-    after = [each for each in ending if not isinstance(getattr(each, "body", [None])[0], (cst.Break, cst.Pass))]
+    out = source.out
+    ending = [
+        out.lines(statement)
+        for statement in attempt.handlers[0].body.body
+        if source.tree.source(statement) not in ("break", "pass")
+        if not source.tree.within(statement, cst.Break)
+    ]
     body = indented(out.body(block), out.indent)
-    return f"for {name} in {out.text(loop.test)}:\n{body}{''.join(map(out.lines, after))}"
+    return f"for {name} in {out.text(loop.test)}:\n{body}{''.join(ending)}"

@@ -20,7 +20,9 @@ class LayerCall:
         self._activation = None
         if not is_none(main.given.get("normalizer_fn")):
             if not tables.is_one_of(source.tree.tf_name(main.given["normalizer_fn"]), _BATCH_NORM):
-                raise Unported("Only batch_norm is ported as a normalizer_fn", "it as a call of its own")
+                raise Unported(
+                    "Only batch_norm is ported as a normalizer_fn", "it as a call of its own"
+                )
             settings = main.given.get("normalizer_params")
             given = {} if is_none(settings) else entries_of(source, settings)
             self.parts.append(Conversion(program, main.call, _BATCH_NORM, given))
@@ -32,7 +34,9 @@ class LayerCall:
         for part in self.parts:
             if main.rank_and_dtype().dtype in ("float64", "float16") and "metrics" not in part.name:
                 part.additions["dtype"] = f'"{main.rank_and_dtype().dtype}"'
-            if is_none(part.given.get("kernel_initializer")):  # Keras would not take it for its own.
+            if is_none(
+                part.given.get("kernel_initializer")
+            ):  # Keras would not take it for its own.
                 part.overrides["kernel_initializer"] = None
 
     def applied(self, objects: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ import libcst as cst
 from tfbridge._port import tables
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import operand
+from tfbridge._port.rewrites.layers import LayerCall
 from tfbridge._port.source import Source
 from tfbridge._port.tables import row
 from tfbridge._port.tables.functions import MODULES
@@ -20,7 +21,25 @@ from tfbridge._tf.environment import tf
 from tfbridge._v1 import inventory
 
 # Where TensorFlow 2 has the functions that 1.x had elsewhere. The first place found is taken.
-_PLACES = ("", "math", "nn", "random", "linalg", "image", "io", "io.gfile", "debugging", "sparse", "strings", "signal", "dtypes", "train", "nest", "errors", "sets")
+_PLACES = (
+    "",
+    "math",
+    "nn",
+    "random",
+    "linalg",
+    "image",
+    "io",
+    "io.gfile",
+    "debugging",
+    "sparse",
+    "strings",
+    "signal",
+    "dtypes",
+    "train",
+    "nest",
+    "errors",
+    "sets",
+)
 _UNKNOWN = "tf.{} has no counterpart that port knows", "its TensorFlow 2 form"
 _LEFT_OVER = {
     facts.SESSION: ("There is no session any more", "a call of a step, or of a `loop.function`"),
@@ -55,22 +74,32 @@ def new_name(name: str) -> str:
     rows = tables.rows_for(name)
     if rows:
         last = rows[-1]
-        is_alike = len(rows) == 1 and not (last.values or last.defaults or last.leading or "{" in last.new)
+        is_alike = len(rows) == 1 and not (
+            last.values or last.defaults or last.leading or "{" in last.new
+        )
         return (last.new or f"tf.{name}") * (is_alike and last.kind in (row.FUNCTION, row.CELL))
     for spelling in tables.spellings(name):
         for old, new in MODULES.items():
             rest = spelling[len(old) :]
             if f"{spelling}.".startswith(f"{old}."):
-                home = _found(tf, new[3:]) if new.startswith("tf.") else importlib.import_module(new)
+                home = (
+                    _found(tf, new[3:]) if new.startswith("tf.") else importlib.import_module(new)
+                )
                 is_flag = rest.startswith(".FLAGS")
                 return f"{new}{rest}" * (is_flag or _found(home, rest) is not None)
     if name.startswith(("contrib", "layers", "examples", "python")):
         return ""
     old = _found(tf.compat.v1, name)
     same = _found(tf, name)
-    if old is not None and (old is same or (not callable(old) and type(old) is type(same) and old == same)):
+    if old is not None and (
+        old is same or (not callable(old) and type(old) is type(same) and old == same)
+    ):
         return f"tf.{name}"
-    others = [_found(tf.compat.v1, each) for each in tables.spellings(name) if not inventory.is_inner(each)]
+    others = [
+        _found(tf.compat.v1, each)
+        for each in tables.spellings(name)
+        if not inventory.is_inner(each)
+    ]
     if same is not None and any(same is each for each in others):
         return f"tf.{name}"
     return next(filter(None, (_new_places().get(id(each)) for each in others)), "")
@@ -84,7 +113,9 @@ def port_names(porting: Porting) -> None:
                 _port_call(porting, source, call, aliases)
         for node, whole in source.tree.references():
             name = source.tree.tf_name(node)
-            if dotted(node).partition(".")[0] in aliases or not (name or whole.startswith("tensorflow")):
+            if dotted(node).partition(".")[0] in aliases or not (
+                name or whole.startswith("tensorflow")
+            ):
                 continue
             if name and new_name(name):
                 source.out.replace(node, source.spelled(new_name(name)))
@@ -100,7 +131,11 @@ def _port_aliases(source: Source) -> set[str]:
     tree, kept = source.tree, set()
     for node in tree.all(cst.Assign):
         target = node.targets[0].target
-        if dotted(node.value) and isinstance(target, cst.Name) and tree.full_name(node.value).startswith("tensorflow"):
+        if (
+            dotted(node.value)
+            and isinstance(target, cst.Name)
+            and tree.full_name(node.value).startswith("tensorflow")
+        ):
             name = tree.tf_name(node.value)
             if name and new_name(name) and not tables.rows_for(name):
                 kept.add(target.value)
@@ -112,8 +147,7 @@ def _port_aliases(source: Source) -> set[str]:
 def _port_call(porting: Porting, source: Source, call: cst.Call, aliases: set[str]) -> None:
     conversion, out = porting.conversions.get(call), source.out
     if call in porting.layers:
-        start = lambda: conversion.formatted(conversion.new_name(), conversion.arguments())  # type: ignore[union-attr]  # noqa: E731
-        out.replace(call, lambda: porting.layers[call].applied([start()]))
+        out.replace(call, functools.partial(_made_and_applied, porting.layers[call]))
     elif conversion is not None:
         out.replace(call, conversion.text)
         outer = source.tree.parent[source.tree.parent[call]]
@@ -124,9 +158,25 @@ def _port_call(porting: Porting, source: Source, call: cst.Call, aliases: set[st
         out.replace(call, lambda: f"iter({out.text(call.func.value)})")  # type: ignore[attr-defined]
     elif porting.program.is_call_of(call, "placeholder_with_default") and call.args:
         out.replace(call, functools.partial(out.text, call.args[0].value))
-    elif porting.program.receiver_of(call).kind == facts.VARIABLE and method(call) in ("load", "initialized_value"):
+    elif porting.program.receiver_of(call).kind == facts.VARIABLE and method(call) in (
+        "load",
+        "initialized_value",
+    ):
         owner = functools.partial(operand, source, call.func.value)  # type: ignore[attr-defined]
-        out.replace(call, lambda: f"{owner()}.assign({out.text(call.args[0].value)})" if call.args else f"{owner()}.read_value()")
+        out.replace(
+            call,
+            lambda: (
+                f"{owner()}.assign({out.text(call.args[0].value)})"
+                if call.args
+                else f"{owner()}.read_value()"
+            ),
+        )
+
+
+def _made_and_applied(layer: LayerCall) -> str:
+    return layer.applied(
+        [part.formatted(part.new_name(), part.arguments()) for part in layer.parts]
+    )
 
 
 def _port_members(porting: Porting, source: Source) -> None:
@@ -138,7 +188,11 @@ def _port_members(porting: Porting, source: Source) -> None:
             source.leave_if_kept(node, "A variable scope is no object any more", "the scope's name")
     for node in tree.all(cst.Name, cst.Attribute):
         is_whole = not isinstance(tree.parent[node], cst.Attribute) or isinstance(node, cst.Name)
-        kind = porting.program.seen(node).kind if is_whole and node not in tree.targets and dotted(node) else ""
+        kind = (
+            porting.program.seen(node).kind
+            if is_whole and node not in tree.targets and dotted(node)
+            else ""
+        )
         if kind in _LEFT_OVER and not any(tree.holds(left, node) for left in source.left.values()):
             source.leave_if_kept(node, *_LEFT_OVER[kind])
 
@@ -147,7 +201,9 @@ def _is_shape(source: Source, node: Any) -> bool:
     node = source.tree.value(node)
     if isinstance(node, cst.Subscript):
         return _is_shape(source, node.value)
-    return method(node) == "get_shape" or (isinstance(node, cst.Attribute) and node.attr.value in ("shape", "dims"))
+    return method(node) == "get_shape" or (
+        isinstance(node, cst.Attribute) and node.attr.value in ("shape", "dims")
+    )
 
 
 def _is_dimension(source: Source, node: Any) -> bool:

@@ -51,7 +51,9 @@ def is_update_ops(program: Program, node: Any) -> bool:
     values = program.values_of(node)
     if values:
         return all(not dotted(value) and is_update_ops(program, value) for value in values)
-    return program.is_call_of(node, "get_collection") and collection_key(program, node) == "UPDATE_OPS"
+    return (
+        program.is_call_of(node, "get_collection") and collection_key(program, node) == "UPDATE_OPS"
+    )
 
 
 def collection_key(program: Program, call: cst.Call) -> str:
@@ -125,7 +127,11 @@ def _remove_assignment(program: Program, source: Source, node: cst.Assign) -> No
         target = target.value
     kinds = program.seen(node.value).kind, program.seen(target).kind
     if facts.CONFIG in kinds:
-        source.notes.append(source.remark(node, "A session's settings are left out. `tf.config` has their successors."))
+        source.notes.append(
+            source.remark(
+                node, "A session's settings are left out. `tf.config` has their successors."
+            )
+        )
         source.remove_part(node, ".")
     elif kinds[0] in (facts.SESSION, facts.GRAPH) and program.callee(node.value) is None:  # type: ignore[arg-type]
         source.remove_part(node, ABOUT_THE_GRAPH)

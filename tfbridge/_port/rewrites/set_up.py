@@ -23,7 +23,10 @@ _HOST_SEEDS = ("numpy.random.seed", "random.seed")
 
 def port_set_up(porting: Porting) -> None:
     program = porting.program
-    uses_keras = bool(porting.layers) or any(c.row.new.startswith(("keras", "helpers.LSTM", "helpers.GRU", "helpers.Basic")) for c in porting.conversions.values())
+    uses_keras = bool(porting.layers) or any(
+        c.row.new.startswith(("keras", "helpers.LSTM", "helpers.GRU", "helpers.Basic"))
+        for c in porting.conversions.values()
+    )
     uses_keras |= any(program.calls("get_variable"))
     for source, call in program.calls("set_random_seed"):
         _port_seed(source, call, uses_keras)
@@ -39,19 +42,27 @@ def port_set_up(porting: Porting) -> None:
 def _port_seed(source: Source, call: cst.Call, uses_keras: bool) -> None:
     """Keras's initializers take their seeds from Python's generator, and not from TensorFlow's."""
     tree, seed = source.tree, functools.partial(source.out.text, call.args[0].value)
-    seeds = [c for c in tree.calls if tree.full_name(c.func) in _HOST_SEEDS and tree.scope[c] is tree.scope[call]]
+    seeds = [
+        c
+        for c in tree.calls
+        if tree.full_name(c.func) in _HOST_SEEDS and tree.scope[c] is tree.scope[call]
+    ]
     earlier = [each for each in seeds if tree.order[each] < tree.order[call]]
     function = "keras.utils.set_random_seed" if uses_keras and not earlier else "tf.random.set_seed"
     source.out.replace(call, lambda: f"{function}({seed()})")
     if uses_keras and earlier:  # Keras's would undo the user's own seeds if it came after them.
         own = source.out.original(earlier[0].args[0].value) if earlier[0].args else "0"
-        source.out.edits_of(tree.statement(earlier[0])).first.append(f"keras.utils.set_random_seed({own})\n")
+        source.out.edits_of(tree.statement(earlier[0])).first.append(
+            f"keras.utils.set_random_seed({own})\n"
+        )
 
 
 def _parse_flags(source: Source) -> None:
     """1.x parsed them when the first was read, and absl has to be told."""
     tree = source.tree
-    defining = [call for call in tree.calls if re.match(r"(app\.)?flags\.DEFINE", tree.tf_name(call))]
+    defining = [
+        call for call in tree.calls if re.match(r"(app\.)?flags\.DEFINE", tree.tf_name(call))
+    ]
     reads = [node for node, _ in tree.references() if ".FLAGS." in f".{tree.tf_name(node)}"]
     has_main = any(tree.tf_name(call) == "app.run" for call in tree.calls)
     if defining and not (has_main and all(tree.scope[node] is not tree.module for node in reads)):
@@ -61,7 +72,9 @@ def _parse_flags(source: Source) -> None:
 
 def _rename_for_libraries(porting: Porting, source: Source) -> None:
     tree, out = source.tree, source.out
-    for diagnostic, edit in renames(tree, porting.program.surroundings, list(removed_names(tree, True)), True):
+    for diagnostic, edit in renames(
+        tree, porting.program.surroundings, list(removed_names(tree, True)), True
+    ):
         node: Any = diagnostic.node
         if edit is None or node not in tree.order:
             place = node if node in tree.order else tree.parent[node]
@@ -85,11 +98,20 @@ def _make_loops(porting: Porting, source: Source) -> None:
     """One for the file; or one for each function that has a model and a checkpoint of its own."""
     tree, line = source.tree, f"{source.loop()} = tfbridge.LoopSession()\n"
     scopes = {tree.scope[node] for node in source.loop_users}
-    savers = {tree.scope[call] for each, call in porting.program.calls("train.Saver") if each is source}
-    is_local = len(savers) > 1 and savers == scopes and all(tree.scope[s] is tree.module for s in scopes if s is not tree.module) and tree.module not in scopes
+    savers = {
+        tree.scope[call] for each, call in porting.program.calls("train.Saver") if each is source
+    }
+    is_local = (
+        len(savers) > 1
+        and savers == scopes
+        and all(tree.scope[s] is tree.module for s in scopes if s is not tree.module)
+        and tree.module not in scopes
+    )
     for scope in (scopes if is_local else [tree.module]) if scopes else ():
-        first = min((n for n in source.loop_users if tree.holds(scope, n)), key=tree.order.__getitem__)
-        body = scope.body if scope is tree.module else scope.body.body
+        first = min(
+            (n for n in source.loop_users if tree.holds(scope, n)), key=tree.order.__getitem__
+        )
+        body = getattr(scope.body, "body", scope.body)
         statement = next(each for each in body if tree.holds(each, first))
         edits = source.out.edits_of(statement)
         gap = "\1\n" * isinstance(statement, (cst.FunctionDef, cst.ClassDef))
@@ -105,21 +127,52 @@ def port_imports(source: Source) -> set[str]:
         if isinstance(statement, cst.ImportFrom) or len(aliases) == len(statement.names):
             source.remove_part(statement)
         else:
-            kept = ", ".join(tree.source(a).rstrip(", ") for a in statement.names if a not in aliases)
+            kept = ", ".join(
+                tree.source(a).rstrip(", ") for a in statement.names if a not in aliases
+            )
             out.replace(statement, f"import {kept}")
     nodes = list(ast.walk(ast.parse(out.rendered())))
     used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    used.update(f"absl.{n.attr}" for n in nodes if isinstance(n, ast.Attribute) and getattr(n.value, "id", "") == "absl")
-    present = {name for _, s, name in tree.imports if isinstance(s, cst.Import) and tree.scope[s] is tree.module and tree.bindings(name.partition(".")[0], tree.module)}
-    modules = ["functools", "sys", *sorted(n for n in used if n.startswith("absl.")), "keras", "tf", "tfbridge"]
-    lines = [f"import {name}\n".replace("import tf\n", "import tensorflow as tf\n") for name in modules if name in used and name not in present]
+    used.update(
+        f"absl.{n.attr}"
+        for n in nodes
+        if isinstance(n, ast.Attribute) and getattr(n.value, "id", "") == "absl"
+    )
+    present = {
+        name
+        for _, s, name in tree.imports
+        if isinstance(s, cst.Import)
+        and tree.scope[s] is tree.module
+        and tree.bindings(name.partition(".")[0], tree.module)
+    }
+    modules = [
+        "functools",
+        "sys",
+        *sorted(n for n in used if n.startswith("absl.")),
+        "keras",
+        "tf",
+        "tfbridge",
+    ]
+    lines = [
+        f"import {name}\n".replace("import tf\n", "import tensorflow as tf\n")
+        for name in modules
+        if name in used and name not in present
+    ]
     helpers = {name: alias for name, alias in sorted(source.helpers.items()) if alias in used}
     items = [name if name == alias else f"{name} as {alias}" for name, alias in helpers.items()]
     if items:
         whole = f"from {HELPERS} import {', '.join(items)}\n"
-        lines.append(whole if len(whole) <= out.width else out.bracketed(f"from {HELPERS} import (", items, ")", "", out.width) + "\n")
+        lines.append(
+            whole
+            if len(whole) <= out.width
+            else out.bracketed(f"from {HELPERS} import (", items, ")", "", out.width) + "\n"
+        )
     body = tree.module.body
-    top = [tree.statement(statement) for _, statement in own if tree.parent[tree.statement(statement)] is tree.module]
+    top = [
+        tree.statement(statement)
+        for _, statement in own
+        if tree.parent[tree.statement(statement)] is tree.module
+    ]
     later = (s for s in body if not (isinstance(s, cst.SimpleStatementLine) and must_come_first(s)))
     if lines:
         out.edits_of(top[0] if top else next(later)).before.append("".join(lines))

@@ -55,7 +55,11 @@ def keep_schedules_as_functions(porting: Porting) -> None:
         (value,), source = unit.values, unit.source
         porting.schedules.add(value)
         source.out.replace(call, functools.partial(_as_function, porting, call))
-        rates = [each.given.get("learning_rate") for each in porting.conversions.values() if each.row.kind == row.OPTIMIZER]
+        rates = [
+            each.given.get("learning_rate")
+            for each in porting.conversions.values()
+            if each.row.kind == row.OPTIMIZER
+        ]
         for read in flow.reads_of(value):
             if read.node not in rates:
                 porting.program.of(read.node).out.wrap(read.node, "{}()".format)
@@ -66,8 +70,12 @@ def _as_function(porting: Porting, call: cst.Call) -> str:
     conversion = porting.conversions[call]
     out, indent = conversion.source.out, conversion.source.out.indent_of(call)
     inner = indent + out.indent
-    schedule = out.bracketed(f"{conversion.new_name()}(", conversion.arguments(), ")", inner, len(inner))
-    return conversion.formatted("functools.partial", [schedule, *conversion.arguments(applied=True)])
+    schedule = out.bracketed(
+        f"{conversion.new_name()}(", conversion.arguments(), ")", inner, len(inner)
+    )
+    return conversion.formatted(
+        "functools.partial", [schedule, *conversion.arguments(applied=True)]
+    )
 
 
 def port_training(porting: Porting, holders: Holders) -> None:
@@ -86,7 +94,9 @@ def _arguments(porting: Porting, call: cst.Call) -> dict[str, Any]:
     given = bound(porting.program.of(call), call, names)
     for key, node in given.items():
         if key not in (*names, *_IGNORED) and not is_none(node):
-            raise Unported(f"`{key}` has no counterpart here", "`step.gradients`, and by hand what it did")
+            raise Unported(
+                f"`{key}` has no counterpart here", "`step.gradients`, and by hand what it did"
+            )
     return given
 
 
@@ -98,7 +108,9 @@ def _port_update(porting: Porting, call: cst.Call) -> None:
     first = given[_PARAMETERS[method(call)][0]]
 
     def text() -> str:
-        variables = [] if is_none(given.get("var_list")) else [f"var_list={out.text(given['var_list'])}"]
+        variables = (
+            [] if is_none(given.get("var_list")) else [f"var_list={out.text(given['var_list'])}"]
+        )
         start = f"{operand(source, receiver(call))}.{method(call)}("
         column = len(out.indent_of(call)) + len(out.indent)
         return out.bracketed(start, [out.text(first), *variables], ")", out.indent_of(call), column)
@@ -108,8 +120,12 @@ def _port_update(porting: Porting, call: cst.Call) -> None:
     if is_none(counter):
         return
     line = tree.parent[small]
-    if not isinstance(small, (cst.Assign, cst.Expr, cst.Return)) or not isinstance(line, cst.SimpleStatementLine):
-        raise Unported("This update is a part of a larger statement", "`global_step.assign_add(1)` after it")
+    if not isinstance(small, (cst.Assign, cst.Expr, cst.Return)) or not isinstance(
+        line, cst.SimpleStatementLine
+    ):
+        raise Unported(
+            "This update is a part of a larger statement", "`global_step.assign_add(1)` after it"
+        )
     if isinstance(small, cst.Return):
         out.replace(small, functools.partial(out.text, call))
     out.edits_of(line).last.append(lambda: f"{operand(source, counter)}.assign_add(1)\n")
@@ -119,16 +135,27 @@ def _port_update(porting: Porting, call: cst.Call) -> None:
 
 def _port_gradients(porting: Porting, call: cst.Call) -> None:
     source, given = porting.program.of(call), _arguments(porting, call)
-    seen = {key: porting.program.seen_argument(call, source.tree.parent[given[key]]) for key in ("ys", "xs")}
+    seen = {
+        key: porting.program.seen_argument(call, source.tree.parent[given[key]])
+        for key in ("ys", "xs")
+    }
     result = list(source.seen(call).leaves())
-    options = [source.spelled('unconnected="zero"')] * any(leaf.kind == facts.NONE for leaf in result)
+    options = [source.spelled('unconnected="zero"')] * any(
+        leaf.kind == facts.NONE for leaf in result
+    )
     # A norm of an embedding's gradient is taken over its rows, before repeated ones are summed.
     options += ["sparse=True"] * any(leaf.name == "rows" or not leaf.kind for leaf in result)
 
     def text() -> str:
         ys, xs = (source.out.text(given[key]) for key in ("ys", "xs"))
         ys = f"sum(map(tf.reduce_sum, {ys}))" if seen["ys"].kind == facts.NEST else ys
-        xs = xs if seen["xs"].kind == facts.NEST else f"[{xs}]" if seen["xs"].kind else f"tf.nest.flatten({xs})"
+        xs = (
+            xs
+            if seen["xs"].kind == facts.NEST
+            else f"[{xs}]"
+            if seen["xs"].kind
+            else f"tf.nest.flatten({xs})"
+        )
         return f"{source.step()}.gradients({', '.join([ys, xs, *options])})"
 
     source.out.replace(call, text)
@@ -143,7 +170,10 @@ def _port_pairs(porting: Porting, holders: Holders, call: cst.Call) -> None:
     else:
         raise Unported("The run did not show which variables this means", "them as `var_list`")
     function = source.spelled("helpers.gradients_and_variables")
-    source.out.replace(call, lambda: f"{function}({source.step()}, {source.out.text(given['loss'])}, {variables()})")
+    source.out.replace(
+        call,
+        lambda: f"{function}({source.step()}, {source.out.text(given['loss'])}, {variables()})",
+    )
     unit = porting.flow.unit_of(call)
     if unit is not None and unit.role is Role.GRAPH and is_none(given.get("var_list")):
         porting.needs_variables_early |= bool(porting.makers)

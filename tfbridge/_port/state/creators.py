@@ -24,7 +24,8 @@ _KINDS = {row.WEIGHTED: LAYER, row.CELL: OBJECT, row.OPTIMIZER: OPTIMIZER}
 class Use(NamedTuple):
     """One time that a creator ran. `calls` lead to it from `unit`, and end with its own."""
 
-    execution: Execution
+    owner: int
+    scope: str
     unit: Unit | None
     calls: list[Any]
     variables: frozenset[str]
@@ -87,7 +88,9 @@ class Creator:
         return self.conversion.text() if self.conversion else self.source.out.inner(self.call)
 
     def made_in_place(self) -> str:
-        return self.made(self.source.out.indent_of(self.call), self.source.tree.span(self.call)[0][1])
+        return self.made(
+            self.source.out.indent_of(self.call), self.source.tree.span(self.call)[0][1]
+        )
 
     def used_as(self, *objects: str) -> str:
         """What stands in the place of the call, once its objects are made elsewhere."""
@@ -101,22 +104,25 @@ class Creator:
     def initial_value(self) -> str:
         if self.is_global_step:
             return "tf.constant(0, tf.int64)"
-        source, text = self.source, self.source.out.text
-        initializer, dtype = self.given.get("initializer"), self.given.get("dtype")
-        seen = self._seen("initializer")
-        if not is_none(initializer) and (is_none(self.given.get("shape")) or seen.kind == facts.TENSOR):
-            return text(initializer)
-        shape = text(self.given["shape"])
-        is_size = self._seen("shape").name == "int" or isinstance(self.given["shape"], cst.Integer)
-        arguments = f"[{shape}]" if is_size else shape
-        arguments += "" if is_none(dtype) or text(dtype) == "tf.float32" else f", {text(dtype)}"
-        if is_none(initializer):
-            is_whole = self.uses and not self.uses[0].execution.result.dtype.startswith("float")
-            return f"tf.zeros({arguments})" if is_whole else f"keras.initializers.GlorotUniform()({arguments})"
-        if seen.kind == facts.NONE or any(u.execution.arguments.get("initializer") == facts.Seen(facts.NONE) for u in self.uses):
-            return f"({operand(source, initializer)} or keras.initializers.GlorotUniform())({arguments})"
-        is_class = seen.kind == facts.CLASS or (not seen.kind and source.tree.tf_name(initializer) and dotted(initializer))
-        return f"{operand(source, initializer)}{'()' * bool(is_class)}({arguments})"
+        source, text, seen = self.source, self.source.out.text, self._seen("initializer")
+        initializer, shape, dtype = (self.given.get(k) for k in ("initializer", "shape", "dtype"))
+        if is_none(shape) or seen.kind == facts.TENSOR:
+            return text(self.given["initializer"])
+        is_size = self._seen("shape").name == "int" or isinstance(shape, cst.Integer)
+        arguments = ("[{}]" if is_size else "{}").format(text(self.given["shape"]))
+        if dtype is not None and text(dtype) not in ("tf.float32", "None"):
+            arguments += f", {text(dtype)}"
+        is_float = (source.seen(self.call).dtype or "float").startswith("float")
+        default = "keras.initializers.GlorotUniform()" if is_float else "tf.zeros"
+        if initializer is None or is_none(initializer):
+            return f"{default}({arguments})"
+        function = operand(source, initializer)
+        parameters = (v for v in source.tree.values(initializer) if isinstance(v, cst.Param))
+        if seen.kind == facts.NONE or any(dotted(each.default) == "None" for each in parameters):
+            return f"({function} or {default})({arguments})"
+        is_named = bool(dotted(initializer) and source.tree.tf_name(initializer))
+        is_class = seen.kind == facts.CLASS or (not seen.kind and is_named)
+        return f"{function}{'()' * is_class}({arguments})"
 
     def trainable(self) -> list[str]:
         node = self.given.get("trainable")
@@ -124,7 +130,11 @@ class Creator:
         return [f"trainable={text}"] if text and text not in ("True", "None") else []
 
     def own_name(self) -> str:
-        return self.source.literal("global_step") if self.is_global_step else self.source.out.text(self.name())
+        return (
+            self.source.literal("global_step")
+            if self.is_global_step
+            else self.source.out.text(self.name())
+        )
 
     def old_name(self) -> str:
         """What 1.x called its variable, or the layer that holds its variables."""
@@ -141,7 +151,11 @@ class Creator:
 
     def _seen(self, key: str) -> facts.Seen:
         arg = self.source.tree.parent.get(self.given.get(key))  # type: ignore[arg-type]
-        return self.porting.program.seen_argument(self.call, arg) if isinstance(arg, cst.Arg) else facts.UNKNOWN
+        return (
+            self.porting.program.seen_argument(self.call, arg)
+            if isinstance(arg, cst.Arg)
+            else facts.UNKNOWN
+        )
 
     def _check_arguments(self) -> None:
         for key, node in self.given.items():
@@ -152,14 +166,17 @@ class Creator:
                 )
         self.given.setdefault("shape", None)
         if is_none(self.given["shape"]) and is_none(self.given.get("initializer")):
-            raise Unported("This looks a variable up by its name", "the name of the variable's object")
+            raise Unported(
+                "This looks a variable up by its name", "the name of the variable's object"
+            )
 
     def _use(self, execution: Execution) -> Use:
         flow = self.porting.flow
         calls = [*(self.porting.program.nodes[number] for number in execution.stack), self.call]
         start = max((n for n, call in enumerate(calls) if flow.unit_of(call)), default=0)
         variables = execution.variables if self.kind == LAYER else execution.result.variables()
-        return Use(execution, flow.unit_of(calls[start]), calls[start:], frozenset(variables))
+        unit = flow.unit_of(calls[start])
+        return Use(execution.owner, execution.scope, unit, calls[start:], frozenset(variables))
 
 
 def find_creators(porting: Porting) -> Iterator[Creator]:

@@ -7,6 +7,7 @@ from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
 import libcst as cst
 
 from tfbridge._port.graph.flow import STATE
+from tfbridge._port.graph.reach import keep_in_reach
 from tfbridge._port.graph.units import Role, Unit, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported
@@ -63,7 +64,8 @@ class Holders:
         if missing:
             name = facts.name_of(min(missing))
             raise Unported(
-                f"No name here holds the variable {name}", "a list of the variables and layers that are meant"
+                f"No name here holds the variable {name}",
+                "a list of the variables and layers that are meant",
             )
         return found
 
@@ -86,7 +88,7 @@ class Holders:
 
     def _of(self, value: Value) -> Holder:
         def name() -> str:
-            self._flow.keep_in_reach(value)
+            keep_in_reach(self._flow, value)
             return "self." * value.is_attribute + value.name
 
         unit, seen = value.unit, [value.seen]

@@ -29,7 +29,13 @@ def make_state_once(porting: Porting) -> Holders:
     # A variable is planned before the code that reuses it.
     weights.sort(key=lambda each: min((unit.position for unit in each.units()), default=0))
     if _is_shared_outside_steps(creators) or not all(map(hoisting.plan, weights)):
-        stored = [c for c in creators if c in weights or (c.kind == NAMED and not c.is_global_step) or _is_shared_outside_steps([c], creators)]
+        stored = [
+            c
+            for c in creators
+            if c in weights
+            or (c.kind == NAMED and not c.is_global_step)
+            or _is_shared_outside_steps([c], creators)
+        ]
         hoisting = Hoisting(porting, holders)
     else:
         stored = []
@@ -69,7 +75,9 @@ def _is_shared_outside_steps(some: Sequence[Creator], among: Sequence[Creator] =
         for key in use.variables
         if creator.kind in (NAMED, OBJECT) and not use.is_in_graph
     ]
-    twice = {key for key in found if found.count(key) > 1} if len(set(found)) < len(found) else set()
+    twice = (
+        {key for key in found if found.count(key) > 1} if len(set(found)) < len(found) else set()
+    )
     return any(twice & use.variables for creator in some for use in creator.uses)
 
 

@@ -17,7 +17,14 @@ from tfbridge._port.watching import facts
 
 STORE = "helpers.store"
 _SCOPE = ["name_or_scope", "default_name", "values", "initializer", "regularizer"]
-_HARMLESS = ("name_or_scope", "default_name", "values", "reuse", "use_resource", "auxiliary_name_scope")
+_HARMLESS = (
+    "name_or_scope",
+    "default_name",
+    "values",
+    "reuse",
+    "use_resource",
+    "auxiliary_name_scope",
+)
 
 
 def store(creator: Creator) -> None:
@@ -48,13 +55,14 @@ def store(creator: Creator) -> None:
     if creator.name() is not None and creator.name() in source.dropped:
         source.dropped.discard(creator.name())
         for unit in creator.units():
-            creator.porting.flow.add_reads(unit, creator.name())
+            if creator.porting.flow.unit_of(creator.call):
+                unit.reads += creator.porting.flow.reads_in(creator.name(), unit)
 
 
 def _inline_first_value(creator: Creator) -> None:
     """A tensor that a step has computed cannot be a variable's first value."""
     source, tree = creator.source, creator.source.tree
-    node = creator.given.get("initial_value", creator.given.get("initializer"))
+    node: Any = creator.given.get("initial_value", creator.given.get("initializer"))
     value = tree.value(node) if isinstance(node, cst.Name) else node
     if value is node or value not in tree.order or source.seen(value).kind != facts.TENSOR:
         return
@@ -62,7 +70,9 @@ def _inline_first_value(creator: Creator) -> None:
     if uses == [node] and creator.porting.flow.unit_of(node) is None:
         source.out.replace(node, functools.partial(source.out.text, value))
         source.out.edits_of(tree.statement(value)).is_removed = True
-        source.out.edits_of(tree.statement(node)).first.append(source.out.comments(tree.statement(value)))
+        source.out.edits_of(tree.statement(node)).first.append(
+            source.out.comments(tree.statement(value))
+        )
 
 
 def port_scopes(porting: Porting, stored: Sequence[Creator]) -> None:
@@ -117,11 +127,15 @@ def _wrap_units(porting: Porting, stored: Sequence[Creator]) -> None:
             uses = [use for use in creator.uses if use.unit is unit]
             variables[unit] += [use.variables for use in uses if creator.name() is None]
             if creator.name() is None and not creator.is_global_step:
-                unnamed[unit].update([use.execution.scope for use in uses] or [""])
+                unnamed[unit].update([use.scope for use in uses] or [""])
     # What has no name goes by its order within a block. Units that share it have one block.
     leaders = {
         unit: min(
-            (other for other in variables if other is unit or (set(variables[other]) & set(own)) - {frozenset()}),
+            (
+                other
+                for other in variables
+                if other is unit or (set(variables[other]) & set(own)) - {frozenset()}
+            ),
             key=lambda each: each.position,
         )
         for unit, own in variables.items()
@@ -129,20 +143,28 @@ def _wrap_units(porting: Porting, stored: Sequence[Creator]) -> None:
     labels: dict[Unit, str] = {}
     for unit in sorted(variables, key=lambda each: each.position):
         scopes = [c for c in unit.contexts if porting.program.is_call_of(c, "variable_scope")]
-        scopes = [c for c in scopes if not porting.program.is_call_of(c.args[0].value, "get_variable_scope")]
-        others = {s for other, own in unnamed.items() if leaders[other] is not leaders[unit] for s in own}
+        scopes = [
+            c
+            for c in scopes
+            if not porting.program.is_call_of(c.args[0].value, "get_variable_scope")
+        ]
+        others = {
+            s for other, own in unnamed.items() if leaders[other] is not leaders[unit] for s in own
+        }
         lexical = {unit.source.executions(c)[0].scope for c in scopes if unit.source.executions(c)}
         is_clear = not scopes and not lexical and unnamed[unit].isdisjoint({"", *others})
         made = [own for own in variables[unit] if own]
         is_each = isinstance(unit.home, cst.ClassDef) and len(made) == len(set(made))
         label = ""
         if unnamed[unit] and not (is_clear and not isinstance(unit.home, cst.ClassDef)):
-            label = labels.setdefault(leaders[unit], _label(leaders[unit], set(labels.values()), is_each))
+            label = labels.setdefault(
+                leaders[unit], _label(leaders[unit], set(labels.values()), is_each)
+            )
         if scopes or label:
             for scope in scopes:
                 for key, node in _arguments(porting, scope).items():
                     if key in _SCOPE[:2]:
-                        porting.flow.add_reads(unit, node)
+                        unit.reads += porting.flow.reads_in(node, unit)
             unit.wrap(functools.partial(_within, porting, unit, scopes, label))
 
 

@@ -1,4 +1,4 @@
-"""The conversions, as data. To add one, add its row here and a case to tests/port/cases.py."""
+"""The conversions, as data. CONTRIBUTING.md says how to add one."""
 
 from __future__ import annotations
 

@@ -46,7 +46,8 @@ ROWS = [
     Row("reduce_all reduce_any reduce_logsumexp", _REDUCING),
     Row(
         "count_nonzero",
-        "input_tensor>input axis keepdims dtype name / reduction_indices>axis keep_dims>keepdims input",
+        "input_tensor>input axis keepdims dtype name / reduction_indices>axis "
+        "keep_dims>keepdims input",
         "tf.math.count_nonzero",
     ),
     Row("argmax argmin", "input axis / name dimension>axis output_type"),
@@ -61,7 +62,10 @@ ROWS = [
     Row("gather_nd", "params indices / name batch_dims"),
     Row("boolean_mask", "tensor mask / name axis"),
     Row("pad", "tensor paddings mode / name constant_values"),
-    Row("reverse_sequence", "input seq_lengths seq_axis batch_axis name / seq_dim>seq_axis batch_dim>batch_axis"),
+    Row(
+        "reverse_sequence",
+        "input seq_lengths seq_axis batch_axis name / seq_dim>seq_axis batch_dim>batch_axis",
+    ),
     Row("ones_like zeros_like", "tensor>input dtype name -optimize"),
     Row("constant", "value dtype shape name -verify_shape"),
     Row("convert_to_tensor", "value dtype / name preferred_dtype>dtype_hint dtype_hint"),
@@ -74,9 +78,19 @@ ROWS = [
     Row("to_double", "x -name", "tf.cast({x}, tf.float64)"),
     Row("to_int32", "x -name", "tf.cast({x}, tf.int32)"),
     Row("to_int64", "x -name", "tf.cast({x}, tf.int64)"),
-    Row("confusion_matrix", "labels predictions num_classes / dtype name weights", "tf.math.confusion_matrix"),
-    Row("multinomial", "logits num_samples / seed name output_dtype>dtype", "tf.random.categorical"),
-    Row("verify_tensor_all_finite", "t>x msg>message name / x message", "tf.debugging.assert_all_finite"),
+    Row(
+        "confusion_matrix",
+        "labels predictions num_classes / dtype name weights",
+        "tf.math.confusion_matrix",
+    ),
+    Row(
+        "multinomial", "logits num_samples / seed name output_dtype>dtype", "tf.random.categorical"
+    ),
+    Row(
+        "verify_tensor_all_finite",
+        "t>x msg>message name / x message",
+        "tf.debugging.assert_all_finite",
+    ),
     Row("py_func", "func inp Tout -stateful name", "tf.numpy_function"),
     Row("name_scope", "name !default_name -values"),
     Row("device", "device_name_or_function>device_name"),
@@ -90,13 +104,21 @@ ROWS = [
         "cond body loop_vars shape_invariants parallel_iterations back_prop swap_memory / name "
         "maximum_iterations -return_same_structure",
     ),
-    Row("scan", "fn elems initializer parallel_iterations back_prop swap_memory infer_shape reverse name"),
-    Row("map_fn", "fn elems / dtype>fn_output_signature parallel_iterations back_prop swap_memory infer_shape name"),
+    Row(
+        "scan",
+        "fn elems initializer parallel_iterations back_prop swap_memory infer_shape reverse name",
+    ),
+    Row(
+        "map_fn",
+        "fn elems / dtype>fn_output_signature parallel_iterations back_prop swap_memory "
+        "infer_shape name",
+    ),
     Row("foldl foldr", "fn elems initializer parallel_iterations back_prop swap_memory name"),
     Row(
         "Variable",
         "initial_value trainable !collections validate_shape -caching_device name !variable_def "
-        "dtype -expected_shape !import_scope constraint -use_resource synchronization aggregation shape",
+        "dtype -expected_shape !import_scope constraint -use_resource "
+        "synchronization aggregation shape",
     ),
     Row("assign", "ref value !validate_shape -use_locking -name", "{ref}.assign({value})"),
     Row("assign_add", "ref value -use_locking -name", "{ref}.assign_add({value})"),
@@ -104,7 +126,11 @@ ROWS = [
     Row("nn.softmax nn.log_softmax", "logits axis name / dim>axis"),
     Row("nn.l2_normalize", "x axis epsilon name / dim>axis"),
     Row("nn.moments", "x axes shift / name keep_dims>keepdims keepdims"),
-    Row("nn.xw_plus_b", "x weights biases -name", "tf.nn.bias_add(tf.matmul({x}, {weights}), {biases})"),
+    Row(
+        "nn.xw_plus_b",
+        "x weights biases -name",
+        "tf.nn.bias_add(tf.matmul({x}, {weights}), {biases})",
+    ),
     Row("nn.in_top_k", "/ predictions targets k name", "tf.math.in_top_k"),
     Row(
         "nn.dropout",
@@ -123,15 +149,28 @@ ROWS = [
     Row("nn.conv3d", "input filter>filters strides padding data_format dilations name / filters"),
     Row(
         "nn.conv2d_transpose",
-        "value>input filter>filters output_shape strides padding data_format / name input filters dilations",
+        "value>input filter>filters output_shape strides padding data_format / name "
+        "input filters dilations",
     ),
     Row(
         "nn.depthwise_conv2d",
         "input filter strides padding / rate>dilations name data_format dilations",
     ),
-    Row("nn.max_pool", "value>input ksize strides padding data_format name / input", "tf.nn.max_pool2d"),
-    Row("nn.avg_pool", "value>input ksize strides padding data_format name / input", "tf.nn.avg_pool2d"),
-    Row("nn.softmax_cross_entropy_with_logits", "-_sentinel labels logits dim>axis name axis", when=_is_data("labels")),
+    Row(
+        "nn.max_pool",
+        "value>input ksize strides padding data_format name / input",
+        "tf.nn.max_pool2d",
+    ),
+    Row(
+        "nn.avg_pool",
+        "value>input ksize strides padding data_format name / input",
+        "tf.nn.avg_pool2d",
+    ),
+    Row(
+        "nn.softmax_cross_entropy_with_logits",
+        "-_sentinel labels logits dim>axis name axis",
+        when=_is_data("labels"),
+    ),
     Row(
         "nn.softmax_cross_entropy_with_logits",
         "-_sentinel labels logits dim>axis name axis",
@@ -148,7 +187,10 @@ ROWS = [
     ),
     Row("nn.weighted_cross_entropy_with_logits", "labels logits pos_weight name / targets>labels"),
     Row("nn.nce_loss", f"{_SAMPLED} remove_accidental_hits -partition_strategy name"),
-    Row("nn.sampled_softmax_loss", f"{_SAMPLED} remove_accidental_hits -partition_strategy name seed"),
+    Row(
+        "nn.sampled_softmax_loss",
+        f"{_SAMPLED} remove_accidental_hits -partition_strategy name seed",
+    ),
     Row(
         "image.resize_nearest_neighbor",
         "/ images size align_corners name half_pixel_centers",
@@ -203,9 +245,17 @@ ROWS = [
     ),
     Row("data.make_one_shot_iterator", "dataset", "iter({dataset})"),
     Row("data.make_initializable_iterator", "dataset -shared_name", "iter({dataset})"),
-    Row("parse_single_example", "serialized features / name example_names", "tf.io.parse_single_example"),
+    Row(
+        "parse_single_example",
+        "serialized features / name example_names",
+        "tf.io.parse_single_example",
+    ),
     Row("parse_example", "serialized features / name example_names", "tf.io.parse_example"),
-    Row("decode_raw", "input_bytes out_type little_endian / name bytes>input_bytes", "tf.io.decode_raw"),
+    Row(
+        "decode_raw",
+        "input_bytes out_type little_endian / name bytes>input_bytes",
+        "tf.io.decode_raw",
+    ),
     Row(
         "decode_csv",
         "records record_defaults field_delim use_quote_delim / name na_value select_cols",

@@ -33,7 +33,12 @@ _RELU = {"activation": "tf.nn.relu"}
 _UNIT_SPREAD = {"stddev": "1.0"}
 
 ROWS = [
-    Row("layers.dense", f"@inputs units activation use_bias {_WEIGHTS}", "keras.layers.Dense", WEIGHTED),
+    Row(
+        "layers.dense",
+        f"@inputs units activation use_bias {_WEIGHTS}",
+        "keras.layers.Dense",
+        WEIGHTED,
+    ),
     *(
         Row(
             f"layers.conv{rank}d",
@@ -85,9 +90,26 @@ ROWS = [
         WEIGHTED,
         defaults={"padding": '"same"', **_RELU},
     ),
-    Row("contrib.layers.max_pool2d", _CONTRIB_POOLING, "keras.layers.MaxPooling2D", APPLIED, defaults={"strides": "2"}),
-    Row("contrib.layers.avg_pool2d", _CONTRIB_POOLING, "keras.layers.AveragePooling2D", APPLIED, defaults={"strides": "2"}),
-    Row("contrib.layers.flatten", "@inputs !outputs_collections -scope", "keras.layers.Flatten", APPLIED),
+    Row(
+        "contrib.layers.max_pool2d",
+        _CONTRIB_POOLING,
+        "keras.layers.MaxPooling2D",
+        APPLIED,
+        defaults={"strides": "2"},
+    ),
+    Row(
+        "contrib.layers.avg_pool2d",
+        _CONTRIB_POOLING,
+        "keras.layers.AveragePooling2D",
+        APPLIED,
+        defaults={"strides": "2"},
+    ),
+    Row(
+        "contrib.layers.flatten",
+        "@inputs !outputs_collections -scope",
+        "keras.layers.Flatten",
+        APPLIED,
+    ),
     Row(
         "contrib.layers.dropout",
         "inputs / keep_prob>rate noise_shape is_training>training !outputs_collections -scope seed",
@@ -103,7 +125,12 @@ ROWS = [
         "!zero_debias_moving_mean -scope !renorm !renorm_clipping !renorm_decay !adjustment",
         "helpers.FusedBatchNormalization",
         WEIGHTED,
-        defaults={"momentum": "0.999", "scale": "False", "fused_ranks": "(2, 4)", "@training": "True"},
+        defaults={
+            "momentum": "0.999",
+            "scale": "False",
+            "fused_ranks": "(2, 4)",
+            "@training": "True",
+        },
     ),
     Row(
         "metrics.accuracy",
@@ -146,10 +173,15 @@ ROWS = [
     ),
     Row(
         "nn.bidirectional_dynamic_rnn",
-        f"cell_fw cell_bw inputs sequence_length initial_state_fw initial_state_bw dtype {_RECURRENCE}",
+        "cell_fw cell_bw inputs sequence_length initial_state_fw initial_state_bw dtype "
+        f"{_RECURRENCE}",
         "helpers.bidirectional_dynamic_rnn",
     ),
-    Row("nn.static_rnn", "cell inputs initial_state dtype sequence_length -scope", "helpers.static_rnn"),
+    Row(
+        "nn.static_rnn",
+        "cell inputs initial_state dtype sequence_length -scope",
+        "helpers.static_rnn",
+    ),
     Row(
         "nn.static_bidirectional_rnn",
         "cell_fw cell_bw inputs initial_state_fw initial_state_bw dtype !sequence_length -scope",
@@ -177,7 +209,9 @@ ROWS = [
         INITIALIZER,
         defaults=_UNIT_SPREAD,
     ),
-    Row("glorot_uniform_initializer", "seed -dtype", "keras.initializers.GlorotUniform", INITIALIZER),
+    Row(
+        "glorot_uniform_initializer", "seed -dtype", "keras.initializers.GlorotUniform", INITIALIZER
+    ),
     Row("glorot_normal_initializer", "seed -dtype", "keras.initializers.GlorotNormal", INITIALIZER),
     Row("initializers.he_normal", "seed", "keras.initializers.HeNormal", INITIALIZER),
     Row("initializers.he_uniform", "seed", "keras.initializers.HeUniform", INITIALIZER),
@@ -207,7 +241,12 @@ ROWS = [
         "helpers.variance_scaling",
     ),
     Row("contrib.layers.l1_regularizer", "scale>l1 -scope", "keras.regularizers.L1"),
-    Row("contrib.layers.l2_regularizer", "scale>l2 -scope", "keras.regularizers.L2", values={"scale": "{} / 2"}),
+    Row(
+        "contrib.layers.l2_regularizer",
+        "scale>l2 -scope",
+        "keras.regularizers.L2",
+        values={"scale": "{} / 2"},
+    ),
 ]
 
 # A parameter that has no counterpart may still be given this value, which is its default.

@@ -44,4 +44,6 @@ class Row(NamedTuple):
     when: Callable[[Mapping[str, Seen]], bool] | None = None
 
     def old_parameters(self) -> list[str]:
-        return [word.lstrip("-!@").partition(">")[0] for word in self.parameters.split() if word != "/"]
+        return [
+            word.lstrip("-!@").partition(">")[0] for word in self.parameters.split() if word != "/"
+        ]

@@ -22,8 +22,12 @@ def _optimizer(old: str, name: str, parameters: str, **defaults: str) -> Row:
 ROWS = [
     _optimizer("GradientDescent", "sgd", "-use_locking -name"),
     _optimizer("Momentum", "momentum", "/ momentum -use_locking -name use_nesterov>nesterov"),
-    _optimizer("Adam", "adam", "/ beta1>beta_1 beta2>beta_2 epsilon -use_locking -name", epsilon="1e-8"),
-    _optimizer("Adagrad", "adagrad", "/ initial_accumulator_value -use_locking -name", epsilon="0.0"),
+    _optimizer(
+        "Adam", "adam", "/ beta1>beta_1 beta2>beta_2 epsilon -use_locking -name", epsilon="1e-8"
+    ),
+    _optimizer(
+        "Adagrad", "adagrad", "/ initial_accumulator_value -use_locking -name", epsilon="0.0"
+    ),
     _optimizer("Adadelta", "adadelta", "/ rho epsilon -use_locking -name", epsilon="1e-8"),
     _optimizer("RMSProp", "rmsprop_v1", "/ decay>rho momentum epsilon -use_locking centered -name"),
     _optimizer(
@@ -33,9 +37,29 @@ ROWS = [
         "l2_regularization_strength -use_locking -name -accum_name -linear_name "
         "l2_shrinkage_regularization_strength",
     ),
-    Row("train.exponential_decay", f"{_DECAY} decay_rate staircase -name", f"{_SCHEDULES}.ExponentialDecay", SCHEDULE),
-    Row("train.inverse_time_decay", f"{_DECAY} decay_rate staircase -name", f"{_SCHEDULES}.InverseTimeDecay", SCHEDULE),
-    Row("train.polynomial_decay", f"{_DECAY} end_learning_rate power cycle -name", f"{_SCHEDULES}.PolynomialDecay", SCHEDULE),
+    Row(
+        "train.exponential_decay",
+        f"{_DECAY} decay_rate staircase -name",
+        f"{_SCHEDULES}.ExponentialDecay",
+        SCHEDULE,
+    ),
+    Row(
+        "train.inverse_time_decay",
+        f"{_DECAY} decay_rate staircase -name",
+        f"{_SCHEDULES}.InverseTimeDecay",
+        SCHEDULE,
+    ),
+    Row(
+        "train.polynomial_decay",
+        f"{_DECAY} end_learning_rate power cycle -name",
+        f"{_SCHEDULES}.PolynomialDecay",
+        SCHEDULE,
+    ),
     Row("train.cosine_decay", f"{_DECAY} alpha -name", f"{_SCHEDULES}.CosineDecay", SCHEDULE),
-    Row("train.piecewise_constant", "@x boundaries values -name", f"{_SCHEDULES}.PiecewiseConstantDecay", SCHEDULE),
+    Row(
+        "train.piecewise_constant",
+        "@x boundaries values -name",
+        f"{_SCHEDULES}.PiecewiseConstantDecay",
+        SCHEDULE,
+    ),
 ]

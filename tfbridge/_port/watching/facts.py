@@ -45,7 +45,9 @@ class Seen(NamedTuple):
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> Seen:
         seen = cls(*fields)
-        return seen._replace(items=list(map(cls.from_json, seen.items))) if seen.kind == NEST else seen
+        return (
+            seen._replace(items=list(map(cls.from_json, seen.items))) if seen.kind == NEST else seen
+        )
 
 
 UNKNOWN = Seen("")

@@ -48,7 +48,7 @@ def watched_original(source: Source, sources: Sequence[Source]) -> bytes:
     for loop in tree.all(cst.For, cst.While):
         # To end a generator would leave its reader without a batch.
         if not tree.within(loop, cst.Yield):
-            _count_rounds(out, loop, lambda items, n=source.number(loop): f"{NAME}.rounds({n}, {items})")
+            _count_rounds(out, loop, f"{NAME}.rounds({source.number(loop)}, {{}})".format)
     return out.rendered()
 
 

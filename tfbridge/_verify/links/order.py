@@ -133,5 +133,5 @@ def _are_apart(old: _Side, new: _Side, column: int) -> bool:
     rows, wholes = ([np.round(side / unit) for side in sides] for sides in (rows, wholes))
     are_disjoint = wholes[0].max() + 1 < wholes[1].min() or wholes[1].max() + 1 < wholes[0].min()
     return arrays.differ_in_distribution(*rows) and (
-        are_disjoint or arrays.differ_in_distribution(*wholes)
+        bool(are_disjoint) or arrays.differ_in_distribution(*wholes)
     )

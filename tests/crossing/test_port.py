@@ -1,0 +1,186 @@
+"""What `port` writes is the user's program, is native, and computes what real 1.15 does."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tfbridge._cli import main
+from tfbridge._port import tables
+from tfbridge._port.program import Program
+
+from support import run_python
+
+ROOT = Path(__file__).parents[2]
+SCRIPTS = Path(__file__).parent / "scripts/port"
+NUMBER = r"-?\d+\.\d+"
+# Runs a port with every step eager, where tf-keras cannot be imported.
+EAGERLY = """
+import functools, runpy, sys, tfbridge
+sys.modules["tf_keras"] = None
+tfbridge.LoopSession = functools.partial(tfbridge.LoopSession, mode="eager")
+sys.path.insert(0, "out")
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@pytest.fixture
+def port(python_1_15, tmp_path, monkeypatch, capsys):
+    """`port(script, *args)` ports into `out`, and gives the status, the report and the source."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(script, *args):
+        options = ["-o", "out", "--steps=6", "--against", python_1_15]
+        status = main(["port", *options, str(script), *args])
+        code = "".join(path.read_text("utf-8") for path in sorted(Path("out").rglob("*.py")))
+        assert not re.search(r"compat\.v1|tfbridge\.v1|tf_keras", code)
+        return status, "".join(capsys.readouterr()), code
+
+    return run
+
+
+def eagerly(script, *args):
+    done = run_python("-c", EAGERLY, f"out/{script}", *args)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("example", ["placeholder_loop", "carried_state", "gan"])
+def test_an_example_is_whole_and_prints_the_same_eagerly(port, on_1_15, example):
+    before = Path(shutil.copy(ROOT / "legacy_examples" / example / "before.py", "."))
+    status, report, code = port(before)
+    assert status == 0, report
+    assert "recorded on TensorFlow 1.15.5" in report
+    assert "Not verified" not in report
+    assert not re.search(r"tf\.(placeholder|Session|train)|session\.", code)
+    kept = re.findall(r"(?m)^ *(#.*|def .*|for .*)$", before.read_text())
+    assert [line for line in kept if line not in code] == []
+    old, new = (re.findall(NUMBER, text) for text in (on_1_15(before), eagerly(before)))
+    assert len(old) >= 20
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), abs=2e-3)
+
+
+def test_a_class_in_another_module_and_no_file_of_the_users_is_touched(port):
+    shutil.copytree(SCRIPTS / "classifier", "project")
+    Path("runs").mkdir()
+    Path("runs/model-6").write_text("mine")
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    status, report, code = port("project/train.py", "--rate=0.1")
+    assert status == 0, report
+    assert re.findall(r"Not verified.*\n(.*)", report) == ["project/train.py:35: if latest:"]
+    assert "    @loop.function\n    def eval_predictions(self, tokens, lengths):" in code
+    after = (path for path in Path().rglob("*") if path.is_file() and path.parts[0] != "out")
+    assert {path: path.read_bytes() for path in after} == before
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "model.py",
+        "port_helpers.py",
+        "train.py",
+    ]
+
+
+def test_layers_made_in_a_loop_and_a_file_with_tabs_and_windows_line_ends(port):
+    text = (
+        (SCRIPTS / "agent.py").read_text().replace("    ", "\t").replace("Q-learning", "Q-léarning")
+    )
+    Path("agent.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    status, report, _ = port("agent.py")
+    assert status == 0, report
+    data = Path("out/agent.py").read_bytes()
+    assert data.startswith('"""Q-léarning'.encode("utf-8-sig"))
+    assert not re.search(rb"(?<!\r)\n|\n ", data)
+
+
+def test_helpers_that_read_placeholders_and_fill_collections(port):
+    status, report, _ = port(shutil.copy(SCRIPTS / "habits.py", "."))
+    assert status == 0, report
+
+
+def test_the_conversions_of_functions_give_what_1_15_gives(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "conversions.py", "."), "unused.npz")
+    assert status == 0, report
+    on_1_15("conversions.py", "old.npz")
+    eagerly("conversions.py", "new.npz")
+    old, new = np.load("old.npz"), np.load("new.npz")
+    assert len(new) == len(old) > 100
+    for name in old:
+        assert new[name].dtype == old[name].dtype, name
+        np.testing.assert_allclose(new[name], old[name], rtol=1e-5, atol=1e-6, err_msg=name)
+
+
+def test_the_conversions_of_layers_and_optimizers_train_as_1_15_does(port):
+    status, report, _ = port(shutil.copy(SCRIPTS / "layers.py", "."))
+    assert status == 0, report
+
+
+def test_each_of_the_conversions_has_a_case_and_the_parameters_of_1_15(on_1_15):
+    trees = [
+        Program(str(SCRIPTS / name)).sources[0].tree for name in ("conversions.py", "layers.py")
+    ]
+    used = [
+        row for tree in trees for call in tree.calls for row in tables.rows_for(tree.tf_name(call))
+    ]
+    assert [row.old for row in tables.ROWS if row not in used] == []
+    ours = [(name, row.old_parameters()) for row in tables.ROWS for name in row.old.split()]
+    script = Path(__file__).parent / "scripts/signatures.py"
+    real = json.loads(on_1_15(script, *dict(ours)).splitlines()[-1])
+    assert [(name, real[name]) for name, parameters in ours if parameters != real[name]] == []
+
+
+LINEAR = """
+import numpy as np
+import tensorflow as tf
+
+x = tf.placeholder(tf.float32, [None, 2])
+{model}
+train_op = tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_mean((y - 1) ** 2))
+with tf.Session() as session:
+    session.run(tf.global_variables_initializer())
+    losses = []
+    for _ in range(50):
+        losses.append(session.run(train_op, {{x: np.random.rand(4, 2), {feed}}}))
+    {rest}
+"""
+
+
+def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
+    model = "queue = tf.train.slice_input_producer([[1]])\ny = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
+    Path("train.py").write_text(LINEAR.format(model=model, feed="", rest=""))
+    status, report, code = port("train.py")
+    assert status == 1
+    assert "train.py:6: Input queues are not ported. Write a `tf.data.Dataset`" in report
+    assert "train.py:7: tf.contrib.layers.maxout has no counterpart" in report
+    assert report.endswith("The port is partial.\n")
+    assert re.search(
+        r"# TODO\(port\): tf.contrib.layers.maxout .*\n +y = .*maxout\(dense\(x\)", code
+    )
+
+
+def test_a_port_that_differs_is_not_passed_and_a_failing_end_is_not_verified(port):
+    """The original never runs BatchNorm's updates, which Keras's layer makes by itself."""
+    model = "y = tf.layers.batch_normalization(x, training=True)"
+    Path("train.py").write_text(LINEAR.format(model=model, feed="", rest="print(losses[40])"))
+    status, report, _ = port("train.py")
+    assert status == 1
+    assert re.search(r"Differs: .*\n.*moving_(mean|variance)", report)
+    assert (
+        "train.py:12: From here on. With its loops cut short, the original fails with Index"
+        in report
+    )
+
+
+def test_what_cannot_run_writes_nothing(port, capsys):
+    Path("train.py").write_text("print('reading')\nopen('absent.csv')\n")
+    status, report, _ = port("train.py")
+    assert status == 2
+    assert "open('absent.csv')" in report
+    assert not Path("out").exists()
+    Path("out").mkdir()
+    Path("out/notes.txt").write_text("mine")
+    assert port("train.py")[:2] == (
+        2,
+        "tfbridge port: out is not an empty folder. Give a new one, so that nothing is overwritten.\n",
+    )
