@@ -18,7 +18,7 @@ from tfbridge._port.source import Source
 from tfbridge._port.text import DEFINITION_GAP, GAP, indented
 from tfbridge._source.tree import receiver, text_of
 
-_ABOUT_PLACEHOLDERS = r"(?im)^#.*(placeholder|graph input|feed_dict).*\n"
+_ABOUT_PLACEHOLDERS = r"(?im)^#.*(place ?holder|graph input|feed_dict).*\n"
 
 
 class Writer:

@@ -8,9 +8,10 @@ import libcst as cst
 
 from tfbridge._port.graph.flow import STATE
 from tfbridge._port.graph.reach import keep_in_reach
-from tfbridge._port.graph.units import Role, Unit, Value
+from tfbridge._port.graph.units import Unit, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported
+from tfbridge._port.state.creators import Creator
 from tfbridge._port.watching import facts
 
 
@@ -23,23 +24,23 @@ class Holder(NamedTuple):
     variables: Sequence[frozenset[str]]
     kind: str
     is_lazy: bool = False  # Whether it makes its variables at its first call.
+    is_shared: bool = False  # Whether the other lists of its statement have some of `variables`.
 
     def all_variables(self) -> frozenset[str]:
         return frozenset().union(*self.variables)
 
 
 class Holders:
-    def __init__(self, porting: Porting) -> None:
+    def __init__(self, porting: Porting, creators: Sequence[Creator]) -> None:
         self._porting, self._flow = porting, porting.flow
-        self.all = [
-            self._of(value)
-            for unit in self._flow.units
-            for value in unit.values
-            if unit.role is Role.HOST and unit.assigned is not None and value.seen.is_all(*STATE)
-        ]
-        # The variables in the store, and all that the user's code made.
+        uses = [use for creator in creators for use in creator.uses]
+        self.all: list[Holder] = []
+        for unit in dict.fromkeys(use.unit for use in uses if use.unit and not use.is_in_graph):
+            made = frozenset().union(*(use.variables for use in uses if use.unit is unit))
+            self.all += self._of(unit, made)
+        # All the variables that the user's code made, and those of them that are in the store.
+        self.known = {key for use in uses for key in use.variables}
         self.stored: set[str] = set()
-        self.known: set[str] = set()
         self.stores_optimizers = False
 
     def visible_from(self, node: Any) -> Iterator[Holder]:
@@ -58,7 +59,8 @@ class Holders:
         """Those that together have these variables, but for the stored ones."""
         missing, found = self.known.intersection(wanted) - self.stored, []
         for holder in self.visible_from(node):
-            if any(own & missing for own in holder.variables):
+            is_beside = holder.is_shared and any(each.unit is holder.unit for each in found)
+            if is_beside or any(own & missing for own in holder.variables):
                 missing -= holder.all_variables()
                 found.append(holder)
         if missing:
@@ -86,15 +88,25 @@ class Holders:
                 variables=holder.variables[number : number + 1] if is_own else holder.variables,
             )
 
-    def _of(self, value: Value) -> Holder:
+    def _of(self, unit: Unit, made: frozenset[str]) -> Iterator[Holder]:
+        """The names that a statement gives to what it makes, or the lists that it fills."""
+        filled = [v for v in unit.values if v.earlier and v.earlier.seen.kind == facts.NEST]
+        named = [v for v in unit.values if unit.assigned is not None and v.seen.is_all(*STATE)]
+        for value in named:
+            seen = [value.seen]
+            if len(unit.values) == 1:
+                seen = unit.source.facts.values.get(unit.source.number(unit.assigned), seen)
+            variables = [frozenset(each.variables()) for each in seen]
+            is_lazy = any(leaf.kind == facts.LAYER for leaf in value.seen.leaves())
+            yield self._holder(value, variables, value.seen.kind)._replace(is_lazy=is_lazy)
+        # Which of several lists has a variable is not known, so each stands for all of them.
+        for value in filled if not named else ():
+            yield self._holder(value, [made], facts.NEST)._replace(is_shared=len(filled) > 1)
+
+    def _holder(self, value: Value, variables: Sequence[frozenset[str]], kind: str) -> Holder:
         def name() -> str:
             keep_in_reach(self._flow, value)
             return "self." * value.is_attribute + value.name
 
-        unit, seen = value.unit, [value.seen]
-        if len(unit.values) == 1:
-            seen = unit.source.facts.values.get(unit.source.number(unit.assigned), seen)
-        kinds = {leaf.kind for leaf in value.seen.leaves()}
-        home = value.key[0] if value.is_attribute else unit.home
-        variables = [frozenset(each.variables()) for each in seen]
-        return Holder(name, unit, home, variables, value.seen.kind, facts.LAYER in kinds)
+        home = value.key[0] if value.is_attribute else value.unit.home
+        return Holder(name, value.unit, home, variables, kind)

@@ -16,8 +16,8 @@ _SET_BY_THE_STEP = "tf.Variable(0.0, trainable=False)"
 
 
 def make_state_once(porting: Porting) -> Holders:
-    creators, holders = list(find_creators(porting)), Holders(porting)
-    holders.known = {key for each in creators for use in each.uses for key in use.variables}
+    creators = list(find_creators(porting))
+    holders = Holders(porting, creators)
     for creator in creators:
         if creator.kind == OPTIMIZER and creator.is_in_graph() and "learning_rate" in creator.given:
             _note_live_rate(porting, creator)

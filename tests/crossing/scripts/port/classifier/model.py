@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 
-class Classifier(object):
+class Classifier:
     """Embeddings, a GRU and a dense layer."""
 
     def __init__(self, words, size, classes, decay=0.0):

@@ -1,6 +1,7 @@
 """Trains the model of another module, with flags, a schedule, clipping and checkpoints."""
 
 import os
+
 import numpy as np
 import tensorflow as tf
 from model import Classifier
@@ -43,7 +44,7 @@ def main(_):
                 net.is_training: True,
             }
             _, step, loss = sess.run([train_op, global_step, net.loss], feed)
-            print("step {}: loss {:g}, rate {:g}".format(step, loss, sess.run(rate)))
+            print(f"step {step}: loss {loss:g}, rate {sess.run(rate):g}")
 
         for epoch in range(FLAGS.epochs):
             for tokens, lengths, labels in batches(random):
