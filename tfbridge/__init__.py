@@ -16,7 +16,8 @@ from tfbridge.errors import (
 )
 
 if TYPE_CHECKING:
-    from tfbridge import logs, mnist
+    from tfbridge import logs
+    from tfbridge import mnist as mnist
     from tfbridge._checkpoints.report import RestoreReport
     from tfbridge._loop import LoopSession
     from tfbridge._optimizers.named_optimizer import Optimizer
@@ -43,7 +44,6 @@ __all__ = [
     "TfBridgeWarning",
     "VersionDifferenceWarning",
     "logs",
-    "mnist",
     "quiet_logs",
 ]
 

@@ -147,7 +147,8 @@ with tf.Session() as session:
 
 
 def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
-    model = "queue = tf.train.slice_input_producer([[1]])\ny = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
+    model = "queue = tf.train.slice_input_producer([[1]])\n"
+    model += "y = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
     Path("train.py").write_text(LINEAR.format(model=model, feed="", rest=""))
     status, report, code = port("train.py")
     assert status == 1
@@ -180,7 +181,6 @@ def test_what_cannot_run_writes_nothing(port, capsys):
     assert not Path("out").exists()
     Path("out").mkdir()
     Path("out/notes.txt").write_text("mine")
-    assert port("train.py")[:2] == (
-        2,
-        "tfbridge port: out is not an empty folder. Give a new one, so that nothing is overwritten.\n",
-    )
+    status, report, _ = port("train.py")
+    assert status == 2
+    assert "out is not an empty folder" in report

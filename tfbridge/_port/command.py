@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -25,7 +26,7 @@ from tfbridge._verify.processes import check_interpreter, run_child
 from tfbridge.errors import ComparisonError, FileError, PairingError, ScriptError, UnsupportedError
 
 STEPS = 20
-_CLAUSES = (cst.If, cst.Else, cst.For, cst.While, cst.ExceptHandler, cst.FunctionDef)
+_SAME = ", and the same"
 
 
 def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
@@ -63,19 +64,16 @@ def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
         is_runnable = not any(
             s.is_reached(node) for s in program.sources for node in s.left.values()
         )
-        is_same = is_runnable and _verify(program, launch, helpers, trace, root)
+        outcome = _verify(program, launch, helpers, trace, root) if is_runnable else ""
     if not is_runnable:
         print(
             "Not verified, because the run reaches what is left. Finish it; then `tfbridge verify`."
         )
     else:
         _list("Not verified, because the run did not reach it", list(_not_reached(program)))
-    print(f"The port is {'partial' if left else 'whole'}{_outcome(is_runnable, is_same)}.")
-    return int(bool(left) or not is_same)
-
-
-def _outcome(is_runnable: bool, is_same: bool) -> str:
-    return ", and the same" if is_same else ", and was not shown to be the same" * is_runnable
+    state = "partial" if left else "whole" if outcome == _SAME else "written"
+    print(f"The port is {state}{outcome}.")
+    return int(bool(left) or outcome != _SAME)
 
 
 def _in_the_copy(program: Program, launch: Launch, root: Path, namespace: str) -> Launch:
@@ -119,7 +117,8 @@ def _write(output: Path, files: Mapping[Path, bytes]) -> None:
 
 def _verify(
     program: Program, launch: Launch, helpers: Mapping[Path, bytes], trace: str, old_root: Path
-) -> bool:
+) -> str:
+    """Print the verdict, and give the end of the report's last sentence."""
     for source in program.sources:
         instrumenting.shorten_port(source, program.facts, str(old_root))
     files = {source.path: source.out.rendered() for source in program.sources}
@@ -129,10 +128,10 @@ def _verify(
                 trace, _in_the_copy(program, launch, root, "native"), api.RTOL, {}, None
             )
     except (ScriptError, ComparisonError, PairingError) as error:
-        print(f"The port could not be compared: {error}")
-        return False
+        print(re.sub(r" Name the pairs with --map .*", "", str(error)))
+        return f", but it {'fails' if isinstance(error, ScriptError) else 'cannot be compared'}"
     print(verdict)
-    return verdict.same
+    return _SAME if verdict.same else ", but it differs"
 
 
 def _list(title: str, remarks: Sequence[Remark]) -> None:
@@ -146,7 +145,8 @@ def _not_reached(program: Program) -> Iterator[Remark]:
             _, line, error = program.facts.failure
             text = f"From here on. With its loops cut short, the original fails with {error}"
             yield Remark(source.tree.document.path, line, text)
-        yield from _unreached_in(source, source.tree.module.body)
+        if source.out.rendered() != source.tree.document.data:
+            yield from _unreached_in(source, source.tree.module.body)
 
 
 def _unreached_in(source: Source, body: Sequence[cst.CSTNode]) -> Iterator[Remark]:

@@ -39,7 +39,7 @@ def observing_ops(observe: OpObserver) -> Iterator[None]:
         kind: str, inputs: object, attributes: object, outputs: Any, *_: object, **__: object
     ) -> object:
         observe(tf.compat.as_str(kind), inputs, attributes, outputs)
-        # In a graph, the next callback is given what this one returns. The wrapper of an op that has
+        # In a graph, the next callback is given what this one returns. The wrapper of an op with
         # several lists of results then adds it to a list.
         return None if tf.executing_eagerly() and not is_tf1() else list(outputs)
 

@@ -144,8 +144,10 @@ class Layout:
                         break
                 entry.units, entry.reads, entry.batch = state
             else:
-                unit.source.notes.append(
-                    unit.source.remark(unit.node, "No step runs this statement.")
+                unit.source.leave(
+                    unit.node,
+                    "No step has all that this statement reads",
+                    "it in a step, or remove it",
                 )
 
     def _says_nothing(self, unit: Unit) -> bool:

@@ -96,7 +96,7 @@ class Builders:
                     yield from self._cut(source, scope, block.body, contexts)
             else:
                 unit = Unit(source, node, scope, home, contexts)
-                unit.is_fixed = is_fixed
+                unit.is_fixed = is_fixed or _leaves_its_block(source, node)
                 if self._is_input(unit):
                     unit.role = Role.INPUT
                 yield from [unit] if is_fixed or has_inputs else _pieces(unit)
@@ -124,6 +124,15 @@ class Builders:
         are_placeholders = all(self._program.is_call_of(call, PLACEHOLDERS) for call in calls)
         is_input = are_placeholders or draws_a_batch(self._program, unit.assigned)
         return is_input and all(map(is_variable, names))
+
+
+def _leaves_its_block(source: Source, statement: Any) -> bool:
+    """With `return`, say, which would mean something else in another function."""
+    tree = source.tree
+    exits = [n for kind in (cst.Return, cst.Yield) for n in tree.within(statement, kind)]
+    jumps = [n for kind in (cst.Break, cst.Continue) for n in tree.within(statement, kind)]
+    exits += [n for n in jumps if not tree.holds(statement, tree.loops_around(n)[0])]
+    return any(tree.scope[node] is tree.scope[statement] for node in exits)
 
 
 def _pieces(unit: Unit) -> list[Unit]:

@@ -37,7 +37,7 @@ class Definitions:
         key = self._key(node) if is_variable(node) else self._key_of_object(node, is_of_graph)
         value = self._latest(key, unit, is_variable(node)) if key else None
         if value is not None and value.given is not None:
-            return value.given._replace(node=node)
+            return Read(value.given.value, node, owner or value.given.owner)
         return Read(value, node, owner) if value else None
 
     def has_alternatives(self, read: Read, unit: Unit) -> bool:
@@ -120,15 +120,15 @@ class Definitions:
             return earlier[-1] if earlier else None
         # From another scope, it is the graph's: the host often takes its name for a result.
         others = [value for value in values if value not in here]
-        of_graph = [value for value in others if _seems_of_graph(value)]
+        of_graph = [value for value in others if seems_of_graph(value)]
         return max(of_graph or others, key=lambda value: value.unit.position, default=None)
 
 
-def _seems_of_graph(value: Value) -> bool:
+def seems_of_graph(value: Value) -> bool:
     if value.unit.role is Role.INPUT or value.seen.has(facts.LIVE) or value.is_op:
         return True
     earlier = value.earlier
-    return earlier is not None and (earlier.seen.kind == facts.NEST or _seems_of_graph(earlier))
+    return earlier is not None and (earlier.seen.kind == facts.NEST or seems_of_graph(earlier))
 
 
 def _replaces(unit: Unit, target: Any) -> bool:

@@ -100,7 +100,9 @@ class Entry:
 
     def owner_of(self, home: Any) -> Any:
         """The expression for the object of this class, as its code outside the class has it."""
-        reads = [r for r in self.reads if r.value.key[0] is home and r.owner and r.value.is_graph]
+        reads = [
+            r for r in self.reads if r.value.unit.home is home and r.owner and r.value.is_graph
+        ]
         outside = [
             r.owner
             for r in reads

@@ -8,7 +8,8 @@ from typing import Any, Iterable, Iterator, Sequence
 import libcst as cst
 
 from tfbridge._port.graph.builders import Builders
-from tfbridge._port.graph.definitions import Definitions
+from tfbridge._port.graph.definitions import Definitions, seems_of_graph
+from tfbridge._port.graph.exports import find_exports
 from tfbridge._port.graph.sites import Site
 from tfbridge._port.graph.units import Read, Role, Unit, Value
 from tfbridge._port.program import Program
@@ -28,8 +29,11 @@ class Flow:
         self._of_runs = {*self.fetched, *(key for site in sites for key in site.feed_keys())}
         # For each helper: what it reads that is not given to it.
         self.hidden: dict[cst.FunctionDef, list[Read]] = collections.defaultdict(list)
+        self.exports = find_exports(program, self.units, self.definitions)
         for value in self.definitions.parameters:
             self._follow_parameter(value)
+        for unit in self.units:
+            self._follow_alias(unit)
         for unit in self.units:
             self._read(unit)
         self._assign_roles(sites)
@@ -76,9 +80,22 @@ class Flow:
             reads += self._own_reads(node, unit) if unit else ()
         return list(dict.fromkeys(read for read in reads if read.value is value and read.node))
 
+    def is_exported_to(self, home: Any, node: Any) -> bool:
+        """Whether a function returns what it builds to a scope that holds this node."""
+        caller = self.exports[home].caller if home in self.exports else None
+        tree = self.program.of(node).tree
+        is_function = isinstance(self.builders.home_of(home), cst.FunctionDef) if caller else False
+        return (
+            caller is not None
+            and is_function
+            and caller.scope in tree.order
+            and tree.holds(caller.scope, node)
+        )
+
     def is_only_fetched(self, value: Value) -> bool:
         """Whether it is an op whose name nothing needs any more, so that the name is free."""
-        is_single = len(value.unit.source.tree.values(value.targets[0])) == 1
+        tree = value.unit.source.tree
+        is_single = [len(tree.values(target)) for target in value.targets] == [1]
         return (
             value.is_op and is_single and all(r.node in self.fetched for r in self.reads_of(value))
         )
@@ -116,8 +133,21 @@ class Flow:
                 self.program.of(argument).dropped.add(argument)
                 self.program.needless_parameters.add(parameter)
 
+    def _follow_alias(self, unit: Unit) -> None:
+        """`self.x = x` only gives a value of the graph another name."""
+        for value in unit.values:
+            if value.earlier and value.earlier.given:
+                value.earlier = value.earlier.given.value
+                value.name = value.earlier.name
+        is_alias = len(unit.values) == 1 and unit.values[0].is_attribute and dotted(unit.assigned)
+        read = self.definitions.resolve(unit.assigned, unit, False) if is_alias else None
+        if read and seems_of_graph(read.value) and not unit.values[0].earlier:
+            unit.values[0].given, unit.is_fixed = read, True
+            unit.source.remove(unit.node)
+
     def _read(self, unit: Unit) -> None:
-        if isinstance(unit.node, cst.ClassDef) or unit.node in self.builders.scopes:
+        is_gone = unit.node in unit.source.dropped
+        if is_gone or isinstance(unit.node, cst.ClassDef) or unit.node in self.builders.scopes:
             return
         replaced = {value.key: value for value in unit.values if value.earlier is None}
         is_block = unit.small is None and not unit.is_fixed

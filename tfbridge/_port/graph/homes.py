@@ -7,24 +7,31 @@ from typing import Any, Iterator
 import libcst as cst
 
 from tfbridge._port.graph.entries import Entry
+from tfbridge._port.graph.flow import Flow
 from tfbridge._port.graph.sites import Site, untraced
 from tfbridge._port.program import Program
 from tfbridge._port.rewrites.calls import Unported
 from tfbridge._source.tree import dotted, receiver
 
 
-def choose_home(program: Program, site: Site, entry: Entry) -> Any:
-    """The innermost scope that it takes anything from; or else the class that has all it needs."""
-    tree = site.source.tree
+def choose_home(flow: Flow, site: Site, entry: Entry) -> Any:
+    """The innermost scope that it takes anything from, or the class or function that has it all."""
+    program, tree = flow.program, site.source.tree
     own_class = program.class_of(tree.scope[site.call])
-    units = (*entry.units, *(value.unit for value in entry.parameters()))
-    homes = list(dict.fromkeys(unit.home for unit in units))
+
+    def is_around(home: Any) -> bool:
+        return home in tree.order and tree.holds(home, site.call)
+
+    inputs = (value.unit.home for value in entry.parameters())
+    homes = [home for home in inputs if is_around(home) or isinstance(home, cst.ClassDef)]
+    homes = list(dict.fromkeys([*(unit.home for unit in entry.units), *homes]))
     classes = [home for home in homes if isinstance(home, cst.ClassDef)]
-    scopes = [home for home in homes if home not in classes]
+    exporters = [h for h in homes if flow.is_exported_to(h, site.call) and not is_around(h)]
+    scopes = [home for home in homes if home not in (*classes, *exporters)]
     for home in classes:
         if home is not own_class and entry.owner_of(home) is None:
             raise untraced(home.name.value)
-    if not all(home in tree.order and tree.holds(home, site.call) for home in scopes):
+    if not all(map(is_around, scopes)):
         raise Unported(
             "This run is outside the function or module that builds its graph",
             "the graph and its loop in one function, or the graph in a class, and port again",
@@ -39,6 +46,9 @@ def choose_home(program: Program, site: Site, entry: Entry) -> Any:
             "This run takes a batch from an iterator that is made elsewhere",
             "the batch as an argument",
         )
+    if len(exporters) == 1 and not (classes or scopes):
+        return exporters[0]
+    scopes += [flow.exports[home].caller.scope for home in exporters]
     if len(classes) == 1 and (not scopes or (own_class in classes and scopes == [tree.module])):
         return classes[0]
     return max(scopes, key=tree.order.__getitem__, default=tree.scope[site.call])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Sequence
+from typing import Any, Sequence
 
 from tfbridge._port.graph.blocks import Layout
 from tfbridge._port.graph.entries import BUILDING, PLAIN, TRAINING, Entry
@@ -20,14 +20,13 @@ def subject_of(name: str) -> str:
 
 
 def name_functions(porting: Porting, layout: Layout) -> None:
-    program = porting.program
     for block in layout.functions:
         names = [value.key[1] for value in (block.results or block.units[-1].values)[-2:]]
         verb = "run" if block.entries and not block.results else "compute"
         wanted = f"{verb}_{_joined(names) or 'the_rest'}"
-        block.name = program.of(block.home).fresh(wanted, within=block.home)
+        block.name = _fresh(porting, block.home, wanted)
     for entry in layout.entries:
-        fresh = functools.partial(program.of(entry.home).fresh, within=entry.home)
+        fresh = functools.partial(_fresh, porting, entry.home)
         entry.keys = _keys(entry)
         fetched = [read.value.key[1] for read in entry.roots if read.value.is_graph]
         is_named = len(entry.keys) < 3 and not any(key.startswith("value") for key in entry.keys)
@@ -53,7 +52,13 @@ def _name_of_step(porting: Porting, layout: Layout, entry: Entry) -> str:
     if not is_second and any(v.key[1] == wanted and porting.flow.is_only_fetched(v) for v in ops):
         return wanted
     suffix = f"with_{entry.keys[-1]}" if is_second and entry.keys else "fn"
-    return porting.program.of(entry.home).fresh(wanted, suffix, entry.home)
+    return _fresh(porting, entry.home, wanted, suffix)
+
+
+def _fresh(porting: Porting, home: Any, wanted: str, suffix: str = "") -> str:
+    """A function that is returned has the same name where it is called."""
+    within = None if home in porting.flow.exports else home
+    return porting.program.of(home).fresh(wanted, suffix, within)
 
 
 def _joined(names: Sequence[str]) -> str:

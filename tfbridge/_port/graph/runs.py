@@ -93,7 +93,7 @@ class Runs:
         entry.reads = list(feed.reads.values())
         entry.require(roots)
         feed.simplify(entry)
-        entry.home = choose_home(self._program, site, entry)
+        entry.home = choose_home(self._flow, site, entry)
         owner = entry.owner_of(entry.home)
         feed.name_the_keys()
         shared = self._entries.setdefault(entry.signature(), entry)

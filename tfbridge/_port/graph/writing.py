@@ -68,6 +68,21 @@ class Writer:
                 )
             elif entry.kind != PLAIN:
                 self._program.of(entry.home).loop_users.append(anchor)
+        self._export()
+
+    def _export(self) -> None:
+        exports = self._porting.flow.exports
+        for entry, body in self._layout.bodies.items():
+            names = [(item.home, item.name) for item in body if isinstance(item, Block)]
+            if entry.kind == BUILDING:
+                names += [(value.unit.home, value.key[1]) for value in entry.parameters()]
+            names = [(home, name) for home, name in names if home is not entry.home]
+            if entry.anchor and self._porting.flow.is_exported_to(entry.home, entry.anchor):
+                names.append((entry.home, entry.name))
+            for home, name in (pair for pair in names if pair[0] in exports):
+                exports[home].add(name)
+        for export in exports.values():
+            export.write(self._porting.flow.units)
 
     def _move(self, unit: Unit) -> None:
         out, layout = unit.source.out, self._layout

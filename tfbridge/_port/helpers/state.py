@@ -34,7 +34,8 @@ class Store:
 
     @contextlib.contextmanager
     def block(self, label: Hashable) -> Iterator[None]:
-        yield from self._within(self._frames[-1][0], label)
+        path, outer, _ = self._frames[-1]
+        yield from self._within(path, (outer, label))
 
     def variable(self, name: str, initial_value: Callable[[], Any], **settings: Any) -> tf.Variable:
         whole = self._frames[-1][0] + name

@@ -7,11 +7,13 @@ from typing import Any
 
 import libcst as cst
 
+from tfbridge._port.graph.units import Unit
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, bound, is_none
-from tfbridge._port.state.holders import Holders
+from tfbridge._port.state.holders import Holder, Holders
 from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
+from tfbridge._source.tree import argument
 
 _WHOLE = "global_variables all_variables trainable_variables"
 _IGNORED = (
@@ -29,8 +31,15 @@ def find_savers(porting: Porting) -> None:
     """Their sessions and lists of variables are not read any more."""
     program = porting.program
     for source, call in program.calls("train.Saver"):
-        lists = [arg.value for arg in call.args if program.is_call_of(arg.value, _WHOLE)]
-        source.dropped.update(each for each in lists if not each.args)  # type: ignore[attr-defined]
+        node = argument(call, "var_list", 0)
+        arg, trainable = source.tree.parent.get(node), program.facts.trainable
+        listed = set(program.seen_argument(call, arg).variables()) if arg else set()
+        graphs = {key.partition(":")[0] for key in listed}
+        is_whole = listed and listed >= {
+            key for key in trainable if key.partition(":")[0] in graphs
+        }
+        if is_whole or (node and program.is_call_of(node, _WHOLE) and not node.args):
+            source.dropped.add(node)
     for source, call in program.method_calls(facts.SAVER, "save restore"):
         with porting.leaving(call):
             given = bound(source, call, ["sess", "save_path", "global_step"])
@@ -90,9 +99,7 @@ def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
     )
     found += [holder for holder in visible if holder.kind == facts.OPTIMIZER]
     names = [holder.name() for holder in found]
-    later = [
-        h for h in found if unit and h.unit.scope is unit.scope and h.unit.position > unit.position
-    ]
+    later = [holder for holder in found if unit and _is_made_later(holder, unit)]
     stored = [source.spelled(STORE)] * bool(holders.stored or holders.stores_optimizers)
 
     def line(own: list[str], statement: Any) -> str:
@@ -124,3 +131,10 @@ def _key(name: str, names: list[str]) -> str:
     last = name.rpartition(".")[2]
     is_only = sum(other.rpartition(".")[2] == last for other in names) <= 1
     return last if is_only else name.replace("self.", "").replace(".", "_")
+
+
+def _is_made_later(holder: Holder, unit: Unit) -> bool:
+    """Another method may make the optimizer. To track that where it is made is never too late."""
+    if holder.unit.scope is unit.scope:
+        return holder.unit.position > unit.position
+    return holder.kind == facts.OPTIMIZER and holder.unit.home is unit.home

@@ -51,16 +51,14 @@ class Creator:
 
     def is_in_graph(self) -> bool:
         """Whether a step may run it. For one that the run did not reach, the source decides."""
-        if self.uses:
-            return any(use.is_in_graph for use in self.uses)
-        return bool(self.units())
+        return any(unit.role is Role.GRAPH for unit in self.units())
 
     def units(self) -> list[Unit]:
         """Those that run it, or that would if they took other branches."""
-        if self.uses:
-            return list(dict.fromkeys(use.unit for use in self.uses if use.unit))
         moved = (unit for unit in self.porting.flow.units if unit.role is Role.GRAPH)
-        return [unit for unit in moved if self.call in self.porting.calls_from(unit.code)]
+        unseen = (unit for unit in moved if not (self.uses and unit.source.is_reached(unit.node)))
+        reaching = [unit for unit in unseen if self.call in self.porting.calls_from(unit.code)]
+        return list(dict.fromkeys([*(use.unit for use in self.uses if use.unit), *reaching]))
 
     def name(self) -> Any:
         """The expression of the name by which 1.x shared its variables; else None."""

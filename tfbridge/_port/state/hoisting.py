@@ -35,7 +35,7 @@ class Hoisting:
         """False if it has to be looked up in the store."""
         uses = [use for use in creator.uses if use.is_in_graph and not self._moves_whole(use)]
         if creator.uses and not uses:
-            return True
+            return all(unit.source.is_reached(unit.node) for unit in creator.units())
         unit = self._flow.unit_of(creator.call)
         if not creator.uses and creator.kind == OPTIMIZER and unit:
             uses = [Use(0, "", unit, [creator.call], frozenset())]

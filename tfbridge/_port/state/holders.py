@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Collection, Iterator, NamedTuple, Sequence
 
 import libcst as cst
 
+from tfbridge._port.graph.exports import Export
 from tfbridge._port.graph.flow import STATE
 from tfbridge._port.graph.reach import keep_in_reach
 from tfbridge._port.graph.units import Unit, Value
@@ -54,6 +56,10 @@ class Holders:
                 yield holder
             elif isinstance(holder.home, cst.ClassDef):
                 yield from self._through_objects(holder, scopes)
+            elif self._flow.is_exported_to(holder.home, node):
+                export = self._flow.exports[holder.home]
+                name = functools.partial(_exported, export, holder)
+                yield holder._replace(name=name, unit=export.caller)
 
     def covering(self, node: Any, wanted: Collection[str]) -> list[Holder]:
         """Those that together have these variables, but for the stored ones."""
@@ -110,3 +116,7 @@ class Holders:
 
         home = value.key[0] if value.is_attribute else value.unit.home
         return Holder(name, value.unit, home, variables, kind)
+
+
+def _exported(export: Export, holder: Holder) -> str:
+    return export.add(holder.name())

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import functools
-from typing import Any, Sequence
+import itertools
+from typing import Any, Iterator, Sequence
 
 import libcst as cst
 
@@ -93,6 +94,23 @@ def port_scopes(porting: Porting, stored: Sequence[Creator]) -> None:
         line = source.out.edits_of(source.tree.statement(call))
         line.before.append(f"{source.spelled(STORE)}.clear()\n")
     _wrap_units(porting, stored)
+    for function in dict.fromkeys(f for each in stored for f in _called_again(porting, each)):
+        source = program.of(function)
+        line = f"@{source.spelled(STORE)}.block({source.literal(function.name.value)})\n"
+        source.out.edits_of(function).first.append(line)
+
+
+def _called_again(porting: Porting, creator: Creator) -> Iterator[cst.FunctionDef]:
+    """The helpers that one unit calls twice for the same unnamed variables, in the same scope."""
+    program, uses = porting.program, creator.uses if creator.name() is None else []
+    for first, second in itertools.combinations(uses, 2):
+        if first.unit is second.unit and first.variables and first.variables == second.variables:
+            parted = (a for a, b in zip(first.calls, second.calls) if a is not b)
+            call = next(parted, first.calls[max(len(first.calls) - 2, 0)])
+            is_same_scope = first.scope in {e.scope for e in program.of(call).executions(call)}
+            is_one_object = first.owner == second.owner
+            if program.callee(call) and is_same_scope and is_one_object:
+                yield program.callee(call)
 
 
 def _arguments(porting: Porting, call: cst.Call) -> dict[str, Any]:

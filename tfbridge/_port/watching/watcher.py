@@ -87,7 +87,11 @@ class Watcher:
     def note_failure(self, kind: type, error: BaseException, stack: Any) -> None:
         frames = [frame for frame in traceback.extract_tb(stack) if is_project_file(frame.filename)]
         if frames:
-            self.failure = [frames[-1].filename, frames[-1].lineno, f"{kind.__name__}: {error}"]
+            self.failure = [
+                frames[-1].filename,
+                frames[-1].lineno,
+                f"{kind.__name__}: {error}".splitlines()[0],
+            ]
 
     def report(self) -> list[Any]:
         trainable, reached = self._describer.finish(), sorted(self._reached)

@@ -46,7 +46,7 @@ def main(_):
             _, step, loss = sess.run([train_op, global_step, net.loss], feed)
             print(f"step {step}: loss {loss:g}, rate {sess.run(rate):g}")
 
-        for epoch in range(FLAGS.epochs):
+        for _ in range(FLAGS.epochs):
             for tokens, lengths, labels in batches(random):
                 train_step(tokens, lengths, labels)
             print(
