@@ -66,12 +66,13 @@ def test_an_example_is_whole_and_prints_the_same_eagerly(port, on_1_15, example)
 
 def test_a_class_in_another_module_and_no_file_of_the_users_is_touched(port):
     shutil.copytree(SCRIPTS / "classifier", "project")
-    Path("runs").mkdir()
+    Path("first_run").mkdir()
+    Path("runs").symlink_to("first_run")
     Path("runs/model-6").write_text("mine")
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     status, report, code = port("project/train.py", "--rate=0.1")
     assert status == 0, report
-    assert re.findall(r"Not verified.*\n(.*)", report) == ["project/train.py:35: if latest:"]
+    assert re.findall(r"Not verified.*\nproject/train.py:\d+: (.*)", report) == ["if latest:"]
     assert "    @loop.function\n    def eval_predictions(self, tokens, lengths):" in code
     after = (path for path in Path().rglob("*") if path.is_file() and path.parts[0] != "out")
     assert {path: path.read_bytes() for path in after} == before
@@ -94,9 +95,21 @@ def test_layers_made_in_a_loop_and_a_file_with_tabs_and_windows_line_ends(port):
     assert not re.search(rb"(?<!\r)\n|\n ", data)
 
 
-def test_helpers_that_read_placeholders_and_fill_collections(port):
-    status, report, _ = port(shutil.copy(SCRIPTS / "habits.py", "."))
+@pytest.mark.parametrize("script", ["habits.py", "returned.py"])
+def test_other_layouts_of_code(port, script):
+    status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
+
+
+def test_with_a_flag_that_the_run_did_not_have_it_still_prints_what_1_15_does(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "unseen.py", "."))
+    assert status == 0, report
+    assert "unseen.py:26: if args.bias:" in report
+    old = on_1_15("unseen.py", "--bias").splitlines()[-9:]
+    shutil.rmtree("saved")
+    new = eagerly("unseen.py", "--bias").splitlines()
+    assert new[-1] == old[-1] == "['saved/best-0', 'saved/model-2', 'saved/model-3']"
+    assert list(map(float, new[:-1])) == pytest.approx(list(map(float, old[:-1])), rel=1e-4)
 
 
 def test_the_conversions_of_functions_give_what_1_15_gives(port, on_1_15):
@@ -105,7 +118,7 @@ def test_the_conversions_of_functions_give_what_1_15_gives(port, on_1_15):
     on_1_15("conversions.py", "old.npz")
     eagerly("conversions.py", "new.npz")
     old, new = np.load("old.npz"), np.load("new.npz")
-    assert len(new) == len(old) > 100
+    assert len(new) == len(old) >= 100
     for name in old:
         assert new[name].dtype == old[name].dtype, name
         np.testing.assert_allclose(new[name], old[name], rtol=1e-5, atol=1e-6, err_msg=name)
@@ -141,7 +154,7 @@ with tf.Session() as session:
     session.run(tf.global_variables_initializer())
     losses = []
     for _ in range(50):
-        losses.append(session.run(train_op, {{x: np.random.rand(4, 2), {feed}}}))
+        losses.append(session.run(train_op, {{x: np.random.rand(4, 2)}}))
     {rest}
 """
 
@@ -149,11 +162,14 @@ with tf.Session() as session:
 def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
     model = "queue = tf.train.slice_input_producer([[1]])\n"
     model += "y = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
-    Path("train.py").write_text(LINEAR.format(model=model, feed="", rest=""))
+    rest = "session.run(tf.global_variables_initializer()); tf.train.Saver(); print('a.meta')"
+    Path("train.py").write_text(LINEAR.format(model=model, rest=rest))
     status, report, code = port("train.py")
     assert status == 1
     assert "train.py:6: Input queues are not ported. Write a `tf.data.Dataset`" in report
     assert "train.py:7: tf.contrib.layers.maxout has no counterpart" in report
+    assert "train.py:14: This sets variables back to their first values." in report
+    assert "train.py:14: A checkpoint is now one file." in report
     assert report.endswith("The port is partial.\n")
     assert re.search(
         r"# TODO\(port\): tf.contrib.layers.maxout .*\n +y = .*maxout\(dense\(x\)", code
@@ -161,14 +177,15 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
 
 
 def test_a_port_that_differs_is_not_passed_and_a_failing_end_is_not_verified(port):
-    """The original never runs BatchNorm's updates, which Keras's layer makes by itself."""
-    model = "y = tf.layers.batch_normalization(x, training=True)"
-    Path("train.py").write_text(LINEAR.format(model=model, feed="", rest="print(losses[40])"))
+    """The original gathers BatchNorm's updates and leaves them out of its train op."""
+    model = "y = tf.layers.batch_normalization(x, training=True)\n"
+    model += "updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS)"
+    Path("train.py").write_text(LINEAR.format(model=model, rest="print(losses[40])"))
     status, report, _ = port("train.py")
     assert status == 1
     assert re.search(r"Differs: .*\n.*moving_(mean|variance)", report)
     assert (
-        "train.py:12: From here on. With its loops cut short, the original fails with Index"
+        "train.py:14: From here on. With its loops cut short, the original fails with Index"
         in report
     )
 

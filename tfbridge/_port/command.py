@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
@@ -51,8 +52,7 @@ def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         trace = os.path.join(scratch, "trace")
         root = _watch(program, launch, python, trace, steps)
-        helpers = convert(program)
-        files = {source.path: source.out.rendered() for source in program.sources}
+        files, helpers = _converted(program)
         _write(output, {**files, **helpers})
         print(f"Wrote {counted(len(files) + len(helpers), 'file')} to {folder}.")
         left = sorted(remark for source in program.sources for remark in source.left)
@@ -101,6 +101,23 @@ def _watch(program: Program, launch: Launch, python: str | None, trace: str, ste
         ) from None
     program.learn(Facts.from_json(found), root)
     return root
+
+
+def _converted(program: Program) -> tuple[dict[Path, bytes], dict[Path, bytes]]:
+    """The user's files, and the file of helpers."""
+    try:
+        helpers = convert(program)
+        files = {source.path: source.out.rendered() for source in program.sources}
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise UnsupportedError(
+            f"This script has code on which port fails ({type(error).__name__}: {error}, at "
+            f"{os.path.basename(place.filename)}:{place.lineno}). Please report it. "
+            "`tfbridge migrate` moves a script to TensorFlow 2 and keeps its graph."
+        ) from error
+    for path in set(files).intersection(helpers):
+        raise FileError(f"The port needs the name of your {path}. Rename that module.")
+    return files, helpers
 
 
 def _write(output: Path, files: Mapping[Path, bytes]) -> None:

@@ -17,7 +17,7 @@ from tfbridge._port.graph.writing import Writer
 from tfbridge._port.helpers import helpers_module
 from tfbridge._port.porting import Porting
 from tfbridge._port.program import Program
-from tfbridge._port.rewrites import checkpoints, collections, sessions, training
+from tfbridge._port.rewrites import checkpoints, collections, sessions, statistics, training
 from tfbridge._port.rewrites.iterators import loop_over_iterators
 from tfbridge._port.rewrites.names import port_names
 from tfbridge._port.rewrites.parameters import port_parameters
@@ -33,6 +33,7 @@ def convert(program: Program) -> dict[Path, bytes]:
     for source in program.sources:
         sessions.remove_empty_branches(source)
     porting.convert_calls()
+    statistics.freeze_if_never_updated(porting)
     porting.sites = find_sites(program)
     training.find_training(porting)
     collections.find_lists(porting)
@@ -48,6 +49,7 @@ def convert(program: Program) -> dict[Path, bytes]:
 
     runs = Runs(porting)
     loop_over_iterators(runs.calls)
+    statistics.keep_in_evaluations(porting, runs.calls)
     layout = Layout(porting, runs.entries)
     name_functions(porting, layout)
     name_values(porting, layout)

@@ -68,7 +68,10 @@ def _copy(folders: list[Path], top: Path) -> None:
                 size -= path.stat().st_size
                 shutil.copy2(path, twin / path.name)
             else:
-                (twin / path.name).symlink_to(path)
+                # A link of the user's that stays within their folders stays within the copy.
+                target = path.resolve() if path.is_symlink() else path
+                is_inner = path.is_symlink() and not set(folders).isdisjoint(target.parents)
+                (twin / path.name).symlink_to(top.joinpath(*target.parts[1:]) if is_inner else path)
 
 
 def _listed(folder: Path) -> list[Path]:

@@ -45,7 +45,8 @@ def intercepting_optimizers(scope: ExecutorScope, updater: Updater) -> Iterator[
             _refuse_bound_method(method)
     calls = _DirectCalls(scope, updater)
     with contextlib.ExitStack() as stack:
-        for kind in dict.fromkeys(map(type, filter(is_optimizer, reached))):
+        # The step may get one of ours from a function, where the survey does not see it.
+        for kind in dict.fromkeys([Optimizer, *map(type, filter(is_optimizer, reached))]):
             stack.enter_context(
                 _UPDATE_CALLS.intercept(kind, "apply_gradients", calls.apply_gradients)
             )

@@ -223,8 +223,17 @@ class Layout:
         items: list[Item] = []
         for block in (each for each in self.blocks if entry in each.entries):
             is_own = len(block.entries) == 1 or self._is_one_call(block)
-            items += block.units if is_own and block.home is entry.home else [block]
+            is_constant = self._is_a_default(block)
+            items += (
+                block.units if (is_own and block.home is entry.home) or is_constant else [block]
+            )
         return items
+
+    def _is_a_default(self, block: Block) -> bool:
+        """Whether it is only the number that a placeholder has when it is not fed."""
+        (unit, *others), program = block.units, self._porting.program
+        is_default = program.is_call_of(unit.assigned, "placeholder_with_default")
+        return is_default and not (others or unit.reads or unit.wrappers)
 
     def _is_one_call(self, block: Block) -> bool:
         """A function that only called another of the user's would add nothing."""

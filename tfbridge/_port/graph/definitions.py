@@ -46,8 +46,8 @@ class Definitions:
         rivals = (other.unit for other in self.values_of(value.key) if other is not value)
         return value.unit.role is Role.GRAPH and any(
             other.source is value.unit.source is unit.source
-            and _are_alternatives(tree, other.node, value.unit.node)
-            and not _are_alternatives(tree, other.node, unit.node)
+            and are_alternatives(tree, other.node, value.unit.node)
+            and not are_alternatives(tree, other.node, unit.node)
             for other in rivals
         )
 
@@ -114,7 +114,7 @@ class Definitions:
             value
             for value in here
             if value.unit.position < unit.position
-            if not _are_alternatives(unit.source.tree, value.unit.node, unit.node)
+            if not are_alternatives(unit.source.tree, value.unit.node, unit.node)
         ]
         if earlier or key[0] is unit.scope:
             return earlier[-1] if earlier else None
@@ -146,7 +146,7 @@ def _replaces(unit: Unit, target: Any) -> bool:
     return tree.order[first] > tree.order[target] and not tree.holds(statement, first)
 
 
-def _are_alternatives(tree: Tree, first: Any, second: Any) -> bool:
+def are_alternatives(tree: Tree, first: Any, second: Any) -> bool:
     """Whether they are in the two branches of one `if`."""
     branching: list[Any] = [n for n in tree.around(first) if isinstance(n, cst.If) and n.orelse]
     return any(tree.holds(n.body, first) and tree.holds(n.orelse, second) for n in branching)

@@ -29,9 +29,8 @@ class Entry:
     ) -> None:
         self._porting = porting
         self.feeds, self.optional = list(feeds), set(optional)
-        # The inputs that are always the same boolean, and those that are given another dtype.
+        # The inputs that are always the same boolean.
         self.flags: dict[Value, bool] = {}
-        self.casts: set[Value] = set()
         # The unit that takes the batch which the caller passes first.
         self.batch: Unit | None = None
         self.roots: list[Read] = []
@@ -41,6 +40,7 @@ class Entry:
         self.units: list[Unit] = []
         self.reads: list[Read] = []
         self.kind, self.name = EVALUATION, ""
+        self.is_stateless = False  # Whether Keras's layers must leave their variables alone.
         self.loss: Value | None = None
         self.home: Any = None
         self.anchor: Any = None  # A node in the scope of one of its runs.
@@ -118,6 +118,8 @@ class Entry:
     def find_loss(self) -> None:
         """The value that its first gradient is taken of, if that has a name."""
         porting = self._porting
+        if len(self.updates()) > 1 and self.outputs:  # Then each keeps its own name.
+            return
         for unit in sorted(self.units, key=lambda each: each.position, reverse=True):
             nodes = [porting.losses[call] for call in unit.calls() if call in porting.losses]
             if not nodes and porting.updates_in(unit.code):

@@ -12,7 +12,6 @@ from tfbridge._port.graph.sites import Site, untraced
 from tfbridge._port.graph.units import Read, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.source import Source
-from tfbridge._port.watching import facts
 from tfbridge._source.tree import dotted
 
 
@@ -54,20 +53,6 @@ class Feed:
         for key, read in () if self._is_written_out else self.reads.items():
             source = self._program.of(key)
             source.out.replace(key, functools.partial(_key_text, source, read.value))
-
-    def needing_casts(self) -> list[Value]:
-        """A placeholder gave its own dtype to whatever was fed."""
-        site = self._site
-        arg = self._source.tree.parent.get(site.feed)
-        key = arg and (dotted(arg.keyword) or str(site.call.args.index(arg)))
-        given = [each.arguments[key].items for each in self._source.executions(site.call) if key]
-        is_known = len(site.dicts) == 1 and {len(items) for items in given} == {len(self.values)}
-        return [
-            value
-            for number, value in enumerate(self.values)
-            if value.seen.kind in (facts.TENSOR, "") and value.seen.dtype not in ("bool", "string")
-            if not (is_known and all(items[number].dtype == value.seen.dtype for items in given))
-        ]
 
     def arguments(self, entry: Entry) -> list[str]:
         """In the order of the dict, since a value may draw random numbers."""

@@ -6,6 +6,8 @@ import functools
 import re
 from typing import Any, Sequence
 
+import libcst as cst
+
 from tfbridge._port.graph.blocks import Layout
 from tfbridge._port.graph.entries import BUILDING, PLAIN, TRAINING, Entry
 from tfbridge._port.porting import Porting
@@ -31,7 +33,7 @@ def name_functions(porting: Porting, layout: Layout) -> None:
         fetched = [read.value.key[1] for read in entry.roots if read.value.is_graph]
         is_named = len(entry.keys) < 3 and not any(key.startswith("value") for key in entry.keys)
         if entry.kind == BUILDING:
-            entry.name = fresh("call_each_layer")
+            entry.name = "_" * isinstance(entry.home, cst.ClassDef) + fresh("call_each_layer")
         elif entry.kind == PLAIN:
             entry.name = fresh(f"make_{fetched[0]}")
         elif entry.kind == TRAINING:

@@ -12,6 +12,7 @@ from tfbridge._port.graph.entries import PLAIN, TRAINING, Entry, Output
 from tfbridge._port.graph.feeds import Feed
 from tfbridge._port.graph.fetches import Fetches
 from tfbridge._port.graph.homes import choose_home
+from tfbridge._port.graph.initializers import check_first_initializer
 from tfbridge._port.graph.sites import Site, untraced
 from tfbridge._port.graph.units import Read, Role, Unit
 from tfbridge._port.porting import STEP, Porting
@@ -41,7 +42,7 @@ class Runs:
         if site.problem or unit is None:
             raise site.problem or untraced(site.source.tree.source(site.fetches))
         if any(is_initializer(self._program, leaf) for leaf in site.leaves):
-            self._check_first_initializer(site)
+            check_first_initializer(self._program, site, self._earlier(site))
         fetches, feed = Fetches(self._porting, site, unit), Feed(self._porting, site)
         if any(dotted(leaf).endswith(".initializer") for leaf in fetches.leaves):
             self._restart_iterator(site, feed, fetches)
@@ -54,32 +55,10 @@ class Runs:
         elif fetches.leaves:
             self._check_eager(site, fetches)
             site.source.out.replace(site.call, functools.partial(self._eager_text, site, fetches))
-        elif site.source.is_statement(site.call):
+        elif site.source.is_statement(site.call) and site.feed is None:
             site.source.remove_part(site.call, ABOUT_THE_GRAPH)
         else:
             raise Unported("This run computes nothing any more", "the statement without it")
-
-    def _check_first_initializer(self, site: Site) -> None:
-        """A variable gets its first value when it is made, so only a repeat would be missed."""
-        program, tree = self._program, site.source.tree
-        loops = tree.loops_around(site.call)
-        makers = "placeholder Variable get_variable"
-        builds_anew = any(
-            program.is_call_of(call, makers) or program.callee(call) in self._flow.builders.scopes
-            for loop in loops[:1]
-            for call in tree.within(loop)
-        )
-        earlier = [each for each in self._earlier(site) if each.source is site.source]
-        is_second = any(
-            tree.source(each.fetches) == tree.source(site.fetches)
-            and tree.scope[each.call] is tree.scope[site.call]
-            and tree.holds(tree.parent[tree.statement(each.call)], site.call)
-            for each in earlier
-        )
-        if is_second or (loops and not builds_anew):
-            raise Unported(
-                "This sets variables back to their first values", "`variable.assign(...)` for each"
-            )
 
     def _earlier(self, site: Site) -> list[Site]:
         return self._porting.sites[: self._porting.sites.index(site)]
@@ -97,7 +76,6 @@ class Runs:
         owner = entry.owner_of(entry.home)
         feed.name_the_keys()
         shared = self._entries.setdefault(entry.signature(), entry)
-        shared.casts.update(feed.needing_casts())
         self.calls.append(Call(site, feed, fetches, shared, owner))
         return self.calls[-1]
 

@@ -108,7 +108,8 @@ def _keys_set_through(tree: Any, use: cst.Name) -> Iterator[Any]:
         yield parent.slice[0].slice.value  # type: ignore[attr-defined]
     elif isinstance(parent, cst.Attribute) and parent.attr.value == "update":
         for arg in tree.parent[parent].args:
-            if not isinstance(arg.value, cst.Dict):
+            kinds = {type(element) for element in getattr(arg.value, "elements", ())}
+            if not isinstance(arg.value, cst.Dict) or cst.StarredDictElement in kinds:
                 raise Unported(*_UNKNOWN_FEED)
             yield from (element.key for element in arg.value.elements)  # type: ignore[attr-defined]
 

@@ -16,7 +16,8 @@ from tfbridge._port.porting import STEP, Porting
 from tfbridge._port.rewrites.calls import bound, is_none
 from tfbridge._port.source import Source
 from tfbridge._port.text import DEFINITION_GAP, GAP, indented
-from tfbridge._source.tree import receiver, text_of
+from tfbridge._port.watching import facts
+from tfbridge._source.tree import argument, receiver, text_of
 
 _ABOUT_PLACEHOLDERS = r"(?im)^#.*(place ?holder|graph input|feed_dict).*\n"
 
@@ -239,14 +240,14 @@ class Writer:
         source = self._program.of(entry.home)
         parameters = [source.step()] * entry.is_step()
         parameters += [v.name + "=None" * (v in entry.optional) for v in entry.parameters()]
-        lines = [
-            *self._first_lines(entry),
-            *(self._item(item, entry) for item in self._layout.bodies[entry]),
-        ]
+        lines = [self._item(item, entry) for item in self._layout.bodies[entry]]
         lines += [f"{self._text(output.node)}\n" for output in entry.effects]
-        definition = self._definition(
-            entry.home, entry.name, parameters, [*lines, self._return(entry)]
-        )
+        body = "".join([*lines, self._return(entry)])
+        if entry.is_stateless:
+            header = "with keras.StatelessScope():  # BatchNorm's averages stay as they are.\n"
+            body = header + indented(body.lstrip("\n"), source.out.indent)
+        lines = [*self._first_lines(entry), body]
+        definition = self._definition(entry.home, entry.name, parameters, lines)
         if entry.kind in (PLAIN, BUILDING):
             return definition
         return f"@{source.loop()}.{'step' if entry.is_step() else 'function'}\n{definition}"
@@ -259,8 +260,8 @@ class Writer:
                 is_usual = entry.is_step() and entry.flags[value] == (entry.kind == TRAINING)
                 flag = f"{source.step()}.training" if is_usual else entry.flags[value]
                 code = f"{value.name} = {flag}"
-            elif value in entry.casts:
-                code = f"{value.name} = tf.cast({value.name}, tf.{value.seen.dtype or 'float32'})"
+            elif value in entry.feeds and _is_cast(value) and entry.kind != BUILDING:
+                code = f"{value.name} = tf.cast({value.name}, {_dtype_of(value)})"
                 code = (
                     f"{code} if {value.name} is not None else None"
                     if value in entry.optional
@@ -311,3 +312,18 @@ class Writer:
 
 def _unless_given(value: Value, code: str) -> str:
     return f"if {value.name} is None:\n{indented(code, value.unit.source.out.indent)}"
+
+
+def _is_cast(value: Value) -> bool:
+    """A placeholder gave its own dtype to whatever was fed."""
+    return _dtype_of(value) not in ("", "tf.bool", "tf.string")
+
+
+def _dtype_of(value: Value) -> str:
+    """For a placeholder that the run did not reach, its own argument has to say."""
+    source, call = value.unit.source, value.unit.assigned
+    if value.seen.kind or value.unit.role is not Role.INPUT or not isinstance(call, cst.Call):
+        return f"tf.{value.seen.dtype}" if value.seen.kind == facts.TENSOR else ""
+    node = argument(call, "dtype", 0)
+    name = text_of(node) or source.tree.tf_name(node) if node else ""
+    return f"tf.{'float32' if name == 'float' else name}" if name else ""

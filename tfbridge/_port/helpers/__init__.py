@@ -12,9 +12,13 @@ import libcst as cst
 _HEADER = '"""What this program needs of TensorFlow 1.x, in TensorFlow 2. It is yours to edit."""\n'
 _IMPORTS = (
     ("annotations", "from __future__ import annotations\n\n"),
-    *((name, f"import {name}\n") for name in ("collections", "contextlib", "math", "os", "re")),
+    *(
+        (name, f"import {name}\n")
+        for name in ("collections", "contextlib", "json", "math", "os", "random", "re")
+    ),
     ("keras", "import keras\n"),
     ("tf", "import tensorflow as tf\n"),
+    ("tfbridge", "import tfbridge\n"),
 )
 _TYPES = ("Any", "Callable", "Hashable", "Iterator", "NamedTuple", "Sequence")
 
@@ -41,7 +45,7 @@ def helpers_module(names: Collection[str]) -> str:
     used = {"annotations", *_names_in(code)}
     lines = [line for name, line in _IMPORTS if name in used]
     types = ", ".join(name for name in _TYPES if name in used)
-    standard = [line for line in lines if "keras" not in line and "tensorflow" not in line]
+    standard = [line for line in lines if not re.search("keras|tf", line)]
     standard += [f"from typing import {types}\n"] * bool(types)
     imports = "".join([*standard, "\n", *(line for line in lines if line not in standard)])
     return re.sub(r"\n{3,}(?=import)", "\n\n", f"{_HEADER}\n{imports}") + f"\n\n{code}\n"

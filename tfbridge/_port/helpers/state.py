@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import json
 import os
+import random
 import re
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 import keras
 import tensorflow as tf
+
+import tfbridge
 
 
 class Store:
@@ -117,8 +121,13 @@ def make_variables(model: Callable[..., Any], *specs: tf.TensorSpec) -> None:
     tf.function(traced).get_concrete_function(*specs)
 
 
-def all_variables(*holders: Any) -> list[Any]:
-    """Those of these layers and variables, which may be in lists and dicts."""
+def parts_of(model: Any) -> dict[str, Any]:
+    """The attributes of an object that hold variables or are optimizers, by name."""
+    parts = vars(model).items()
+    return {k: v for k, v in parts if isinstance(v, tfbridge.Optimizer) or _variables_in(v)}
+
+
+def _variables_in(holders: Any) -> list[Any]:
     found = []
     for holder in tf.nest.flatten(holders):
         if isinstance(holder, tf.Variable):
@@ -126,8 +135,15 @@ def all_variables(*holders: Any) -> list[Any]:
         elif isinstance(holder, keras.Layer):
             found += holder.weights
         elif isinstance(holder, tf.Module):
-            found += all_variables(*vars(holder).values())
+            found += _variables_in(list(vars(holder).values()))
     return found
+
+
+def all_variables(*holders: Any) -> list[Any]:
+    """Those of these variables, layers and models, which may be in lists and dicts."""
+    kinds = tf.Variable, tf.Module, keras.Layer, tfbridge.Optimizer, list, tuple, dict
+    parts = [each if isinstance(each, kinds) else list(parts_of(each).values()) for each in holders]
+    return list({id(variable): variable for variable in _variables_in(parts)}.values())
 
 
 def trainable_variables(*holders: Any) -> list[Any]:
@@ -160,31 +176,42 @@ def to_numpy(values: Any) -> Any:
     return tf.nest.map_structure(lambda value: value.numpy(), values)
 
 
-def save_checkpoint(loop: Any, path: str, step: Any = None, keep: int | None = 5) -> str:
-    """Save, and list the file for `tf.train.latest_checkpoint`. Only the newest `keep` stay."""
-    path = os.fspath(path) if step is None else f"{os.fspath(path)}-{int(step)}"
-    folder = os.path.dirname(path) or "."
-    os.makedirs(folder, exist_ok=True)
-    loop.save(path)
-    saved = _SAVED[folder] = [*(each for each in _SAVED.get(folder, ()) if each != path), path]
-    while keep and len(saved) > keep:
-        os.remove(saved.pop(0))
-    names = [os.path.basename(each) for each in saved]
-    with open(os.path.join(folder, "checkpoint"), "w", encoding="utf-8") as listing:
-        listing.write(f'model_checkpoint_path: "{names[-1]}"\n')
-        listing.writelines(f'all_model_checkpoint_paths: "{name}"\n' for name in names)
-    return path
+class Checkpoints:
+    """Saves and restores what a loop tracks. Of the files that it saves, the newest stay."""
+
+    def __init__(self, loop: tfbridge.LoopSession, max_to_keep: int | None = 5) -> None:
+        self._loop, self._most = loop, max_to_keep
+        self.last_checkpoints: list[str] = []
+
+    def save(self, path: str, global_step: Any = None) -> str:
+        """It also lists the file, for `tf.train.latest_checkpoint`."""
+        path = os.fspath(path) + ("" if global_step is None else f"-{int(global_step)}")
+        folder = os.path.dirname(path) or "."
+        os.makedirs(folder, exist_ok=True)
+        self._loop.save(path)
+        self.last_checkpoints = [*(each for each in self.last_checkpoints if each != path), path]
+        while self._most and len(self.last_checkpoints) > self._most:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self.last_checkpoints.pop(0))
+        nearby = (os.path.relpath(each, folder) for each in self.last_checkpoints)
+        names = [json.dumps(name, ensure_ascii=False) for name in nearby]
+        with open(os.path.join(folder, "checkpoint"), "w", encoding="utf-8") as listing:
+            listing.write(f"model_checkpoint_path: {names[-1]}\n")
+            listing.writelines(f"all_model_checkpoint_paths: {name}\n" for name in names)
+        return path
+
+    def restore(self, path: str) -> None:
+        """As with a Saver, the file may have more than the loop tracks, but not less."""
+        left = self._loop.restore(path, partial=True).left
+        missing = [line for line in left if line.startswith(("Not in the file", "Does not fit"))]
+        if missing:
+            raise ValueError(f"{path} does not fit this model. {'. '.join(missing)}.")
 
 
-_SAVED = {}  # type: dict[str, list[str]]
-
-
-def restore_checkpoint(loop: Any, path: str) -> None:
-    """As with a Saver, the file may have more than the loop tracks, but not less."""
-    report = loop.restore(path, partial=True)
-    missing = [line for line in report.left if line.startswith(("Not in the file", "Does not fit"))]
-    if missing:
-        raise ValueError(f"{path} does not fit this model. {'. '.join(missing)}.")
+def set_seed(seed: int) -> None:
+    """Keras's initializers take their seeds from Python's generator, and not from TensorFlow's."""
+    tf.random.set_seed(seed)
+    random.seed(seed)
 
 
 def _summary(value: tf.Tensor, into: list[tf.Tensor] | None) -> tf.Tensor:
@@ -206,7 +233,7 @@ def histogram_summary(name: str, values: Any, into: list[tf.Tensor] | None = Non
     return _summary(tf.raw_ops.HistogramSummary(tag=_tag(name), values=values), into)
 
 
-@tf.function  # This op does not run eagerly.
+@tf.function
 def _encoded_images(tag: str, images: Any, most: int) -> tf.Tensor:
     return tf.raw_ops.ImageSummary(tag=tag, tensor=images, max_images=most)
 
@@ -214,7 +241,10 @@ def _encoded_images(tag: str, images: Any, most: int) -> tf.Tensor:
 def image_summary(
     name: str, tensor: Any, max_outputs: int = 3, into: list[tf.Tensor] | None = None
 ) -> tf.Tensor:
-    return _summary(_encoded_images(_tag(name), tensor, max_outputs), into)
+    tensor = tf.convert_to_tensor(tensor)
+    # The op runs only in a graph, and an eager step would call a plain `tf.function` eagerly.
+    encode = _encoded_images.get_concrete_function(_tag(name), tensor, max_outputs)
+    return _summary(encode(images=tensor), into)
 
 
 def write_summary(writer: Any, summaries: Any, step: Any) -> None:
@@ -222,3 +252,4 @@ def write_summary(writer: Any, summaries: Any, step: Any) -> None:
     with writer.as_default():
         for summary in tf.nest.flatten(summaries):
             tf.summary.experimental.write_raw_pb(summary, step=int(step))
+    writer.flush()

@@ -1,8 +1,9 @@
-"""A `Saver` becomes `loop.track`, `loop.save` and `loop.restore`."""
+"""A `Saver` becomes `loop.track`, and an object whose methods call `loop.save` and `restore`."""
 
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any
 
 import libcst as cst
@@ -10,127 +11,111 @@ import libcst as cst
 from tfbridge._port.graph.units import Unit
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, bound, is_none
+from tfbridge._port.source import Source
 from tfbridge._port.state.holders import Holder, Holders
 from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
-from tfbridge._source.tree import argument
+from tfbridge._source.tree import argument, method, text_of
 
 _WHOLE = "global_variables all_variables trainable_variables"
-_IGNORED = (
-    "write_meta_graph",
-    "write_state",
-    "write_version",
-    "save_relative_paths",
-    "name",
-    "sharded",
-    "pad_step_number",
-)
+_SAVING = ["sess", "save_path", "global_step"]
+# These only say how the files are laid out.
+_IGNORED = "write_meta_graph write_state write_version save_relative_paths name sharded reshape"
+_SUFFIXES = re.compile(r"\.(index|meta|data-0\S*)$")
 
 
 def find_savers(porting: Porting) -> None:
-    """Their sessions and lists of variables are not read any more."""
+    """Their sessions are not read any more, and nor are lists that have all the weights."""
     program = porting.program
     for source, call in program.calls("train.Saver"):
         node = argument(call, "var_list", 0)
-        arg, trainable = source.tree.parent.get(node), program.facts.trainable
-        listed = set(program.seen_argument(call, arg).variables()) if arg else set()
-        graphs = {key.partition(":")[0] for key in listed}
-        is_whole = listed and listed >= {
-            key for key in trainable if key.partition(":")[0] in graphs
-        }
-        if is_whole or (node and program.is_call_of(node, _WHOLE) and not node.args):
+        given = (seen for each in source.executions(call) for seen in each.arguments.values())
+        listed = {key for seen in given for key in seen.variables()}
+        graphs = set(map(facts.graph_of, listed))
+        weights = {key for key in program.facts.trainable if facts.graph_of(key) in graphs}
+        if (listed and listed >= weights) or (program.is_call_of(node, _WHOLE) and not node.args):
             source.dropped.add(node)
     for source, call in program.method_calls(facts.SAVER, "save restore"):
         with porting.leaving(call):
-            given = bound(source, call, ["sess", "save_path", "global_step"])
-            source.dropped.update([call.func, given["sess"]])
+            source.dropped.add(bound(source, call, _SAVING)["sess"])
 
 
 def port_savers(porting: Porting, holders: Holders) -> None:
-    program, keep = porting.program, None
-    for source, call in program.calls("train.Saver"):
+    program = porting.program
+    savers = list(program.calls("train.Saver"))
+    for source, call in savers:
         with porting.leaving(call):
-            given = bound(source, call, ["var_list"])
-            keep = given.pop("max_to_keep", keep)
-            for key, node in given.items():
-                if key not in _IGNORED and not (is_none(node) or node in source.dropped):
-                    raise Unported(
-                        f"This Saver has its own `{key}`", "`loop.track` with what it is to save"
-                    )
+            given = _checked(source, call, ["var_list"], "max_to_keep")
             _track(porting, holders, call)
+            source.out.replace(call, functools.partial(_made, source, given.get("max_to_keep")))
     for source, call in program.method_calls(facts.SAVER, "save restore"):
         with porting.leaving(call):
-            given = bound(source, call, ["sess", "save_path", "global_step"])
-            source.loop_users.append(call)
-            if call.func.attr.value == "restore":  # type: ignore[attr-defined]
-                porting.needs_variables_early = True
-                source.out.replace(
-                    call, functools.partial(_restored, porting, call, given["save_path"])
-                )
-            else:
-                source.out.replace(call, functools.partial(_saved, porting, call, given, keep))
+            given = _checked(source, call, _SAVING, "save_path global_step")
+            source.out.replace(call, functools.partial(_called, source, call, given))
+            porting.needs_variables_early |= method(call) == "restore"
+    for source in program.sources if savers else ():
+        for node in source.tree.all(cst.SimpleString, cst.FormattedStringText):
+            if _SUFFIXES.search(text_of(node) or node.value):
+                source.leave(node, "A checkpoint is now one file", "its path without this suffix")
 
 
-def _restored(porting: Porting, call: cst.Call, path: Any) -> str:
-    source = porting.program.of(call)
-    return (
-        f"{source.spelled('helpers.restore_checkpoint')}({source.loop()}, {source.out.text(path)})"
-    )
+def _checked(source: Source, call: cst.Call, names: list[str], kept: str) -> dict[str, Any]:
+    given = bound(source, call, names)
+    for key, node in given.items():
+        if key not in f"{kept} {_IGNORED}".split() and not (
+            is_none(node) or node in source.dropped
+        ):
+            raise Unported(f"This Saver's `{key}` is not ported", "`loop.track` and `loop.save`")
+    return {key: node for key, node in given.items() if key in kept.split()}
 
 
-def _saved(porting: Porting, call: cst.Call, given: dict[str, Any], keep: Any) -> str:
-    source = porting.program.of(call)
-    out, step = source.out, given.get("global_step")
-    numbers = [] if step is None or is_none(step) else [out.text(step)]
-    items = [source.loop(), out.text(given["save_path"]), *numbers]
-    if keep is not None and numbers:
-        items.append(f"keep={porting.program.text(keep)}")
-    start = f"{source.spelled('helpers.save_checkpoint')}("
-    return out.bracketed(start, items, ")", out.indent_of(call), source.tree.span(call)[0][1])
+def _made(source: Source, keep: Any) -> str:
+    more = f", max_to_keep={source.out.text(keep)}" if keep else ""
+    return f"{source.spelled('helpers.Checkpoints')}({source.loop()}{more})"
+
+
+def _called(source: Source, call: cst.Call, given: dict[str, Any]) -> str:
+    out, items = source.out, [source.out.text(given["save_path"])]
+    if not is_none(given.get("global_step")):
+        items.append(f"global_step={out.text(given['global_step'])}")
+    column = source.tree.span(call)[0][1]
+    return out.bracketed(f"{out.text(call.func)}(", items, ")", out.indent_of(call), column)
 
 
 def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
     source, unit = porting.program.of(call), porting.flow.unit_of(call)
-    executions = source.executions(call)
-    visible = list(holders.visible_from(call))
-    wanted = {key for execution in executions for key in execution.variables}
-    found = holders.covering(
-        call, wanted if executions else {k for h in visible for k in h.all_variables()}
-    )
-    found += [holder for holder in visible if holder.kind == facts.OPTIMIZER]
-    names = [holder.name() for holder in found]
-    later = [holder for holder in found if unit and _is_made_later(holder, unit)]
-    stored = [source.spelled(STORE)] * bool(holders.stored or holders.stores_optimizers)
-
-    def line(own: list[str], statement: Any) -> str:
-        items = [f"{_key(name, names)}={name}" for name in own if name not in stored]
-        items += [f"**{name}.contents()" for name in own if name in stored]
-        room = len(source.out.indent_of(statement))
-        return source.out.bracketed(f"{source.loop()}.track(", items, ")", "", room) + "\n"
-
-    statement = source.tree.statement(call)
     if unit is None:
-        raise Unported(
-            "This Saver is made where no graph is built", "`loop.track` with what it is to save"
+        raise Unported("This Saver is made where no graph is built", "`loop.track` and `loop.save`")
+    visible = list(holders.visible_from(call))
+    wanted = {key for execution in source.executions(call) for key in execution.variables}
+    found = holders.covering(call, wanted or {k for each in visible for k in each.all_variables()})
+    found += [holder for holder in visible if holder.kind == facts.OPTIMIZER]
+    later = [holder for holder in found if _is_made_later(holder, unit)]
+    names = {holder.name(): holder for holder in holders.by_objects(call, found)}
+    keys = [name.rpartition(".")[2] for name in names]
+
+    def item(name: str) -> str:
+        """Without the object's own name, which another script that restores need not share."""
+        if names[name].kind == facts.OBJECT:
+            return f"**{source.spelled('helpers.parts_of')}({name})"
+        key = name.rpartition(".")[2]
+        return f"{key if keys.count(key) == 1 else name.replace('.', '_')}={name}"
+
+    def put(items: list[str], statement: Any, side: str) -> None:
+        out = source.out
+        items.sort(key=lambda each: each.startswith("**"))
+        line = out.bracketed(
+            f"{source.loop()}.track(", items, ")", "", len(out.indent_of(statement))
         )
-    now = [name for name, holder in zip(names, found) if holder not in later]
+        getattr(out.edits_of(statement), side).append(f"{line}\n")
+
+    stored = [f"**{source.spelled(STORE)}.contents()"] * holders.uses_store
+    now = [item(name) for name, holder in names.items() if holder not in later]
+    put([*now, *stored], source.tree.statement(call), "first")
+    for holder in (each for each in names.values() if each in later):
+        put([item(holder.name())], holder.unit.node, "after")
     source.loop_users.append(call)
-    porting.needs_variables_early |= bool(holders.stored)
-    if unit.assigned is call:
-        source.out.replace(statement, lambda: line([*now, *stored], statement))
-    else:
-        source.out.edits_of(statement).first.append(lambda: line([*now, *stored], statement))
-    source.dropped.add(statement if unit.assigned is call else call)
-    for holder in later:
-        after = source.out.edits_of(holder.unit.node).after
-        after.append(functools.partial(line, [holder.name()], holder.unit.node))
-
-
-def _key(name: str, names: list[str]) -> str:
-    """Without the object's own name, which another script that restores the file need not share."""
-    last = name.rpartition(".")[2]
-    is_only = sum(other.rpartition(".")[2] == last for other in names) <= 1
-    return last if is_only else name.replace("self.", "").replace(".", "_")
+    porting.needs_variables_early |= holders.uses_store
 
 
 def _is_made_later(holder: Holder, unit: Unit) -> bool:

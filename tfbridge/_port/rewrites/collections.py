@@ -10,7 +10,7 @@ import libcst as cst
 from tfbridge._port.graph.units import Role
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, is_none
-from tfbridge._port.rewrites.sessions import collection_key
+from tfbridge._port.rewrites.sessions import NO_GRAPH, collection_key
 from tfbridge._port.source import Source
 from tfbridge._port.state.holders import Holders
 from tfbridge._port.state.storing import STORE
@@ -71,6 +71,9 @@ def _find_summaries(porting: Porting) -> None:
         if merges and call in porting.conversions:
             porting.needs[call] = "summaries"
             porting.conversions[call].additions["into"] = source.shared_name("summaries")
+    for source, call in program.calls("summary.FileWriter"):
+        if argument(call, "graph", 1):
+            source.notes.append(source.remark(call, NO_GRAPH))
     for source, call in program.method_calls(facts.WRITER, "add_summary"):
         source.out.replace(call, functools.partial(_written, porting, call))
         if argument(call, "global_step", 1) is None:
@@ -139,7 +142,7 @@ def _port_variables(
 
 def _port_picked(porting: Porting, holders: Holders, node: Any) -> None:
     source = porting.program.of(node)
-    if not holders.stored:
+    if not holders.uses_store:
         source.out.replace(node, list_of(porting, holders, node))
         source.dropped.add(node)
         return
@@ -178,9 +181,11 @@ def list_of(
                 f"This takes only some variables of `{holder.name()}`, or not always",
                 "a list of them",
             )
+    is_lazy = any(holder.is_lazy for holder in found)
+    found = holders.by_objects(node, found)
     names = [holder.name() for holder in found]
-    has_stored = bool(holders.stored & wanted)
-    if any(holder.is_lazy for holder in found) or has_stored:
+    has_stored = holders.uses_store
+    if is_lazy or has_stored:
         porting.needs_variables_early = True
         _follow_the_makers(porting, node)
     if scope is not None and not has_stored:
@@ -212,7 +217,7 @@ def _port_regularization(porting: Porting, holders: Holders, call: cst.Call) -> 
     if len(call.args) > int(source.tree.tf_name(call) == "get_collection"):
         raise Unported("This takes the losses of one scope", "the `losses` of that scope's layers")
     names = [holder.name() for holder in holders.visible_from(call) if holder.is_lazy]
-    names += [f"{source.spelled(STORE)}.under()"] * bool(holders.stored)
+    names += [f"{source.spelled(STORE)}.under()"] * holders.uses_store
     losses = f"{source.spelled('helpers.regularization_losses')}({', '.join(names)})"
     is_sum = source.tree.tf_name(call).endswith("loss")
     if porting.program.is_call_of(call, _TOTAL):

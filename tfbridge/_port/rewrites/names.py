@@ -16,7 +16,7 @@ from tfbridge._port.source import Source
 from tfbridge._port.tables import row
 from tfbridge._port.tables.functions import MODULES
 from tfbridge._port.watching import facts
-from tfbridge._source.tree import dotted, method
+from tfbridge._source.tree import argument, dotted, method, receiver
 from tfbridge._tf.environment import tf
 from tfbridge._v1 import inventory
 
@@ -44,7 +44,6 @@ _UNKNOWN = "tf.{} has no counterpart that port knows", "its TensorFlow 2 form"
 _LEFT_OVER = {
     facts.SESSION: ("There is no session any more", "a call of a step, or of a `loop.function`"),
     facts.GRAPH: ("There is no graph to look into any more", "the names that hold its parts"),
-    facts.SAVER: ("There is no Saver any more", "`loop.save` or `loop.restore`"),
     facts.CONFIG: ("There is no session to set up any more", "the calls of `tf.config`"),
 }
 
@@ -162,15 +161,12 @@ def _port_call(porting: Porting, source: Source, call: cst.Call, aliases: set[st
         "load",
         "initialized_value",
     ):
-        owner = functools.partial(operand, source, call.func.value)  # type: ignore[attr-defined]
-        out.replace(
-            call,
-            lambda: (
-                f"{owner()}.assign({out.text(call.args[0].value)})"
-                if call.args
-                else f"{owner()}.read_value()"
-            ),
-        )
+        out.replace(call, functools.partial(_variable_method, source, call))
+
+
+def _variable_method(source: Source, call: cst.Call) -> str:
+    owner, value = operand(source, receiver(call)), argument(call, "value", 0)
+    return f"{owner}.assign({source.out.text(value)})" if value else f"{owner}.read_value()"
 
 
 def _made_and_applied(layer: LayerCall) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import re
 from typing import Any, Callable, Dict, Union
 
 import libcst as cst
@@ -29,7 +28,7 @@ def port_parameters(porting: Porting) -> None:
                 source.out.replace(function.params, text)
             for call in callers if extras else ():
                 arguments = functools.partial(_arguments, porting, call, extras)
-                program.of(call).out.wrap(call, functools.partial(_with_more, call, arguments))
+                _add_arguments(program.of(call), call, arguments)
             is_passed_on = not callers or len(source.tree.uses(function.name.value)) > len(callers)
             if extras and is_passed_on and source.is_reached(function.body):
                 source.leave(
@@ -136,7 +135,12 @@ def _arguments(porting: Porting, call: cst.Call, extras: _Extras) -> list[str]:
     return [f"{name}={value}" for name, value in zip(extras, values)]
 
 
-def _with_more(call: cst.Call, arguments: Callable[[], list[str]], text: str) -> str:
-    """`text` is the call, within any parentheses of its own."""
-    start, end = re.split(rf",?(\s*(?:\)\s*){{{len(call.rpar) + 1}}})\Z", text)[:2]
-    return f"{start}{'' if start.endswith('(') else ', '}{', '.join(arguments())}{end}"
+def _add_arguments(source: Source, call: cst.Call, arguments: Callable[[], list[str]]) -> None:
+    kept = [arg for arg in call.args if arg not in source.dropped]
+    if kept:
+        is_bare = isinstance(kept[-1].value, cst.GeneratorExp) and not kept[-1].value.lpar
+        form = "({}), {}" if is_bare else "{}, {}"
+        source.out.wrap(kept[-1], lambda text: form.format(text, ", ".join(arguments())))
+    else:
+        function = functools.partial(source.out.text, call.func)
+        source.out.replace(call, lambda: f"{function()}({', '.join(arguments())})")

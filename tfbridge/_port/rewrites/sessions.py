@@ -15,6 +15,7 @@ from tfbridge._source.tree import argument, dotted, method, receiver, text_of
 
 # A comment that matches would be untrue without its statement.
 ABOUT_THE_GRAPH = r"\b(init|sess|graph|launch)"
+NO_GRAPH = "The graph is not written for TensorBoard."
 _INITIALIZERS = (
     "global_variables_initializer local_variables_initializer initialize_all_variables "
     "initialize_local_variables variables_initializer tables_initializer"
@@ -95,6 +96,8 @@ def remove_boilerplate(program: Program) -> None:
         for call in filter(source.is_statement, tree.calls):
             needless_here = _NEEDLESS_METHODS.get(program.receiver_of(call).kind, "")
             is_needless = bool(needless_here) and method(call) == needless_here
+            if method(call) == "add_graph" and is_needless:
+                source.notes.append(source.remark(call, NO_GRAPH))
             if is_needless or program.is_call_of(call, _NEEDLESS):
                 source.remove_part(call, ".")
     for source, call in program.method_calls(facts.GRAPH, "get_operations"):

@@ -10,6 +10,7 @@ from typing import Any
 import libcst as cst
 
 from tfbridge._port.porting import Porting
+from tfbridge._port.program import Program
 from tfbridge._port.source import Source
 from tfbridge._port.text import GAP
 from tfbridge._port.watching.instrumenting import must_come_first
@@ -18,7 +19,6 @@ from tfbridge._source.rules.removed import removed_names
 from tfbridge._source.tree import argument, dotted
 
 HELPERS = "port_helpers"
-_HOST_SEEDS = ("numpy.random.seed", "random.seed")
 
 
 def port_set_up(porting: Porting) -> None:
@@ -29,32 +29,34 @@ def port_set_up(porting: Porting) -> None:
     )
     uses_keras |= any(program.calls("get_variable"))
     for source, call in program.calls("set_random_seed"):
-        _port_seed(source, call, uses_keras)
+        _port_seed(program, source, call, uses_keras)
     for source, call in program.calls("app.run"):
-        main = argument(call, "main", 0)
-        source.out.replace(call, f"absl.app.run({source.out.original(main) if main else 'main'})")
+        source.out.replace(call, functools.partial(_run_main, source, call))
     for source in program.sources:
         _parse_flags(source)
         _rename_for_libraries(porting, source)
         _make_loops(porting, source)
 
 
-def _port_seed(source: Source, call: cst.Call, uses_keras: bool) -> None:
-    """Keras's initializers take their seeds from Python's generator, and not from TensorFlow's."""
-    tree, seed = source.tree, functools.partial(source.out.text, call.args[0].value)
-    seeds = [
-        c
-        for c in tree.calls
-        if tree.full_name(c.func) in _HOST_SEEDS and tree.scope[c] is tree.scope[call]
-    ]
-    earlier = [each for each in seeds if tree.order[each] < tree.order[call]]
-    function = "keras.utils.set_random_seed" if uses_keras and not earlier else "tf.random.set_seed"
-    source.out.replace(call, lambda: f"{function}({seed()})")
-    if uses_keras and earlier:  # Keras's would undo the user's own seeds if it came after them.
-        own = source.out.original(earlier[0].args[0].value) if earlier[0].args else "0"
-        source.out.edits_of(tree.statement(earlier[0])).first.append(
-            f"keras.utils.set_random_seed({own})\n"
-        )
+def _port_seed(program: Program, source: Source, call: cst.Call, uses_keras: bool) -> None:
+    """Keras's layers draw their seeds from Python's generator, which the script may use itself."""
+    imports = (name for each in program.sources for _, _, name in each.tree.imports)
+    uses_random = any(name.partition(".")[0] == "random" for name in imports)
+    function = "helpers.set_seed" if uses_keras and not uses_random else "tf.random.set_seed"
+    name = source.spelled(function)
+    source.out.replace(call, lambda: f"{name}({source.out.text(call.args[0].value)})")
+    if uses_keras and uses_random:
+        text = "Keras's layers draw their first weights by `random.seed`, and not by this seed."
+        source.notes.append(source.remark(call, text))
+
+
+def _run_main(source: Source, call: cst.Call) -> str:
+    main, given = argument(call, "main", 0), argument(call, "argv", 1)
+    items = [source.out.text(main) if main else "main"]
+    items += [f"argv={source.out.text(given)}"] if given else []
+    if not given and any(name.startswith("argparse") for _, _, name in source.tree.imports):
+        items.append("flags_parser=lambda argv: absl.flags.FLAGS(argv, known_only=True)")
+    return f"absl.app.run({', '.join(items)})"
 
 
 def _parse_flags(source: Source) -> None:
@@ -94,10 +96,24 @@ def _rename_for_libraries(porting: Porting, source: Source) -> None:
                 out.replace(arg, functools.partial(out.text, arg.value))
 
 
+def _has_one_loop(source: Source) -> bool:
+    """Whether its methods are steps, which need a loop in their module."""
+    scopes = (source.tree.scope[node] for node in source.loop_users)
+    return any(isinstance(scope, cst.ClassDef) for scope in scopes)
+
+
 def _make_loops(porting: Porting, source: Source) -> None:
-    """One for the file; or one for each function that has a model and a checkpoint of its own."""
+    """One for the file, or its model's; or one for each function with a model and a Saver."""
     tree, line = source.tree, f"{source.loop()} = tfbridge.LoopSession()\n"
     scopes = {tree.scope[node] for node in source.loop_users}
+    for _, statement, name in tree.imports if scopes else ():
+        module = dotted(getattr(statement, "module", None)) or name
+        others = (each for each in porting.program.sources if each.path.stem == module)
+        has_one = any(_has_one_loop(each) and each.loop() == source.loop() for each in others)
+        if has_one and tree.parent[tree.statement(statement)] is tree.module:
+            after = source.out.edits_of(tree.statement(statement)).after
+            after.append(f"from {module} import {source.loop()}\n")
+            return
     savers = {
         tree.scope[call] for each, call in porting.program.calls("train.Saver") if each is source
     }

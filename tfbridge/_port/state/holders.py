@@ -26,6 +26,7 @@ class Holder(NamedTuple):
     variables: Sequence[frozenset[str]]
     kind: str
     is_lazy: bool = False  # Whether it makes its variables at its first call.
+    owner: str = ""  # The object whose attribute it is, outside its class.
     is_shared: bool = False  # Whether the other lists of its statement have some of `variables`.
 
     def all_variables(self) -> frozenset[str]:
@@ -43,7 +44,9 @@ class Holders:
         # All the variables that the user's code made, and those of them that are in the store.
         self.known = {key for use in uses for key in use.variables}
         self.stored: set[str] = set()
-        self.stores_optimizers = False
+        self.uses_store = False
+        # The calls that would make variables with other arguments to the script, outside the store.
+        self.unseen: list[Creator] = []
 
     def visible_from(self, node: Any) -> Iterator[Holder]:
         """With names that mean them there, in the order in which they are made."""
@@ -63,7 +66,14 @@ class Holders:
 
     def covering(self, node: Any, wanted: Collection[str]) -> list[Holder]:
         """Those that together have these variables, but for the stored ones."""
-        missing, found = self.known.intersection(wanted) - self.stored, []
+        missing = self.known.intersection(wanted) - self.stored
+        found: list[Holder] = []
+        for creator in self.unseen[:1]:
+            place = creator.source.remark(creator.call, "")
+            raise Unported(
+                f"The run did not show whether this has what {place.path}:{place.line} makes",
+                "a list of the variables and layers that are meant",
+            )
         for holder in self.visible_from(node):
             is_beside = holder.is_shared and any(each.unit is holder.unit for each in found)
             if is_beside or any(own & missing for own in holder.variables):
@@ -76,6 +86,19 @@ class Holders:
                 "a list of the variables and layers that are meant",
             )
         return found
+
+    def by_objects(self, node: Any, found: Sequence[Holder]) -> list[Holder]:
+        """If these are all the variables of one object, that object stands for them."""
+        owners = {holder.owner for holder in found} - {""}
+        own = [each for each in self.visible_from(node) if each.owner in owners]
+        weights = [each.variables for each in own if each.kind != facts.OPTIMIZER]
+        if len(owners) != 1 or not all(any(each.variables == v for each in found) for v in weights):
+            return list(found)
+        (owner,) = owners
+        whole = own[0]._replace(name=lambda: owner, kind=facts.OBJECT)
+        for holder in own:
+            holder.name()  # It becomes an attribute.
+        return [whole, *(holder for holder in found if not holder.owner)]
 
     def _through_objects(self, holder: Holder, scopes: list[Any]) -> Iterator[Holder]:
         objects = [
@@ -91,6 +114,7 @@ class Holders:
             yield holder._replace(
                 name=lambda owner=owner: owner + holder.name()[len("self") :],  # type: ignore[misc]
                 unit=value.unit,
+                owner=owner,
                 variables=holder.variables[number : number + 1] if is_own else holder.variables,
             )
 

@@ -50,9 +50,19 @@ def make_state_once(porting: Porting) -> Holders:
             creator.source.out.replace(creator.call, creator.made_in_place)
     hoisting.carry_out()
     storing.port_scopes(porting, stored)
-    holders.stores_optimizers = any(creator.kind == OPTIMIZER for creator in stored)
+    holders.uses_store = any(creator.units() or creator.uses for creator in stored)
+    holders.unseen = [c for c in creators if c not in stored and _may_be_made_unseen(porting, c)]
     _note_makers(porting, creators, stored)
     return holders
+
+
+def _may_be_made_unseen(porting: Porting, creator: Creator) -> bool:
+    """Whether it is in a branch that was not taken, of code that was run."""
+    scope = porting.program.scope(creator.call)
+    has_weights = creator.kind != OPTIMIZER and not creator.is_global_step
+    is_main = creator.source is porting.program.sources[0]
+    has_run = is_main if scope is creator.source.tree.module else creator.source.is_reached(scope)
+    return has_weights and not creator.uses and has_run
 
 
 def _note_live_rate(porting: Porting, creator: Creator) -> None:

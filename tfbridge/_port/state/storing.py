@@ -94,10 +94,10 @@ def port_scopes(porting: Porting, stored: Sequence[Creator]) -> None:
         line = source.out.edits_of(source.tree.statement(call))
         line.before.append(f"{source.spelled(STORE)}.clear()\n")
     _wrap_units(porting, stored)
-    for function in dict.fromkeys(f for each in stored for f in _called_again(porting, each)):
-        source = program.of(function)
-        line = f"@{source.spelled(STORE)}.block({source.literal(function.name.value)})\n"
-        source.out.edits_of(function).first.append(line)
+    for helper in dict.fromkeys(f for each in stored for f in _called_again(porting, each)):
+        source = program.of(helper)
+        decorator = f"@{source.spelled(STORE)}.block({source.literal(helper.name.value)})\n"
+        source.out.edits_of(helper).first.append(decorator)
 
 
 def _called_again(porting: Porting, creator: Creator) -> Iterator[cst.FunctionDef]:

@@ -42,8 +42,10 @@ class Describer:
     def describe(self, value: Any, depth: int = 0) -> Seen:
         if value is None:
             return Seen(facts.NONE)
-        if isinstance(value, (bool, int, float, str, bytes)):
-            return Seen(facts.OTHER, type(value).__name__)
+        if isinstance(value, (int, float, str, bytes)):
+            return Seen(
+                facts.OTHER, str(value) if isinstance(value, bool) else type(value).__name__
+            )
         if isinstance(value, (np.ndarray, np.generic)):
             return Seen(facts.ARRAY, "", value.dtype.name, value.ndim)
         if isinstance(value, (list, tuple, dict)):

@@ -15,7 +15,7 @@ LIVE, READS, WRITES, TRAINS = 1, 2, 4, 8
 
 
 class Seen(NamedTuple):
-    """One value. `name` is a variable's key, a class's name, or a nest's or a string's type."""
+    """One value. `name` is a variable's key, a class's name, a type's name or a boolean."""
 
     kind: str
     name: str = ""
@@ -103,3 +103,7 @@ class Facts(NamedTuple):
 def name_of(key: str) -> str:
     """A variable's name in its graph."""
     return key.partition(":")[2]
+
+
+def graph_of(key: str) -> str:
+    return key.partition(":")[0]
