@@ -43,6 +43,39 @@ class FusedBatchNormalization(keras.layers.BatchNormalization):
         return outputs
 
 
+class LayerNorm(keras.layers.Layer):
+    """Normalizes each sample as a whole, and has a weight for each channel."""
+
+    def __init__(self, center: bool = True, scale: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.center, self.scale = center, scale
+
+    def build(self, shape: Sequence[Any]) -> None:
+        self.beta = self.add_weight(shape[-1:], "zeros", name="beta") if self.center else None
+        self.gamma = self.add_weight(shape[-1:], "ones", name="gamma") if self.scale else None
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        mean, variance = tf.nn.moments(inputs, list(range(1, len(inputs.shape))), keepdims=True)
+        return tf.nn.batch_normalization(inputs, mean, variance, self.beta, self.gamma, 1e-12)
+
+
+def resize_images(
+    images: Any, size: Any, method: int | str = "bilinear", align_corners: bool = False
+) -> tf.Tensor:
+    """`tf.image.resize` puts the pixels' centres half a pixel further."""
+    ops = {
+        "bilinear": tf.raw_ops.ResizeBilinear,
+        "nearest": tf.raw_ops.ResizeNearestNeighbor,
+        "bicubic": tf.raw_ops.ResizeBicubic,
+        "area": tf.raw_ops.ResizeArea,
+    }
+    images = tf.convert_to_tensor(images)
+    if images.shape.rank == 3:
+        return resize_images(images[None], size, method, align_corners)[0]
+    resize = list(ops.values())[method] if isinstance(method, int) else ops[method]
+    return resize(images=images, size=tf.cast(size, tf.int32), align_corners=align_corners)
+
+
 class StreamingAccuracy(tf.Module):
     """Gives the accuracy of all batches so far: without this one, and with it."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import tensorflow as tf
 
@@ -66,6 +66,26 @@ def sparse_softmax_cross_entropy(labels: Any, logits: tf.Tensor, weights: Any = 
 def sequence_loss(logits: tf.Tensor, targets: Any, weights: tf.Tensor) -> tf.Tensor:
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)
     return tf.math.divide_no_nan(tf.reduce_sum(losses * weights), tf.reduce_sum(weights))
+
+
+def sequence_loss_by_example(
+    logits: Sequence[tf.Tensor],
+    targets: Sequence[Any],
+    weights: Sequence[tf.Tensor],
+    average_across_timesteps: bool = True,
+) -> tf.Tensor:
+    """Each argument is a list with a batch for each time step."""
+    total = sum(
+        weight * tf.nn.sparse_softmax_cross_entropy_with_logits(tf.reshape(target, [-1]), scores)
+        for scores, target, weight in zip(logits, targets, weights)
+    )
+    return total / (sum(weights) + 1e-12) if average_across_timesteps else total
+
+
+def hinge_loss(labels: Any, logits: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
+    """The labels are 0 and 1."""
+    signs = 2 * tf.cast(labels, logits.dtype) - 1
+    return _weighted_mean(tf.nn.relu(1 - signs * logits), weights)
 
 
 def where_by_rows(condition: Any, x: Any = None, y: Any = None) -> tf.Tensor:

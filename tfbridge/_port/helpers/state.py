@@ -150,6 +150,12 @@ def trainable_variables(*holders: Any) -> list[Any]:
     return [variable for variable in all_variables(*holders) if variable.trainable]
 
 
+def regularized(variable: tf.Variable, regularizer: Any) -> tf.Variable:
+    """For `regularization_losses`, which finds it where Keras's weights have theirs."""
+    variable.regularizer = regularizer
+    return variable
+
+
 def regularization_losses(*holders: Any) -> list[tf.Tensor]:
     weights = [each for each in all_variables(*holders) if getattr(each, "regularizer", None)]
     return [weight.regularizer(weight) for weight in weights]
@@ -206,6 +212,11 @@ class Checkpoints:
         missing = [line for line in left if line.startswith(("Not in the file", "Does not fit"))]
         if missing:
             raise ValueError(f"{path} does not fit this model. {'. '.join(missing)}.")
+
+
+def checkpoint_exists(checkpoint_prefix: str) -> bool:
+    """Whether there is one of tfbridge's at this path, or one of a Saver's."""
+    return any(os.path.isfile(f"{checkpoint_prefix}{suffix}") for suffix in ("", ".index"))
 
 
 def set_seed(seed: int) -> None:

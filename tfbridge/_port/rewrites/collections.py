@@ -217,6 +217,8 @@ def _port_regularization(porting: Porting, holders: Holders, call: cst.Call) -> 
     if len(call.args) > int(source.tree.tf_name(call) == "get_collection"):
         raise Unported("This takes the losses of one scope", "the `losses` of that scope's layers")
     names = [holder.name() for holder in holders.visible_from(call) if holder.is_lazy]
+    if holders.regularized:
+        names += [each.name() for each in holders.covering(call, holders.regularized)]
     names += [f"{source.spelled(STORE)}.under()"] * holders.uses_store
     losses = f"{source.spelled('helpers.regularization_losses')}({', '.join(names)})"
     is_sum = source.tree.tf_name(call).endswith("loss")

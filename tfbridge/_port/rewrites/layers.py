@@ -44,7 +44,7 @@ class LayerCall:
         main, text = self.parts[0], ""
         for part, name in zip(self.parts, objects):
             text = part.formatted(name, [*filter(None, [text]), *part.arguments(applied=True)])
-            if tables.is_one_of(part.name, _BATCH_NORM):
+            if tables.is_one_of(part.name, f"{_BATCH_NORM} contrib.layers.layer_norm"):
                 text = _activated(part, text, "")
         return _activated(main, text, "tf.nn.relu") if len(self.parts) > 1 else text
 

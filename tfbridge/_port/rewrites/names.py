@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 from typing import Any
 
 import libcst as cst
@@ -50,9 +51,14 @@ _LEFT_OVER = {
 
 def _found(root: Any, path: str) -> Any:
     try:
-        return functools.reduce(getattr, filter(None, path.split(".")), root)
+        return _unwrapped(functools.reduce(getattr, filter(None, path.split(".")), root))
     except (AttributeError, ImportError):
         return None
+
+
+def _unwrapped(member: Any) -> Any:
+    """TensorFlow 2 exports some functions once more, with a wrapper for dispatch."""
+    return inspect.unwrap(member) if inspect.isfunction(member) else member
 
 
 @functools.lru_cache(maxsize=None)
@@ -61,7 +67,7 @@ def _new_places() -> dict[int, str]:
     for place in _PLACES:
         for name, member in vars(_found(tf, place)).items():
             if callable(member) and not name.startswith("_"):
-                found.setdefault(id(member), f"tf.{place}.{name}".replace("..", "."))
+                found.setdefault(id(_unwrapped(member)), f"tf.{place}.{name}".replace("..", "."))
     return found
 
 

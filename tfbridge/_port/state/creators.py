@@ -79,11 +79,21 @@ class Creator:
     def made(self, indent: str = "", used: int = 0) -> str:
         """The expression that makes it, for all but a layer function."""
         if self.kind == NAMED:
-            return self.source.out.bracketed("tf.Variable(", self._variable(), ")", indent, used)
+            made = self.source.out.bracketed("tf.Variable(", self._variable(), ")", indent, used)
+            return self.regularized(made)
         if self.conversion and self.kind == OPTIMIZER:
             start = f"{self.conversion.new_name()}("
             return self.source.out.bracketed(start, self.conversion.arguments(), ")", indent, used)
         return self.conversion.text() if self.conversion else self.source.out.inner(self.call)
+
+    def has_regularizer(self) -> bool:
+        return self.kind == NAMED and not is_none(self.given.get("regularizer"))
+
+    def regularized(self, variable: str) -> str:
+        if not self.has_regularizer():
+            return variable
+        regularizer = self.source.out.text(self.given["regularizer"])
+        return f"{self.source.spelled('helpers.regularized')}({variable}, {regularizer})"
 
     def made_in_place(self) -> str:
         return self.made(
@@ -157,7 +167,7 @@ class Creator:
 
     def _check_arguments(self) -> None:
         for key, node in self.given.items():
-            if (key not in _GET_VARIABLE or key == "regularizer") and not is_none(node):
+            if key not in _GET_VARIABLE and not is_none(node):
                 raise Unported(
                     f"`{key}` of tf.get_variable has no counterpart",
                     f"`tf.Variable`, and by hand what `{key}` did",

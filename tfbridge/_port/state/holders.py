@@ -44,6 +44,9 @@ class Holders:
         # All the variables that the user's code made, and those of them that are in the store.
         self.known = {key for use in uses for key in use.variables}
         self.stored: set[str] = set()
+        # Those that have a regularizer and are no layer's.
+        regularized = (use for each in creators if each.has_regularizer() for use in each.uses)
+        self.regularized = {key for use in regularized for key in use.variables}
         self.uses_store = False
         # The calls that would make variables with other arguments to the script, outside the store.
         self.unseen: list[Creator] = []

@@ -40,7 +40,8 @@ def store(creator: Creator) -> None:
     def text() -> str:
         if creator.kind == NAMED:
             start = f"lambda: {creator.initial_value()}"
-            return call("variable", [creator.own_name(), start, *creator.trainable()])
+            found = call("variable", [creator.own_name(), start, *creator.trainable()])
+            return creator.regularized(found)
         if not creator.layer:
             return creator.used_as(call("keep", [f"lambda: {creator.made()}"]))
         objects = []

@@ -35,6 +35,7 @@ MODULES = {
     "app.flags": "absl.flags",
     "data": "tf.data",
     "flags": "absl.flags",
+    "image.ResizeMethod": "tf.image.ResizeMethod",
     "keras": "tf.keras",
     "logging": "absl.logging",
     "examples.tutorials.mnist.input_data": "tfbridge.mnist",
@@ -74,6 +75,18 @@ ROWS = [
     Row("where_v2", "condition x y name", "tf.where"),
     Row("div", "x y name", "tf.divide", when=_has_floats),
     Row("div", "x y -name", "helpers.divide"),
+    Row("floor_div", "x y name", "tf.math.floordiv"),
+    Row("scalar_mul", "scalar x name"),
+    Row("lin_space", "start stop num name", "tf.linspace"),
+    Row("reverse_v2", "tensor axis name", "tf.reverse"),
+    Row("space_to_depth", "input block_size / name data_format", "tf.nn.space_to_depth"),
+    Row("depth_to_space", "input block_size / name data_format", "tf.nn.depth_to_space"),
+    Row(
+        "string_to_number",
+        "string_tensor>input out_type name / input",
+        "tf.strings.to_number",
+    ),
+    Row("tuple", "tensors / name control_inputs"),
     Row("to_float", "x -name", "tf.cast({x}, tf.float32)"),
     Row("to_double", "x -name", "tf.cast({x}, tf.float64)"),
     Row("to_int32", "x -name", "tf.cast({x}, tf.int32)"),
@@ -123,6 +136,17 @@ ROWS = [
     Row("assign", "ref value !validate_shape -use_locking -name", "{ref}.assign({value})"),
     Row("assign_add", "ref value -use_locking -name", "{ref}.assign_add({value})"),
     Row("assign_sub", "ref value -use_locking -name", "{ref}.assign_sub({value})"),
+    *(
+        Row(
+            f"scatter_{change}",
+            "ref indices updates -use_locking -name",
+            f"{{ref}}.scatter_{change}(tf.IndexedSlices({{updates}}, {{indices}}))",
+        )
+        for change in ("update", "add", "sub")
+    ),
+    Row("train.global_step", "-sess global_step_tensor", "int({global_step_tensor}.numpy())"),
+    Row("train.checkpoint_exists", "checkpoint_prefix", "helpers.checkpoint_exists"),
+    Row("nn.crelu", "features / name axis"),
     Row("nn.softmax nn.log_softmax", "logits axis name / dim>axis"),
     Row("nn.l2_normalize", "x axis epsilon name / dim>axis"),
     Row("nn.moments", "x axes shift / name keep_dims>keepdims keepdims"),
@@ -151,6 +175,21 @@ ROWS = [
         "nn.conv2d_transpose",
         "value>input filter>filters output_shape strides padding data_format / name "
         "input filters dilations",
+    ),
+    Row(
+        "nn.conv3d_transpose",
+        "value>input filter>filters output_shape strides padding data_format / name "
+        "input filters dilations",
+    ),
+    Row(
+        "nn.convolution",
+        "input filter>filters / padding strides dilation_rate>dilations name data_format "
+        "filters dilations",
+    ),
+    Row(
+        "nn.separable_conv2d",
+        "input depthwise_filter pointwise_filter strides padding / rate>dilations name "
+        "data_format dilations",
     ),
     Row(
         "nn.depthwise_conv2d",
@@ -201,6 +240,17 @@ ROWS = [
         "/ images size align_corners name half_pixel_centers",
         "tf.raw_ops.ResizeBilinear",
     ),
+    Row(
+        "image.resize_images",
+        "images size method align_corners !preserve_aspect_ratio -name",
+        "helpers.resize_images",
+    ),
+    Row(
+        "contrib.layers.one_hot_encoding",
+        "labels>indices num_classes>depth on_value off_value !outputs_collections -scope",
+        "tf.one_hot",
+    ),
+    Row("losses.hinge_loss", f"labels logits {_LOSS}", "helpers.hinge_loss"),
     Row("losses.mean_squared_error", f"labels predictions {_LOSS}", "helpers.mean_squared_error"),
     Row("losses.absolute_difference", f"labels predictions {_LOSS}", "helpers.absolute_difference"),
     Row(
@@ -233,6 +283,11 @@ ROWS = [
         "logits targets weights !average_across_timesteps !average_across_batch "
         "!sum_over_timesteps !sum_over_batch !softmax_loss_function -name",
         "helpers.sequence_loss",
+    ),
+    Row(
+        "contrib.legacy_seq2seq.sequence_loss_by_example",
+        "logits targets weights average_across_timesteps !softmax_loss_function -name",
+        "helpers.sequence_loss_by_example",
     ),
     Row("summary.scalar", f"name tensor {_SUMMARIES}", "helpers.scalar_summary"),
     Row("summary.histogram", f"name values {_SUMMARIES}", "helpers.histogram_summary"),

@@ -133,6 +133,13 @@ ROWS = [
         },
     ),
     Row(
+        "contrib.layers.layer_norm",
+        "@inputs center scale -activation_fn -reuse !variables_collections !outputs_collections "
+        "trainable !begin_norm_axis !begin_params_axis -scope",
+        "helpers.LayerNorm",
+        WEIGHTED,
+    ),
+    Row(
         "metrics.accuracy",
         "@labels @predictions !weights !metrics_collections !updates_collections -name",
         "helpers.StreamingAccuracy",
@@ -256,6 +263,7 @@ HARMLESS = {
     "variational_recurrent": ("False",),
     "zero_debias_moving_mean": ("False",),
     "renorm": ("False",),
+    "preserve_aspect_ratio": ("False",),
     "fused": ("True",),
     "strict": ("False",),
     "validate_shape": ("True",),

@@ -57,6 +57,13 @@ ROWS = [
     ),
     Row("train.cosine_decay", f"{_DECAY} alpha -name", f"{_SCHEDULES}.CosineDecay", SCHEDULE),
     Row(
+        "train.cosine_decay_restarts",
+        "learning_rate>initial_learning_rate @global_step first_decay_steps t_mul m_mul alpha "
+        "-name",
+        f"{_SCHEDULES}.CosineDecayRestarts",
+        SCHEDULE,
+    ),
+    Row(
         "train.piecewise_constant",
         "@x boundaries values -name",
         f"{_SCHEDULES}.PiecewiseConstantDecay",

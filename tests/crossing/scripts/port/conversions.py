@@ -17,6 +17,7 @@ images = tf.placeholder(tf.float32, [2, 4, 4, 2])
 ids = tf.placeholder(tf.int32, [3])
 flag = tf.placeholder(tf.bool, [])
 count = tf.Variable(3, trainable=False)
+table = tf.Variable([1.0, 2.0, 3.0])
 steps = images[:, :, 0]
 volumes = images[..., None]
 labels = tf.one_hot(ids, 3)
@@ -56,7 +57,20 @@ results = [
     tf.cond(flag, fn1=lambda: x, fn2=lambda: -x),
     tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y * 2), [0, x])[1],
     [tf.scan(tf.add, x), tf.map_fn(tf.argmax, x, tf.int64), tf.foldl(tf.subtract, x)],
-    tf.log(x),
+    [tf.log(x), tf.nn.leaky_relu(x - 0.5), tf.nn.relu6(x * 9), tf.nn.softplus(x)],
+    [tf.floor_div(x, 0.3), tf.scalar_mul(2.0, x), tf.reverse_v2(x, [0]), tf.tuple([x, -x])[1]],
+    tf.lin_space(0.0, 1.0, 3) + tf.string_to_number(string_tensor="1.5"),
+    tf.depth_to_space(tf.space_to_depth(images, 2, "folded")[..., ::-1], 2),
+    tf.nn.crelu(x - 0.5, "both", 0),
+    tf.nn.conv3d_transpose(volumes, KERNEL[..., :1, None], [2, 4, 4, 2, 1], [1] * 5),
+    tf.nn.convolution(images, KERNEL, "SAME", None, [2, 2]),
+    tf.nn.separable_conv2d(images, KERNEL[..., :1], KERNEL[:1, :1], [1] * 4, "SAME", [2, 2]),
+    tf.image.resize_images(images, [7, 7]),
+    tf.image.resize_images(images[0], [3, 6], tf.image.ResizeMethod.NEAREST_NEIGHBOR, True),
+    tf.image.resize_images(images, (5, 5), method=2),
+    slim.one_hot_encoding(ids, 4),
+    tf.losses.hinge_loss(labels, x),
+    tf.contrib.legacy_seq2seq.sequence_loss_by_example([x, -x], [ids, ids], [x[0], x[1]]),
     tf.nn.softmax(x, dim=0),
     tf.nn.l2_normalize(x, dim=0),
     tf.nn.moments(x, [0], None, "moments", True),
@@ -103,6 +117,7 @@ results = [
     tf.train.inverse_time_decay(0.1, count, 2, 0.5),
     tf.train.polynomial_decay(0.1, count, 2, cycle=True),
     tf.train.cosine_decay(0.1, count, 5, 0.1),
+    tf.train.cosine_decay_restarts(0.1, count, 2, m_mul=0.5),
     tf.train.piecewise_constant(count, [2, 3], [0.3, 0.2, 0.1]),
 ]
 summary = tf.summary.merge(
@@ -136,6 +151,11 @@ with tf.Session() as session, tempfile.TemporaryDirectory() as folder:
     values.append(session.run(tf.assign(count, 10)))
     values.append(session.run(tf.assign_add(count, 5)))
     values.append(session.run(tf.assign_sub(count, 1)))
+    values.append(tf.train.global_step(session, count))
+    values.append(session.run(tf.scatter_update(table, [2], [7.0])))
+    values.append(session.run(tf.scatter_add(table, [0, 0], [1.0, 2.0])))
+    values.append(session.run(tf.scatter_sub(table, [1], [4.0])))
+    values.append(tf.train.checkpoint_exists(folder + "/model"))
 
     tf.gfile.MakeDirs(folder + "/logs")
     writer = tf.summary.FileWriter(folder + "/logs", session.graph)

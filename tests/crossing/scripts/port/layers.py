@@ -29,6 +29,7 @@ parts = [
     layers.conv2d(images, 17, 2),
     layers.conv2d_transpose(images, 18, 2, 2, activation_fn=None),
     layers.batch_norm(flat[:, :19], 0.5, is_training=is_training, activation_fn=tf.tanh),
+    layers.layer_norm(images, activation_fn=tf.tanh),
     tf.nn.dynamic_rnn(stack, steps, lengths, dtype=tf.float32, scope="a")[0],
     rnn.static_rnn(lstm, tf.unstack(steps, axis=1), state, sequence_length=lengths, scope="b")[1].c,
     tf.concat(
@@ -60,6 +61,7 @@ starts = [
     tf.get_variable("contrib", [40, 56], initializer=layers.variance_scaling_initializer()),
     tf.get_variable("default", [40, 57]),
 ]
+decayed = tf.get_variable("decayed", [20], regularizer=layers.l2_regularizer(0.3))
 loss = sum(tf.reduce_mean(tf.sin(part + 1)) for part in parts) + tf.losses.get_regularization_loss()
 pull = sum(tf.reduce_sum(tf.sin(start)) for start in starts) * tf.reduce_mean(images)
 accuracy = tf.metrics.accuracy(lengths > 2, flat[:, 0] > 0.5)[1]
