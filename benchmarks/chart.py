@@ -38,7 +38,6 @@ def draw(axes, figures):
     axes.set_xlabel("speed-up over the hand-written step")
     axes.axvline(1, color="black", linewidth=1)
     axes.invert_yaxis()
-    axes.legend(loc="center right", fontsize="small")
 
 
 if __name__ == "__main__":
@@ -46,4 +45,5 @@ if __name__ == "__main__":
     figure = Figure((5.5 * len(files), 4.5), 100, layout="tight")
     for axes, file in zip(figure.subplots(1, len(files), squeeze=False)[0], files):
         draw(axes, json.loads(Path(file).read_text()))
+    figure.axes[0].legend(*axes.get_legend_handles_labels(), loc="center right", fontsize="small")
     figure.savefig(picture)
