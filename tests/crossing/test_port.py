@@ -201,3 +201,14 @@ def test_what_cannot_run_writes_nothing(port, capsys):
     status, report, _ = port("train.py")
     assert status == 2
     assert "out is not an empty folder" in report
+
+
+def test_a_checkpoint_that_the_copy_cannot_protect_is_not_overwritten(port, tmp_path):
+    Path("model.index").write_text("mine")
+    rest = f"tf.train.Saver().save(session, {str(tmp_path / 'model')!r})"
+    Path("train.py").write_text(LINEAR.format(model="y = tf.layers.dense(x, 1)", rest=rest))
+    status, report, _ = port("train.py")
+    assert status == 2
+    assert f"train.py saves to {tmp_path}, and a trial run would overwrite" in report
+    assert sorted(path.name for path in Path().iterdir()) == ["model.index", "train.py"]
+    assert Path("model.index").read_text() == "mine"

@@ -14,7 +14,7 @@ import libcst as cst
 
 from tfbridge._port.converting import convert
 from tfbridge._port.program import Program
-from tfbridge._port.scratch import working_in_a_copy
+from tfbridge._port.scratch import top_of, working_in_a_copy
 from tfbridge._port.source import MARK, Remark, Source
 from tfbridge._port.watching import instrumenting, watcher
 from tfbridge._port.watching.facts import Facts
@@ -90,7 +90,8 @@ def _watch(program: Program, launch: Launch, python: str | None, trace: str, ste
     try:
         with working_in_a_copy(program.root, files) as root:
             task = f"{watcher.__name__}.{watcher.watch.__name__}"
-            found = run_child(task, _in_the_copy(program, launch, root, "v1"), job, python=python)
+            own = {**job, "copy": str(top_of(root, program.root))}
+            found = run_child(task, _in_the_copy(program, launch, root, "v1"), own, python=python)
     except ScriptError as error:
         # The script's own error is clearer from its own lines.
         with working_in_a_copy(program.root, {}) as root:
@@ -99,6 +100,11 @@ def _watch(program: Program, launch: Launch, python: str | None, trace: str, ste
         raise ScriptError(
             f"The original runs, but not to its end while it is watched. {error}"
         ) from None
+    if isinstance(found, str):
+        raise FileError(
+            f"{launch.script} saves to {found}, and a trial run would overwrite the checkpoint "
+            "there. Move that aside, or have the script save below the current folder."
+        )
     program.learn(Facts.from_json(found), root)
     return root
 

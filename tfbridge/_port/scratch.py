@@ -47,6 +47,30 @@ def working_in_a_copy(root: Path, files: Mapping[Path, bytes]) -> Iterator[Path]
             os.chdir(here)
 
 
+def top_of(twin: Path, original: Path) -> Path:
+    """The temporary folder that holds this copy of a folder."""
+    return Path(*twin.parts[: len(twin.parts) - len(original.parts) + 1])
+
+
+class SaveGuard:
+    """Ends a trial run before it saves over a checkpoint that the copy does not stand in for."""
+
+    def __init__(self, top: str) -> None:
+        self._top = Path(top)
+        self._allowed: set[Path] = set()
+        self.refused = ""
+
+    def check(self, prefix: str) -> None:
+        folder, name = os.path.split(prefix)
+        real = Path(folder).resolve()
+        if self._top in real.parents or real in self._allowed:
+            return
+        if any(path.name.startswith(name) or path.name == "checkpoint" for path in _listed(real)):
+            self.refused = str(real)
+            raise SystemExit
+        self._allowed.add(real)
+
+
 def _copy(folders: list[Path], top: Path) -> None:
     needed = {above for folder in folders for above in (folder, *folder.parents)}
     pending = collections.deque(sorted(needed, key=lambda path: (path not in folders, path)))

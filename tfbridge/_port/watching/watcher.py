@@ -13,6 +13,7 @@ import traceback
 from typing import Any, Callable, Iterable, Iterator
 
 from tfbridge._base.user_code import is_project_file
+from tfbridge._port.scratch import SaveGuard
 from tfbridge._port.watching import facts
 from tfbridge._port.watching.describing import Describer
 from tfbridge._port.watching.facts import Execution, Seen
@@ -38,7 +39,8 @@ _PORTING = Patch(
 
 
 class Watcher:
-    def __init__(self, count_steps: Callable[[], int], steps: int) -> None:
+    def __init__(self, count_steps: Callable[[], int], steps: int, saves: SaveGuard) -> None:
+        self._saves = saves
         self._count_steps, self._most_steps = count_steps, steps
         self._describer, self._local = Describer(), threading.local()
         self._calls: dict[int, list[Execution]] = collections.defaultdict(list)
@@ -104,6 +106,8 @@ class Watcher:
         given = {**{str(position): value for position, value in enumerate(args)}, **kwargs}
         arguments = {key: describer.describe(value) for key, value in given.items()}
         receiver = describer.describe(getattr(function, "__self__", None))
+        if receiver.kind == facts.SAVER and function.__name__ == "save":
+            self._saves.check(given.get("1", given.get("save_path")))
         is_tensorflows = is_tensorflows or receiver.kind == facts.OPTIMIZER
         graph, scopes = None, ("", "")
         if "tensorflow" in sys.modules and not tf.executing_eagerly():
@@ -133,19 +137,25 @@ def _give_up(*_: object) -> None:
     raise TimeoutError(f"it had not ended {_SECONDS_FOR_THE_REST} seconds after its training")
 
 
-def watch(launch: Launch, path: str, steps: int, most_bytes: int) -> tuple[Any, Any]:
-    """A task for `run_child`. It records to `path`, and gives the facts."""
+def watch(launch: Launch, path: str, steps: int, most_bytes: int, copy: str) -> tuple[Any, Any]:
+    """A task for `run_child`. It records to `path`, and gives the facts.
+
+    If the script would save over a checkpoint that is not within `copy`, it gives that folder.
+    """
     recorder, conclude = child.record(launch, path, path, steps + _SPARE_STEPS, 0, most_bytes)
-    watcher = Watcher(lambda: recorder.steps, steps)
+    saves = SaveGuard(copy)
+    watcher = Watcher(lambda: recorder.steps, steps, saves)
     _PORTING.set(builtins, NAME, watcher)
     _PORTING.set(sys, "excepthook", watcher.note_failure)
     _PORTING.set(sys, "stdin", io.StringIO())
     if hasattr(signal, "alarm"):
         signal.signal(signal.SIGALRM, _give_up)
 
-    def report(status: int) -> list[Any]:
+    def report(status: int) -> list[Any] | str:
         if hasattr(signal, "alarm"):
             signal.alarm(0)
+        if saves.refused:
+            return saves.refused
         # What follows a loop may count on all its rounds, as a plot of each epoch's loss does.
         conclude(0 if watcher.cuts and watcher.failure else status)
         return watcher.report()
