@@ -22,7 +22,7 @@ ROWS = [
     {"_training", "logs"},
     {"_serving"},
     {"_loop"},
-    {"_v1", "v1", "mnist"},
+    {"_v1", "v1", "mnist", "vocabulary"},
     {"_source"},
     {"_run"},
     {"_verify"},

@@ -18,6 +18,7 @@ from tfbridge.errors import (
 if TYPE_CHECKING:
     from tfbridge import logs
     from tfbridge import mnist as mnist
+    from tfbridge import vocabulary as vocabulary
     from tfbridge._checkpoints.report import RestoreReport
     from tfbridge._loop import LoopSession
     from tfbridge._optimizers.named_optimizer import Optimizer
@@ -73,7 +74,7 @@ def unload_ipython_extension(shell: object) -> None:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("logs", "mnist"):
+        if name in ("logs", "mnist", "vocabulary"):
             return importlib.import_module(f"tfbridge.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'tfbridge' has no attribute {name!r}")

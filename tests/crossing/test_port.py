@@ -95,10 +95,11 @@ def test_layers_made_in_a_loop_and_a_file_with_tabs_and_windows_line_ends(port):
     assert not re.search(rb"(?<!\r)\n|\n ", data)
 
 
-@pytest.mark.parametrize("script", ["habits.py", "returned.py"])
+@pytest.mark.parametrize("script", ["habits.py", "returned.py", "sentences.py"])
 def test_other_layouts_of_code(port, script):
     status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
+    assert "Recorded inputs for which none was seen" not in report
 
 
 def test_with_a_flag_that_the_run_did_not_have_it_still_prints_what_1_15_does(port, on_1_15):
@@ -163,12 +164,14 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
     model = "queue = tf.train.slice_input_producer([[1]])\n"
     model += "y = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
     rest = "session.run(tf.global_variables_initializer()); tf.train.Saver(); print('a.meta')"
+    rest += "\ndef reset():\n    session.run(tf.global_variables_initializer())"
     Path("train.py").write_text(LINEAR.format(model=model, rest=rest))
     status, report, code = port("train.py")
     assert status == 1
     assert "train.py:6: Input queues are not ported. Write a `tf.data.Dataset`" in report
     assert "train.py:7: tf.contrib.layers.maxout has no counterpart" in report
     assert "train.py:14: This sets variables back to their first values." in report
+    assert "train.py:16: This sets variables back to their first values." in report
     assert "train.py:14: A checkpoint is now one file." in report
     assert report.endswith("The port is partial.\n")
     assert re.search(

@@ -7,6 +7,7 @@ import re
 import sys
 import tempfile
 import traceback
+import warnings
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
@@ -112,8 +113,12 @@ def _watch(program: Program, launch: Launch, python: str | None, trace: str, ste
 def _converted(program: Program) -> tuple[dict[Path, bytes], dict[Path, bytes]]:
     """The user's files, and the file of helpers."""
     try:
-        helpers = convert(program)
-        files = {source.path: source.out.rendered() for source in program.sources}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SyntaxWarning)  # They are about the user's strings.
+            helpers = convert(program)
+            files = {source.path: source.out.rendered() for source in program.sources}
+            for path, data in files.items():
+                compile(data, str(path), "exec", dont_inherit=True)
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         raise UnsupportedError(

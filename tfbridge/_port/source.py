@@ -40,6 +40,8 @@ class Source:
         # Code that is not in the port, and for a call the expressions that it takes from elsewhere.
         self.dropped: set[cst.CSTNode] = set()
         self.borrowed: dict[cst.CSTNode, list[cst.CSTNode]] = {}
+        # The lists that are fed, and have been made arrays.
+        self.arrays: set[cst.CSTNode] = set()
         # What this file calls each helper that it may use.
         self.helpers: dict[str, str] = {}
         # For a `while` that has become a `for`, the node whose text gives its items.

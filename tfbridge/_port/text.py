@@ -63,7 +63,9 @@ class Rewriter:
         characters = list(tree.document.code)
         for node in tree.all(cst.SimpleString, cst.FormattedString):
             start, end = self._offsets(node)
-            characters[start:end] = tree.document.code[start:end].replace("\n", _IN_A_STRING)
+            text = tree.document.code[start:end]
+            if not self._moves_with_its_block(node, text):
+                characters[start:end] = text.replace("\n", _IN_A_STRING)
         self._code = "".join(characters)
         self._edited: list[int] = []
         self._nodes: dict[int, Any] = {}
@@ -208,6 +210,12 @@ class Rewriter:
         code = _GAPS.sub(gap, code).replace(_IN_A_STRING, "\n")
         document = self._tree.document
         return document.edited([Edit((1, 0), (len(document.lines) - 1, 0), code)])
+
+    def _moves_with_its_block(self, string: cst.CSTNode, text: str) -> bool:
+        """Whether it is a docstring whose lines are indented as the code is."""
+        lines = filter(str.strip, text.split("\n")[1:])
+        is_alone = isinstance(self._tree.parent[string], cst.Expr)
+        return is_alone and all(line.startswith(self.indent_of(string)) for line in lines)
 
     def _note(self, node: cst.CSTNode) -> None:
         order = self._tree.order[node]

@@ -45,6 +45,8 @@ class Builders:
         seeds = [program.scope(call) for call in (*self._fixed, *self._inputs)]
         self.classes = {program.class_of(scope) for scope in seeds} - {None}
         seeds += [each for each in self._methods() if self._builds(each)]
+        calls = (call for _, call in program.calls() if program.callee(call))
+        seeds += [program.callee(c) for c in calls if _takes_more_than_is_fed(program, c, sites)]
         while seeds:
             scope = seeds.pop()
             if scope not in self.scopes and isinstance(scope, cst.FunctionDef):
@@ -89,7 +91,9 @@ class Builders:
             if isinstance(node, cst.With) and self._dissolve(source, node):
                 inner = (*contexts, *(item.item for item in node.items))
                 yield from self._cut(source, scope, _statements(node), inner)
-            elif isinstance(node, cst.BaseCompoundStatement) and (is_fixed or has_inputs):
+            elif isinstance(node, cst.BaseCompoundStatement) and (
+                is_fixed or has_inputs or _adds_to_both(source, node)
+            ):
                 heads, blocks = _split(node)
                 yield Unit(source, node, scope, home, contexts, heads)
                 for block in blocks:
@@ -124,6 +128,32 @@ class Builders:
         are_placeholders = all(self._program.is_call_of(call, PLACEHOLDERS) for call in calls)
         is_input = are_placeholders or draws_a_batch(self._program, unit.assigned)
         return is_input and all(map(is_variable, names))
+
+
+def _adds_to_both(source: Source, statement: Any) -> bool:
+    """Whether it is an `if` that prepares objects for the host, and also adds new tensors."""
+    if not isinstance(statement, cst.If) or statement.orelse:
+        return False
+    tree, assignments = source.tree, source.tree.within(statement, cst.Assign)
+    live = [each for each in assignments if source.seen(each.value).has(facts.LIVE)]
+    are_new = all(len(tree.values(each.targets[0].target)) == 1 for each in live)
+    kinds = {source.seen(each.value).kind for each in assignments}
+    return bool(live) and are_new and not kinds.isdisjoint([facts.OBJECT, facts.ARRAY])
+
+
+def _takes_more_than_is_fed(program: Program, call: cst.Call, sites: Sequence[Site]) -> bool:
+    """Whether a run fetches one of its several results, and does not feed all its placeholders."""
+    tree, parent = program.of(call).tree, program.parent(call)
+    if not isinstance(parent, cst.Assign) or program.callers(program.callee(call)) != [call]:
+        return False
+    results = {dotted(each.value) for each in getattr(parent.targets[0].target, "elements", ())}
+    given = (arg.value for arg in call.args)
+    inputs = {dotted(n) for n in given if program.is_call_of(tree.value(n), PLACEHOLDERS)}
+    return any(
+        results.intersection(map(dotted, site.leaves)) - {""}
+        and not inputs.issubset(map(dotted, site.feed_keys()))
+        for site in sites
+    )
 
 
 def _leaves_its_block(source: Source, statement: Any) -> bool:

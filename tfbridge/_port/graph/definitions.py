@@ -22,6 +22,8 @@ class Definitions:
         self._program, self._builders = program, builders
         self._values: dict[Key, list[Value]] = collections.defaultdict(list)
         self.parameters: list[Value] = []
+        # What each `graph["loss"]` stands for, where a function has returned such a dict.
+        self.items: dict[Any, Value] = {}
         for scope in builders.scopes:
             if isinstance(scope, cst.FunctionDef):
                 self._define_parameters(scope)
@@ -33,6 +35,8 @@ class Definitions:
 
     def resolve(self, node: Any, unit: Unit, is_of_graph: bool) -> Read | None:
         """What a name or attribute means in a unit. What a run fetches or feeds `is_of_graph`."""
+        if node in self.items:
+            return Read(self.items[node], node)
         owner = node.value if isinstance(node, cst.Attribute) else None
         key = self._key(node) if is_variable(node) else self._key_of_object(node, is_of_graph)
         value = self._latest(key, unit, is_variable(node)) if key else None
@@ -46,8 +50,7 @@ class Definitions:
         rivals = (other.unit for other in self.values_of(value.key) if other is not value)
         return value.unit.role is Role.GRAPH and any(
             other.source is value.unit.source is unit.source
-            and are_alternatives(tree, other.node, value.unit.node)
-            and not are_alternatives(tree, other.node, unit.node)
+            and _may_stand_in(tree, other, value.unit, unit)
             for other in rivals
         )
 
@@ -144,6 +147,17 @@ def _replaces(unit: Unit, target: Any) -> bool:
     if first is None or isinstance(statement, cst.For):
         return True
     return tree.order[first] > tree.order[target] and not tree.holds(statement, first)
+
+
+def _may_stand_in(tree: Tree, rival: Unit, setter: Unit, reader: Unit) -> bool:
+    """Whether the reader gets the rival's value when the setter's branch is not taken."""
+    if are_alternatives(tree, rival.node, setter.node):
+        return not are_alternatives(tree, rival.node, reader.node)
+    branches = (node for node in tree.around(setter.node) if isinstance(node, cst.If))
+    is_earlier = rival.scope is setter.scope and rival.position < setter.position
+    return is_earlier and any(
+        not (tree.holds(node, rival.node) or tree.holds(node, reader.node)) for node in branches
+    )
 
 
 def are_alternatives(tree: Tree, first: Any, second: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Hashable, Iterable, NamedTuple, Sequence
+from typing import Any, Hashable, Iterable, Iterator, NamedTuple, Sequence
 
 import libcst as cst
 
@@ -122,8 +122,7 @@ class Entry:
             return
         for unit in sorted(self.units, key=lambda each: each.position, reverse=True):
             nodes = [porting.losses[call] for call in unit.calls() if call in porting.losses]
-            if not nodes and porting.updates_in(unit.code):
-                nodes = [read.node for read in unit.graph_reads() if read.value.seen.rank == 0]
+            nodes += (node for call in unit.calls() for node in _given_as_loss(porting, call))
             for read in unit.graph_reads():
                 if (
                     read.node in nodes
@@ -133,10 +132,20 @@ class Entry:
                     self.loss = read.value
 
 
+def _given_as_loss(porting: Porting, call: cst.Call) -> Iterator[Any]:
+    """The arguments of which a function of the user's takes a gradient, just as it gets them."""
+    program, function = porting.program, porting.program.callee(call)
+    for inner in program.of(function).tree.within(function) if function else ():
+        values = program.values_of(porting.losses[inner]) if inner in porting.losses else []
+        if len(values) == 1 and isinstance(values[0], cst.Param):
+            argument = program.argument(call, values[0])
+            yield from [argument.value] if argument else []
+
+
 def _check_unambiguous(porting: Porting, unit: Unit) -> None:
     for read in unit.reads:
         if porting.flow.definitions.has_alternatives(read, unit):
             raise Unported(
-                f"`{read.value.key[1]}` comes from one of two branches that also make placeholders",
+                f"`{read.value.key[1]}` depends on a branch that also makes placeholders",
                 "the placeholders before the `if` in the original, and port again",
             )

@@ -12,6 +12,7 @@ from tfbridge._port.graph.sites import Site, untraced
 from tfbridge._port.graph.units import Read, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.source import Source
+from tfbridge._port.watching import facts
 from tfbridge._source.tree import dotted
 
 
@@ -53,6 +54,18 @@ class Feed:
         for key, read in () if self._is_written_out else self.reads.items():
             source = self._program.of(key)
             source.out.replace(key, functools.partial(_key_text, source, read.value))
+
+    def make_arrays_of_lists(self) -> None:
+        """A step would take a list for so many inputs, and be traced again for each length."""
+        for key, read in self.reads.items():
+            source, element = self._program.of(key), self._program.parent(key)
+            if isinstance(element, cst.DictElement) and read.value.seen.kind == facts.TENSOR:
+                seen, node = source.seen(element.value), element.value
+                names = source.tree.bindings("np", source.tree.module)
+                is_list = seen.kind == facts.OTHER and seen.name in ("list", "tuple")
+                if is_list and set(names) <= {"numpy"} and node not in source.arrays:
+                    source.arrays.add(node)
+                    source.out.wrap(node, "np.array({})".format)
 
     def arguments(self, entry: Entry) -> list[str]:
         """In the order of the dict, since a value may draw random numbers."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from typing import Any, Iterable, Iterator, Sequence
 
 import libcst as cst
@@ -23,19 +24,20 @@ class Flow:
     def __init__(self, program: Program, sites: Sequence[Site]) -> None:
         self.program, self.builders = program, Builders(program, sites)
         self.units, self.definitions = self.builders.units, Definitions(program, self.builders)
-        self._by_part = {part: unit for unit in self.units for part in unit.parts}
         self.fetched = {leaf for site in sites for leaf in site.leaves}
         # A run's fetches and the keys of its feed are no reads of the statements that hold them.
         self._of_runs = {*self.fetched, *(key for site in sites for key in site.feed_keys())}
         # For each helper: what it reads that is not given to it.
         self.hidden: dict[cst.FunctionDef, list[Read]] = collections.defaultdict(list)
         self.exports = find_exports(program, self.units, self.definitions)
+        self._by_part = {part: unit for unit in self.units for part in unit.parts}
         for value in self.definitions.parameters:
             self._follow_parameter(value)
         for unit in self.units:
             self._follow_alias(unit)
         for unit in self.units:
             self._read(unit)
+        self._reading_variables = set(_calls_that_read_variables(program))
         self._assign_roles(sites)
 
     def unit_of(self, node: Any) -> Unit | None:
@@ -69,7 +71,8 @@ class Flow:
         """The graph's value that a name or an attribute stands for, if any."""
         callers = self.program.callers(self.program.scope(node))
         unit = self.unit_of(node) or (self.unit_of(callers[0]) if callers else None)
-        return self.definitions.resolve(node, unit, True) if unit and dotted(node) else None
+        is_named = dotted(node) or node in self.definitions.items
+        return self.definitions.resolve(node, unit, True) if unit and is_named else None
 
     def reads_of(self, value: Value) -> list[Read]:
         """Every place that reads it: in a unit, in a helper, or among a run's fetches."""
@@ -170,7 +173,7 @@ class Flow:
         for name in names:
             if not is_of_a_run and not self._of_runs.isdisjoint([name, *tree.around(name)]):
                 continue
-            chain = [name]
+            chain = [tree.parent[name] if tree.parent[name] in self.definitions.items else name]
             while isinstance(tree.parent[chain[-1]], cst.Attribute):
                 chain.append(tree.parent[chain[-1]])
             for each in chain:
@@ -194,12 +197,28 @@ class Flow:
             return False
         if source.is_reached(unit.node):
             seen = (source.seen(node.value) for node in tree.within(unit.node, cst.Assign))
-            return any(each.has(facts.LIVE) or each.is_all(facts.OP) for each in seen)
+            added = [source.seen(node.value) for node in tree.within(unit.node, cst.AugAssign)]
+            return (
+                any(each.has(facts.LIVE) or each.is_all(facts.OP) for each in (*seen, *added))
+                or any(each.kind == facts.VARIABLE for each in added)
+                or not self._reading_variables.isdisjoint(unit.calls())
+            )
         names = list(filter(None, map(tree.tf_name, unit.calls())))
         reads_state = any(read.value.seen.is_all(*STATE) for read in unit.reads)
         draws = any("random" in name or "truncated" in name for name in names)
         computes = names and unit.assigned is not None and not self.program.seen(unit.assigned).kind
         return bool(computes) and (reads_state or draws)
+
+
+def _calls_that_read_variables(program: Program) -> Iterator[cst.CSTNode]:
+    """Those that gave a tensor which follows a variable, and the calls that led to them."""
+    for source, call in program.calls():
+        if any(program.is_call_of(n, "Variable get_variable") for n in source.tree.around(call)):
+            continue
+        for execution in source.executions(call):
+            if execution.result.kind == facts.TENSOR and execution.result.has(facts.READS):
+                outer: list[Any] = [program.nodes[number] for number in execution.stack[::-1]]
+                yield from (call, *itertools.takewhile(program.callee, outer))
 
 
 def _makes_only_state(unit: Unit) -> bool:

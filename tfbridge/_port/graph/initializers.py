@@ -15,12 +15,13 @@ from tfbridge._port.watching import facts
 _MAKERS = "placeholder Variable get_variable"
 
 
-def check_first_initializer(program: Program, site: Site, earlier: Sequence[Site]) -> None:
-    tree = site.source.tree
+def check_first_initializer(program: Program, site: Site, sites: Sequence[Site]) -> None:
+    tree, earlier = site.source.tree, sites[: sites.index(site)]
     changes = [each.call for each in earlier if _changes_state_before(each, site)]
     start, end = tree.order[changes[-1]] if changes else 0, tree.order[site.call]
     since = (call for call in tree.calls if start < tree.order[call] < end)
-    if (changes and not _build(program, since)) or _is_repeated(program, site.call):
+    is_reset = bool(changes) and not _build(program, since)
+    if is_reset or _is_repeated(program, site.call) or _comes_after_training(program, site, sites):
         raise Unported(
             "This sets variables back to their first values", "`variable.assign(...)` for each"
         )
@@ -33,6 +34,21 @@ def _changes_state_before(other: Site, site: Site) -> bool:
     seen = [other.seen(leaf) for leaf in other.leaves if not other.is_needless(leaf)]
     writes = any(each.has(facts.TRAINS | facts.WRITES) or not each.kind for each in seen)
     return writes and not are_alternatives(tree, other.call, site.call)
+
+
+def _comes_after_training(program: Program, site: Site, sites: Sequence[Site]) -> bool:
+    """In a function that the run did not call, it may."""
+    scope = site.source.tree.scope[site.call]
+    if not site.source.is_reached(scope):
+        return not _build(program, site.source.tree.within(scope))
+    training = (each for each in sites if any(each.seen(n).has(facts.TRAINS) for n in each.leaves))
+    trained = [e.time for each in training for e in each.source.executions(each.call)]
+    made = [e.time for source, call in program.calls(_MAKERS) for e in source.executions(call)]
+    for execution in site.source.executions(site.call):
+        built = max((time for time in made if time < execution.time), default=0)
+        if any(built < time < execution.time for time in trained):
+            return True
+    return False
 
 
 def _build(program: Program, calls: Iterable[cst.Call]) -> bool:

@@ -11,6 +11,7 @@ from tfbridge._port.graph.blocks import Block, Item, Layout, units_of
 from tfbridge._port.graph.reach import keep_in_reach, keep_members
 from tfbridge._port.graph.units import Unit, Value
 from tfbridge._port.porting import Porting
+from tfbridge._port.watching import facts
 from tfbridge._source.tree import dotted
 
 
@@ -78,16 +79,46 @@ def _outer_names(
 def _keep_apart(porting: Porting, lines: Sequence[_Line], outer: set[str]) -> None:
     """Rename values until each read finds the one that it means."""
     values = [value for unit in porting.flow.units for value in unit.values]
-    for _ in range(sum(len(line.sets) for line in lines)):
+    for _ in range(2 * sum(len(line.sets) for line in lines)):
         clash = _first_clash(lines, outer)
         if clash is None:
             return
+        if _split_from_successor(values, clash):
+            continue
         # A statement that changes a value, as `append` does, has one name for the old and the new.
         family, name = [clash], clash.unit.source.fresh(clash.key[1])
         for value in family:
             relatives = (each for each in values if each.earlier is value or value.earlier is each)
             family += [each for each in relatives if each not in family]
             value.name = name
+    clash = _first_clash(lines, outer)
+    if clash is not None:
+        reason = f"`{clash.key[1]}` is needed both before and after it changes"
+        clash.unit.source.leave(clash.unit.node, reason, "a name for each in the original")
+
+
+def _split_from_successor(values: Sequence[Value], clash: Value) -> bool:
+    """A statement that rebinds a name which is still needed works on a copy under another."""
+    for value in values:
+        if value.earlier is clash and value.name == clash.name and _rebinds(value):
+            family, name = [value], value.unit.source.fresh(value.key[1])
+            for member in family:
+                family += [each for each in values if each.earlier is member]
+                member.name = name
+            value.unit.wrap(functools.partial(_after_copying, value, clash))
+            return True
+    return False
+
+
+def _after_copying(value: Value, earlier: Value, code: str) -> str:
+    return f"{value.name} = {earlier.name}\n{code}"
+
+
+def _rebinds(value: Value) -> bool:
+    """Whether it leaves the earlier object as it was, which `append` does not."""
+    targets, earlier = value.unit.source.tree.targets, value.earlier
+    is_list = earlier is not None and earlier.seen.kind == facts.NEST
+    return not is_list and all(node in targets for node in value.targets[:1])
 
 
 def _first_clash(lines: Sequence[_Line], outer: set[str]) -> Value | None:
@@ -95,10 +126,13 @@ def _first_clash(lines: Sequence[_Line], outer: set[str]) -> Value | None:
     for reads, sets in lines:
         for value in reads:
             meant = meanings.get(value.name, value)
+            if meant.earlier is value and _rebinds(meant):
+                return value
             if meant is not value and meant.earlier is not value:
                 return meant
         for number, value in enumerate(sets):
-            if value.name in outer or any(value.name == other.name for other in sets[:number]):
-                return value
+            twin = next((other for other in sets[:number] if other.name == value.name), None)
+            if twin or value.name in outer:
+                return twin if twin and value.earlier is twin else value
             meanings[value.name] = value
     return None

@@ -42,7 +42,7 @@ class Runs:
         if site.problem or unit is None:
             raise site.problem or untraced(site.source.tree.source(site.fetches))
         if any(is_initializer(self._program, leaf) for leaf in site.leaves):
-            check_first_initializer(self._program, site, self._earlier(site))
+            check_first_initializer(self._program, site, self._porting.sites)
         fetches, feed = Fetches(self._porting, site, unit), Feed(self._porting, site)
         if any(dotted(leaf).endswith(".initializer") for leaf in fetches.leaves):
             self._restart_iterator(site, feed, fetches)
@@ -55,7 +55,7 @@ class Runs:
         elif fetches.leaves:
             self._check_eager(site, fetches)
             site.source.out.replace(site.call, functools.partial(self._eager_text, site, fetches))
-        elif site.source.is_statement(site.call) and site.feed is None:
+        elif site.source.is_statement(site.call) and _feeds_nothing_of_note(site):
             site.source.remove_part(site.call, ABOUT_THE_GRAPH)
         else:
             raise Unported("This run computes nothing any more", "the statement without it")
@@ -75,6 +75,7 @@ class Runs:
         entry.home = choose_home(self._flow, site, entry)
         owner = entry.owner_of(entry.home)
         feed.name_the_keys()
+        feed.make_arrays_of_lists()
         shared = self._entries.setdefault(entry.signature(), entry)
         self.calls.append(Call(site, feed, fetches, shared, owner))
         return self.calls[-1]
@@ -93,8 +94,7 @@ class Runs:
                 or (is_made_earlier and seen.has(facts.LIVE) and not is_rate)
             ):
                 raise untraced(site.source.tree.source(leaf))
-        is_plain = isinstance(site.feed, cst.Dict) and not site.source.tree.within(site.feed)
-        if site.feed is not None and not is_plain:
+        if not _feeds_nothing_of_note(site):
             raise Unported("Nothing that this run fetches uses its feed", "it without the feed")
 
     def _eager_text(self, site: Site, fetches: Fetches) -> str:
@@ -135,6 +135,12 @@ class Runs:
             source.out.replace(site.call, lambda: f"{name} = {self._program.text(unit.assigned)}")
         else:
             source.remove_part(site.call, ABOUT_THE_GRAPH)
+
+
+def _feeds_nothing_of_note(site: Site) -> bool:
+    """Whether its feed can be left out, because making that calls nothing."""
+    is_plain = isinstance(site.feed, cst.Dict) and not site.source.tree.within(site.feed)
+    return site.feed is None or is_plain
 
 
 def _trains(site: Site, fetches: Fetches, entry: Entry) -> bool:

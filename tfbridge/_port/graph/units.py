@@ -75,7 +75,8 @@ class Unit:
         if self.code is self.node:
             return out.lines(self.node)
         code = out.dedented(" = ".join(map(out.text, self.parts)), self.node) + "\n"
-        is_first = self.code is self.small.value.elements[0].value
+        elements = self.small.value.elements if self.code is not self.small.value else ()
+        is_first = not elements or self.code is elements[0].value
         return out.comments(self.node) * is_first + self.wrapped(code)
 
     def wrap(self, wrapper: Callable[[str], str]) -> None:
@@ -90,7 +91,7 @@ class Unit:
 
     def calls(self) -> Iterator[cst.Call]:
         calls = (call for part in self.parts for call in self.source.tree.within(part))
-        return (call for call in calls if not self.source.is_dropped(call, self.node))
+        return (call for call in calls if not self.source.is_dropped(call, self.code))
 
     def graph_reads(self) -> list[Read]:
         return [read for read in self.reads if read.value.is_graph]

@@ -64,6 +64,7 @@ class Writer:
                 last = [unit for unit in self._porting.makers if unit in entry.units][-1]
                 if not isinstance(entry.home, cst.ClassDef):
                     last = next(unit for unit in needed if unit.node is anchor)
+                self._pass_specs(entry, last)
                 last.source.out.edits_of(last.node).after.append(
                     functools.partial(self._building, entry, last)
                 )
@@ -129,6 +130,8 @@ class Writer:
             if draws_a_batch(self._program, unit.assigned):
                 part = f"[{unit.values.index(value)}]" * (len(unit.values) > 1)
                 specs.append(f"{out.original(receiver(unit.assigned))}.element_spec{part}")
+            elif self._parameter_for(value, after):
+                specs.append(self._parameter_for(value, after).name.value)
             else:
                 specs.append("self." * isinstance(unit.home, cst.ClassDef) + value.key[1])
         start, room = (
@@ -136,6 +139,17 @@ class Writer:
             len(out.indent_of(after.node)),
         )
         return f"{GAP}{out.bracketed(start, [own + entry.name, *specs], ')', '', room)}\n{GAP}"
+
+    def _parameter_for(self, value: Value, unit: Unit) -> Any:
+        """That of the unit's function, through which it was given this placeholder; or None."""
+        own = (p for p in self._porting.flow.definitions.parameters if p.unit.scope is unit.scope)
+        return next((p.targets[0] for p in own if p.given and p.given.value is value), None)
+
+    def _pass_specs(self, entry: Entry, after: Unit) -> None:
+        for parameter in filter(None, (self._parameter_for(v, after) for v in entry.parameters())):
+            (call,) = self._program.callers(after.scope)
+            self._program.needless_parameters.discard(parameter)
+            self._program.of(call).dropped.discard(self._program.argument(call, parameter))
 
     def _put(
         self, home: Any, units: Sequence[Unit], anchor: Any, is_early: bool, text: Callable[[], str]

@@ -12,6 +12,7 @@ from typing import Any, Callable, Hashable, Iterator, Sequence
 
 import keras
 import tensorflow as tf
+from tensorflow.core.framework import summary_pb2
 
 import tfbridge
 
@@ -258,9 +259,13 @@ def image_summary(
     return _summary(encode(images=tensor), into)
 
 
+Summary = summary_pb2.Summary
+
+
 def write_summary(writer: Any, summaries: Any, step: Any) -> None:
     """Write what a step returned: one summary, or a list of them."""
     with writer.as_default():
         for summary in tf.nest.flatten(summaries):
-            tf.summary.experimental.write_raw_pb(summary, step=int(step))
+            data = summary.SerializeToString() if hasattr(summary, "SerializeToString") else summary
+            tf.summary.experimental.write_raw_pb(data, step=int(step))
     writer.flush()

@@ -97,19 +97,18 @@ def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
     def item(name: str) -> str:
         """Without the object's own name, which another script that restores need not share."""
         if names[name].kind == facts.OBJECT:
-            return f"**{source.spelled('helpers.parts_of')}({name})"
+            return f"parts={source.spelled('helpers.parts_of')}({name})"
         key = name.rpartition(".")[2]
         return f"{key if keys.count(key) == 1 else name.replace('.', '_')}={name}"
 
     def put(items: list[str], statement: Any, side: str) -> None:
         out = source.out
-        items.sort(key=lambda each: each.startswith("**"))
         line = out.bracketed(
             f"{source.loop()}.track(", items, ")", "", len(out.indent_of(statement))
         )
         getattr(out.edits_of(statement), side).append(f"{line}\n")
 
-    stored = [f"**{source.spelled(STORE)}.contents()"] * holders.uses_store
+    stored = [f"stored={source.spelled(STORE)}.contents()"] * holders.uses_store
     now = [item(name) for name, holder in names.items() if holder not in later]
     put([*now, *stored], source.tree.statement(call), "first")
     for holder in (each for each in names.values() if each in later):

@@ -83,6 +83,10 @@ def _find_summaries(porting: Porting) -> None:
 def _keep_tag(porting: Porting, call: cst.Call) -> None:
     """Outside the user's functions the name scopes go, so the tag itself must have them."""
     conversion, source = porting.conversions.get(call), porting.program.of(call)
+    name = conversion.given["name"] if conversion else None
+    if name and any(n.attr.value == "name" for n in source.tree.within(name, cst.Attribute)):
+        text = "This tag is made from a name, and names have no scopes or numbers now."
+        source.notes.append(source.remark(call, text))
     scopes = {execution.name_scope for execution in source.executions(call)}
     is_around = any(isinstance(node, cst.With) for node in source.tree.around(call))
     if conversion and is_around and len(scopes) == 1 and text_of(conversion.given["name"]):

@@ -87,6 +87,8 @@ def new_name(name: str) -> str:
         for old, new in MODULES.items():
             rest = spelling[len(old) :]
             if f"{spelling}.".startswith(f"{old}."):
+                if new.startswith("helpers."):
+                    return f"{new}{rest}"
                 home = (
                     _found(tf, new[3:]) if new.startswith("tf.") else importlib.import_module(new)
                 )

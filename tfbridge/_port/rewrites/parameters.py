@@ -23,19 +23,28 @@ def port_parameters(porting: Porting) -> None:
     for source in program.sources:
         for function in source.tree.all(cst.FunctionDef):
             extras, callers = _extras(porting, function), program.callers(function)
-            if extras or removed[function]:
+            is_more_than_names = any(p.default or p.annotation for p in removed[function])
+            if removed[function] and not (extras or is_more_than_names):
+                source.out.remove_items(function.params, removed[function])
+            elif extras or removed[function]:
                 text = functools.partial(_parameters, source, function, removed[function], extras)
                 source.out.replace(function.params, text)
             for call in callers if extras else ():
                 arguments = functools.partial(_arguments, porting, call, extras)
                 _add_arguments(program.of(call), call, arguments)
-            is_passed_on = not callers or len(source.tree.uses(function.name.value)) > len(callers)
+            is_passed_on = not callers or len(_uses_of(source, function)) > len(callers)
             if extras and is_passed_on and source.is_reached(function.body):
                 source.leave(
                     function,
                     f"This function now needs {', '.join(extras)}, and is passed on",
                     "a `functools.partial` where it is passed",
                 )
+
+
+def _uses_of(source: Source, function: Any) -> list[cst.Name]:
+    """Without those of a local variable that has the same name."""
+    tree, name = source.tree, function.name.value
+    return [use for use in tree.uses(name) if tree.home(name, use) is tree.scope[function]]
 
 
 def _remove_needless(porting: Porting) -> dict[Any, list[cst.Param]]:
@@ -62,7 +71,7 @@ def _is_needless(porting: Porting, parameter: cst.Param) -> bool:
     callers = program.callers(function)
     if parameter in program.needless_parameters:
         return True
-    are_all_known = callers and len(tree.uses(function.name.value)) <= len(callers)
+    are_all_known = callers and len(_uses_of(source, function)) <= len(callers)
     has_stars = parameter.star or any(arg.star for call in callers for arg in call.args)
     if not are_all_known or has_stars or name == "self":
         return False

@@ -18,7 +18,8 @@ ABOUT_THE_GRAPH = r"\b(init|sess|graph|launch)"
 NO_GRAPH = "The graph is not written for TensorBoard."
 _INITIALIZERS = (
     "global_variables_initializer local_variables_initializer initialize_all_variables "
-    "initialize_local_variables variables_initializer tables_initializer"
+    "initialize_local_variables variables_initializer tables_initializer "
+    "assert_variables_initialized"
 )
 _NEEDLESS = (
     "disable_v2_behavior disable_eager_execution enable_resource_variables "

@@ -13,12 +13,13 @@ from tfbridge._port.porting import Porting
 from tfbridge._port.program import Program
 from tfbridge._port.source import Source
 from tfbridge._port.text import GAP
-from tfbridge._port.watching.instrumenting import must_come_first
+from tfbridge._port.watching.instrumenting import makes_an_array, must_come_first
 from tfbridge._source.rewrites.renames import renames
 from tfbridge._source.rules.removed import removed_names
 from tfbridge._source.tree import argument, dotted
 
 HELPERS = "port_helpers"
+_ABBREVIATED = {"np": "numpy as np", "tf": "tensorflow as tf"}
 
 
 def port_set_up(porting: Porting) -> None:
@@ -91,6 +92,9 @@ def _rename_for_libraries(porting: Porting, source: Source) -> None:
                 first, last = edit.start[1] - start[1], edit.end[1] - start[1]
                 out.replace(node, old[:first] + edit.text + old[last:])
     for call in tree.calls:
+        dtypes = {seen.dtype for seen in source.facts.values.get(source.number(call), ())}
+        if dtypes == {"object"} and makes_an_array(tree, call):
+            out.wrap(call.args[0].value, "{}, dtype=object".format)
         for arg in call.args[1:2] if tree.full_name(call.func) == "numpy.reshape" else ():
             if dotted(arg.keyword) == "newshape":
                 out.replace(arg, functools.partial(out.text, arg.value))
@@ -166,11 +170,12 @@ def port_imports(source: Source) -> set[str]:
         "sys",
         *sorted(n for n in used if n.startswith("absl.")),
         "keras",
+        *["np"] * (bool(source.arrays) and not tree.bindings("np", tree.module)),
         "tf",
         "tfbridge",
     ]
     lines = [
-        f"import {name}\n".replace("import tf\n", "import tensorflow as tf\n")
+        f"import {_ABBREVIATED.get(name, name)}\n"
         for name in modules
         if name in used and name not in present
     ]

@@ -16,7 +16,11 @@ from tfbridge._port.watching.facts import Execution
 from tfbridge._source.tree import dotted, text_of
 
 VARIABLE, NAMED, LAYER, OBJECT, OPTIMIZER = "variable", "named", "layer", "object", "optimizer"
-_GLOBAL_STEP = "train.get_or_create_global_step train.create_global_step train.get_global_step"
+_GLOBAL_STEP = " ".join(
+    f"{module}.{verb}_global_step"
+    for module in ("train", "contrib.framework")
+    for verb in ("get", "create", "get_or_create")
+)
 _GET_VARIABLE = ["name", "shape", "dtype", "initializer", "regularizer", "trainable"]
 _KINDS = {row.WEIGHTED: LAYER, row.CELL: OBJECT, row.OPTIMIZER: OPTIMIZER}
 
@@ -120,6 +124,8 @@ class Creator:
         arguments = ("[{}]" if is_size else "{}").format(text(self.given["shape"]))
         if dtype is not None and text(dtype) not in ("tf.float32", "None"):
             arguments += f", {text(dtype)}"
+        elif not (is_none(initializer) or self._gives_floats(initializer)):
+            arguments += ", dtype=tf.float32"
         is_float = (source.seen(self.call).dtype or "float").startswith("float")
         default = "keras.initializers.GlorotUniform()" if is_float else "tf.zeros"
         if initializer is None or is_none(initializer):
@@ -150,6 +156,12 @@ class Creator:
         if names and self.kind in (LAYER, OBJECT):
             return min((name.rpartition("/")[0] for name in names), key=len)
         return names[0] if names else ""
+
+    def _gives_floats(self, initializer: Any) -> bool:
+        """Without a dtype, `constant_initializer(0)` gives integers, and so may the user's own."""
+        tree = self.source.tree
+        names = [tree.tf_name(value) for value in tree.values(initializer) or [initializer]]
+        return all(name and "constant" not in name.lower() for name in names)
 
     def _variable(self) -> list[str]:
         is_one = len({use.variables for use in self.uses}) == 1 and text_of(self.name())

@@ -41,6 +41,8 @@ def make_state_once(porting: Porting) -> Holders:
         stored = []
     # A function that nothing calls has no step to make its layers before.
     stored += [c for c in creators if c.kind == LAYER and c not in (*weights, *stored)]
+    counters = [creator for creator in creators if creator.is_global_step]
+    stored += counters if len({creator.source for creator in counters}) > 1 else []
     stored += [c for c in apart if c not in stored and not hoisting.plan(c)]
     for creator in creators:
         if creator in stored:

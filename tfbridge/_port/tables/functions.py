@@ -38,6 +38,9 @@ MODULES = {
     "image.ResizeMethod": "tf.image.ResizeMethod",
     "keras": "tf.keras",
     "logging": "absl.logging",
+    "contrib.learn.preprocessing": "tfbridge.vocabulary",
+    "Summary": "helpers.Summary",
+    "core.framework.summary_pb2.Summary": "helpers.Summary",
     "examples.tutorials.mnist.input_data": "tfbridge.mnist",
     "contrib.learn.python.learn.datasets.mnist": "tfbridge.mnist",
 }

@@ -100,13 +100,13 @@ class Describer:
     def _nest(self, value: Any, depth: int) -> Seen:
         items = value.values() if isinstance(value, dict) else value
         if depth > _DEEPEST or len(items) > _MOST_ITEMS:
-            return Seen(facts.OTHER)
+            return Seen(facts.OTHER, type(value).__name__)
         seen = []
         for item in items:
             seen.append(self.describe(item, depth + 1))
             is_enough = len(seen) == (8 if isinstance(value, dict) else min(8, len(items)))
             if is_enough and all(each.kind in (facts.ARRAY, facts.OTHER) for each in seen):
-                return Seen(facts.OTHER)  # It is data.
+                return Seen(facts.OTHER, type(value).__name__)  # It is data.
         name = "dict" if isinstance(value, dict) else "list" if isinstance(value, list) else "tuple"
         return Seen(facts.NEST, name, items=seen)
 

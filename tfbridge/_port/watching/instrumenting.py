@@ -39,8 +39,13 @@ def watched_original(source: Source, sources: Sequence[Source]) -> bytes:
     for call in tree.calls:
         if _is_worth_watching(tree, call, own_modules):
             watch(call)
-    for node in tree.all(cst.Assign, cst.AnnAssign):
+        elif makes_an_array(tree, call) and not isinstance(tree.parent[call], cst.Assign):
+            note(call)
+    for node in tree.all(cst.Assign, cst.AnnAssign, cst.AugAssign):
         if node.value is not None:
+            note(node.value)
+    for node in tree.all(cst.DictElement):
+        if not isinstance(node.key, (cst.BaseString, cst.BaseNumber)):  # It may be a placeholder.
             note(node.value)
     for line in tree.all(cst.SimpleStatementLine, cst.SimpleStatementSuite):
         if not must_come_first(line):
@@ -66,6 +71,12 @@ def shorten_port(source: Source, facts: Facts, root: str) -> None:
         around = [s for s in statements if tree.span(s)[0][0] <= line <= tree.span(s)[1][0]]
         innermost = max(around, key=tree.order.__getitem__)
         out.edits_of(innermost).before.append(f"{_CUTS}.stop_after({len(facts.cuts)})\n")
+
+
+def makes_an_array(tree: Tree, call: cst.Call) -> bool:
+    """Whether NumPy is left to find its dtype, which for rows of unequal length was `object`."""
+    is_plain = len(call.args) == 1 and not call.args[0].star
+    return is_plain and tree.full_name(call.func) in ("numpy.array", "numpy.asarray")
 
 
 def must_come_first(line: Any) -> bool:

@@ -22,6 +22,7 @@ from tfbridge._run.lifetimes import RECORDING
 from tfbridge._tf.environment import tf
 from tfbridge._tf.patches import Patch
 from tfbridge._verify import child
+from tfbridge.errors import ScriptError
 
 NAME = "_tfbridge"
 _MOST_KEPT, _MOST_VALUES = 400, 8
@@ -61,7 +62,7 @@ class Watcher:
     def call(self, node: int, function: Any, is_tensorflows: bool = False) -> Any:
         """What to call in the place of `function`."""
         self._runs += getattr(function, "__name__", "") in ("run", "eval")
-        if len(self._calls[node]) >= _MOST_KEPT:
+        if len(self._calls[node]) >= _MOST_KEPT or _is_of_a_data_library(function):
             return function
         owner = sys._getframe(1).f_locals.get("self")
         if not any(owner is known for known in self._owners):
@@ -107,7 +108,7 @@ class Watcher:
         arguments = {key: describer.describe(value) for key, value in given.items()}
         receiver = describer.describe(getattr(function, "__self__", None))
         if receiver.kind == facts.SAVER and function.__name__ == "save":
-            self._saves.check(given.get("1", given.get("save_path")))
+            self._saves.check(given.get("1", given.get("save_path", "")))
         is_tensorflows = is_tensorflows or receiver.kind == facts.OPTIMIZER
         graph, scopes = None, ("", "")
         if "tensorflow" in sys.modules and not tf.executing_eagerly():
@@ -124,6 +125,14 @@ class Watcher:
         how = (_place(function), used, owner, *scopes, next(self._clock))
         self._calls[node].append(Execution(stack[:], arguments, seen, receiver, *how))
         return result
+
+
+def _is_of_a_data_library(function: Any) -> bool:
+    """`run` restores their old behaviour only for calls that come straight from the user's code."""
+    owner = getattr(function, "__self__", None)
+    module = getattr(function if owner is None else type(owner), "__module__", None)
+    is_named_as_a_run = getattr(function, "__name__", "") in ("run", "eval")
+    return str(module).partition(".")[0] in ("pandas", "scipy") and not is_named_as_a_run
 
 
 def _place(function: Any) -> list[Any]:
@@ -157,7 +166,13 @@ def watch(launch: Launch, path: str, steps: int, most_bytes: int, copy: str) -> 
         if saves.refused:
             return saves.refused
         # What follows a loop may count on all its rounds, as a plot of each epoch's loss does.
-        conclude(0 if watcher.cuts and watcher.failure else status)
+        try:
+            conclude(0 if watcher.cuts and watcher.failure else status)
+        except ScriptError as error:
+            cause = "".join(
+                f" Line {n} raised {text}" for _, n, text in filter(None, [watcher.failure])
+            )
+            raise ScriptError(f"{error}{cause}") from None
         return watcher.report()
 
     return recorder, report
