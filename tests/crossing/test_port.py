@@ -113,6 +113,18 @@ def test_with_a_flag_that_the_run_did_not_have_it_still_prints_what_1_15_does(po
     assert list(map(float, new[:-1])) == pytest.approx(list(map(float, old[:-1])), rel=1e-4)
 
 
+def test_objects_with_graphs_of_their_own_share_nothing(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "ensemble.py", "."))
+    assert (status, report.splitlines()[-1]) == (
+        1,
+        "The port is written, but it cannot be compared.",
+    )
+    old = on_1_15("ensemble.py").split()[-4:]
+    shutil.rmtree("saved")
+    new = eagerly("ensemble.py").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+
+
 def test_the_conversions_of_functions_give_what_1_15_gives(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / "conversions.py", "."), "unused.npz")
     assert status == 0, report

@@ -41,6 +41,7 @@ def convert(program: Program) -> dict[Path, bytes]:
 
     porting.flow = Flow(program, porting.sites)
     _follow_what_names_do_not_show(porting)
+    statistics.run_what_updates_wait_for(porting)
     training.keep_schedules_as_functions(porting)
     holders = make_state_once(porting)
     collections.port_collections(porting, holders)

@@ -12,7 +12,7 @@ from tfbridge._port.graph.flow import Flow
 from tfbridge._port.graph.sites import Site
 from tfbridge._port.graph.units import Unit, Value
 from tfbridge._port.program import Program
-from tfbridge._port.rewrites.calls import Conversion, Unported
+from tfbridge._port.rewrites.calls import ARG_SCOPE, Conversion, Unported
 from tfbridge._port.rewrites.layers import LayerCall
 from tfbridge._port.tables import row
 
@@ -31,6 +31,8 @@ class Porting:
         self.needs: dict[cst.Call, str] = {}
         # The calls that read such a list.
         self.gatherers: set[cst.Call] = set()
+        # The calls that read a collection which variables joined when they were made.
+        self.joined: set[cst.Call] = set()
         # The whole tag of each summary that is made within a name scope.
         self.tags: dict[cst.Call, str] = {}
         # The calls that update, and the expression of the loss at each that takes a gradient.
@@ -76,4 +78,9 @@ class Porting:
         try:
             yield
         except Unported as problem:
-            self.program.of(node).leave(node, *problem.args)
+            source, (reason, form) = self.program.of(node), problem.args
+            blocks = (each for each in source.tree.around(node) if isinstance(each, cst.With))
+            for item in (item.item for block in blocks for item in block.items):
+                if self.program.is_call_of(item, ARG_SCOPE):  # It is taken out of the port.
+                    form += f", with the arguments of line {source.tree.span(item)[0][0]}"
+            source.leave(node, reason, form)

@@ -41,6 +41,7 @@ class Builders:
         savers += [call for _, call in program.calls("train.Saver")]
         # The calls that cannot move, with those that lead to one or to an input.
         self._fixed: set[cst.CSTNode] = {*(site.call for site in sites), *savers}
+        self._fixed.update(c for _, c in program.calls() if _gives_away_a_session(program, c))
         self.scopes: set[Any] = {source.tree.module for source in program.sources}
         seeds = [program.scope(call) for call in (*self._fixed, *self._inputs)]
         self.classes = {program.class_of(scope) for scope in seeds} - {None}
@@ -128,6 +129,16 @@ class Builders:
         are_placeholders = all(self._program.is_call_of(call, PLACEHOLDERS) for call in calls)
         is_input = are_placeholders or draws_a_batch(self._program, unit.assigned)
         return is_input and all(map(is_variable, names))
+
+
+def _gives_away_a_session(program: Program, call: cst.Call) -> bool:
+    """Whether a library's code is to run the graph, which it has to do at this place."""
+    kinds = (program.seen_argument(call, argument).kind for argument in call.args)
+    return (
+        bool(program.of(call).executions(call))
+        and facts.SESSION in kinds
+        and not program.callee(call)
+    )
 
 
 def _adds_to_both(source: Source, statement: Any) -> bool:

@@ -40,7 +40,10 @@ def _comes_after_training(program: Program, site: Site, sites: Sequence[Site]) -
     """In a function that the run did not call, it may."""
     scope = site.source.tree.scope[site.call]
     if not site.source.is_reached(scope):
-        return not _build(program, site.source.tree.within(scope))
+        tree = site.source.tree
+        restores = (call for _, call in program.method_calls(facts.SAVER, "restore"))
+        is_restored = any(call in tree.within(scope) for call in restores)
+        return not (is_restored or _build(program, tree.within(scope)))
     training = (each for each in sites if any(each.seen(n).has(facts.TRAINS) for n in each.leaves))
     trained = [e.time for each in training for e in each.source.executions(each.call)]
     made = [e.time for source, call in program.calls(_MAKERS) for e in source.executions(call)]

@@ -14,7 +14,7 @@ _IMPORTS = (
     ("annotations", "from __future__ import annotations\n\n"),
     *(
         (name, f"import {name}\n")
-        for name in ("collections", "contextlib", "json", "math", "os", "random", "re")
+        for name in ("collections", "contextlib", "json", "math", "os", "random", "re", "weakref")
     ),
     ("keras", "import keras\n"),
     ("tf", "import tensorflow as tf\n"),

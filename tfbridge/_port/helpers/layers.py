@@ -79,8 +79,8 @@ def resize_images(
 class StreamingAccuracy(tf.Module):
     """Gives the accuracy of all batches so far: without this one, and with it."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, name: str | None = None) -> None:
+        super().__init__(name)
         self.right = tf.Variable(0.0, trainable=False)
         self.seen = tf.Variable(0.0, trainable=False)
 

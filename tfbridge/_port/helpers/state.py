@@ -8,6 +8,7 @@ import json
 import os
 import random
 import re
+import weakref
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 import keras
@@ -50,7 +51,9 @@ class Store:
         if name is None:
             words = re.sub(r"(?<=[a-zD])(?=[A-Z])", "_", kind.__name__.replace("Fused", ""))
             return self.keep(lambda: kind(*args, **settings), words.lower())
-        return self._get(self._frames[-1][0] + name, name, lambda: kind(*args, **settings))
+        whole = self._frames[-1][0] + name
+        label = re.sub(r"\W", "_", whole)
+        return self._get(whole, name, lambda: kind(*args, name=label, **settings))
 
     def keep(self, make: Callable[[], Any], kind: str = "Variable") -> Any:
         path, block, _ = self._frames[-1]
@@ -184,17 +187,27 @@ def to_numpy(values: Any) -> Any:
 
 
 class Checkpoints:
-    """Saves and restores what a loop tracks. Of the files that it saves, the newest stay."""
+    """Saves and restores what a loop tracks, and `own`. Of its files, the newest stay."""
 
-    def __init__(self, loop: tfbridge.LoopSession, max_to_keep: int | None = 5) -> None:
-        self._loop, self._most = loop, max_to_keep
+    _all: weakref.WeakSet[Checkpoints] = weakref.WeakSet()
+
+    def __init__(self, loop: tfbridge.LoopSession, max_to_keep: int | None = 5, **own: Any) -> None:
+        self._loop, self._most, self._own = loop, max_to_keep, own
         self.last_checkpoints: list[str] = []
+        self._all.add(self)
+        self._track()
+
+    def _track(self) -> None:
+        """A loop will not save while it trains what it does not track, unless that was replaced."""
+        for each in (*self._all, self):
+            each._loop.track(**each._own)
 
     def save(self, path: str, global_step: Any = None) -> str:
         """It also lists the file, for `tf.train.latest_checkpoint`."""
         path = os.fspath(path) + ("" if global_step is None else f"-{int(global_step)}")
         folder = os.path.dirname(path) or "."
         os.makedirs(folder, exist_ok=True)
+        self._track()
         self._loop.save(path)
         self.last_checkpoints = [*(each for each in self.last_checkpoints if each != path), path]
         while self._most and len(self.last_checkpoints) > self._most:
@@ -209,6 +222,7 @@ class Checkpoints:
 
     def restore(self, path: str) -> None:
         """As with a Saver, the file may have more than the loop tracks, but not less."""
+        self._track()
         left = self._loop.restore(path, partial=True).left
         missing = [line for line in left if line.startswith(("Not in the file", "Does not fit"))]
         if missing:

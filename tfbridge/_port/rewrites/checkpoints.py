@@ -12,8 +12,8 @@ from tfbridge._port.graph.units import Unit
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, bound, is_none
 from tfbridge._port.source import Source
+from tfbridge._port.state.graphs import store_at
 from tfbridge._port.state.holders import Holder, Holders
-from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import argument, method, text_of
 
@@ -46,8 +46,8 @@ def port_savers(porting: Porting, holders: Holders) -> None:
     for source, call in savers:
         with porting.leaving(call):
             given = _checked(source, call, ["var_list"], "max_to_keep")
-            _track(porting, holders, call)
-            source.out.replace(call, functools.partial(_made, source, given.get("max_to_keep")))
+            own, keep = _track(porting, holders, call), given.get("max_to_keep")
+            source.out.replace(call, functools.partial(_made, source, call, keep, own))
     for source, call in program.method_calls(facts.SAVER, "save restore"):
         with porting.leaving(call):
             given = _checked(source, call, _SAVING, "save_path global_step")
@@ -69,9 +69,11 @@ def _checked(source: Source, call: cst.Call, names: list[str], kept: str) -> dic
     return {key: node for key, node in given.items() if key in kept.split()}
 
 
-def _made(source: Source, keep: Any) -> str:
-    more = f", max_to_keep={source.out.text(keep)}" if keep else ""
-    return f"{source.spelled('helpers.Checkpoints')}({source.loop()}{more})"
+def _made(source: Source, call: cst.Call, keep: Any, tracked: list[str]) -> str:
+    out, column = source.out, source.tree.span(call)[0][1]
+    items = [source.loop(), *([f"max_to_keep={out.text(keep)}"] if keep else []), *tracked]
+    start = f"{source.spelled('helpers.Checkpoints')}("
+    return out.bracketed(start, items, ")", out.indent_of(call), column)
 
 
 def _called(source: Source, call: cst.Call, given: dict[str, Any]) -> str:
@@ -82,7 +84,8 @@ def _called(source: Source, call: cst.Call, given: dict[str, Any]) -> str:
     return out.bracketed(f"{out.text(call.func)}(", items, ")", out.indent_of(call), column)
 
 
-def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
+def _track(porting: Porting, holders: Holders, call: cst.Call) -> list[str]:
+    """It gives the arguments that are left for `Checkpoints` to track."""
     source, unit = porting.program.of(call), porting.flow.unit_of(call)
     if unit is None:
         raise Unported("This Saver is made where no graph is built", "`loop.track` and `loop.save`")
@@ -108,13 +111,17 @@ def _track(porting: Porting, holders: Holders, call: cst.Call) -> None:
         )
         getattr(out.edits_of(statement), side).append(f"{line}\n")
 
-    stored = [f"stored={source.spelled(STORE)}.contents()"] * holders.uses_store
+    stored = [f"stored={store_at(porting, call)}.contents()"] if holders.uses_store else []
     now = [item(name) for name, holder in names.items() if holder not in later]
-    put([*now, *stored], source.tree.statement(call), "first")
+    # All objects of a class have the same loop, so each has to say what it saves.
+    is_of_an_object = isinstance(unit.home, cst.ClassDef)
+    if not is_of_an_object:
+        put([*now, *stored], source.tree.statement(call), "first")
     for holder in (each for each in names.values() if each in later):
         put([item(holder.name())], holder.unit.node, "after")
     source.loop_users.append(call)
     porting.needs_variables_early |= holders.uses_store
+    return [*now, *stored] if is_of_an_object else []
 
 
 def _is_made_later(holder: Holder, unit: Unit) -> bool:

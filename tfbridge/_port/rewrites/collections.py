@@ -12,8 +12,8 @@ from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, is_none
 from tfbridge._port.rewrites.sessions import NO_GRAPH, collection_key
 from tfbridge._port.source import Source
+from tfbridge._port.state.graphs import store_at
 from tfbridge._port.state.holders import Holders
-from tfbridge._port.state.storing import STORE
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import argument, text_of
 
@@ -36,7 +36,10 @@ def find_lists(porting: Porting) -> None:
         key = collection_key(program, call)
         key = "'losses'" if key == "LOSSES" else key
         is_adding = source.tree.tf_name(call) == "add_to_collection"
-        if key.startswith("'") and (is_adding or len(call.args) == 1):
+        if key.startswith("'") and not is_adding and _is_joined_at_making(porting, call):
+            porting.joined.add(call)
+            source.dropped.add(call.args[0])
+        elif key.startswith("'") and (is_adding or len(call.args) == 1):
             name = porting.needs[call] = key.strip("'")
             source.dropped.add(call.args[0])
             if is_adding:
@@ -50,10 +53,20 @@ def find_lists(porting: Porting) -> None:
     # Each loss of `tf.losses` puts itself into the collection of that name.
     is_gathered = any(porting.needs[call] == "losses" for call in porting.gatherers)
     for call, conversion in porting.conversions.items() if is_gathered else ():
-        if conversion.name.startswith("losses.") and "loss_collection" not in conversion.given:
+        if "losses." in conversion.name and "loss_collection" not in conversion.given:
             source, porting.needs[call] = conversion.source, "losses"
             function, name = source.spelled("helpers.added_to"), source.shared_name("losses")
             source.out.wrap(call, f"{function}({name}, {{}})".format)
+
+
+def _is_joined_at_making(porting: Porting, call: cst.Call) -> bool:
+    """Whether `collections=` may have filled the collection that this call asks for."""
+    program = porting.program
+    makers = program.calls("Variable get_variable")
+    if not any(argument(maker, "collections", 99) for _, maker in makers):
+        return False
+    seen = program.of(call).seen(call)
+    return seen.is_all(facts.VARIABLE) or not seen.kind
 
 
 def _appended(source: Source, name: str, call: cst.Call) -> str:
@@ -120,6 +133,11 @@ def port_collections(porting: Porting, holders: Holders) -> None:
         if key in _BY_NAME.values() and not source.is_dropped(call):
             with porting.leaving(call):
                 _port_variables(porting, holders, call, key == "TRAINABLE_VARIABLES")
+    for call in porting.joined:
+        with porting.leaving(call):
+            if holders.uses_store:
+                raise Unported("Variables do not join collections any more", "a list of them")
+            _port_variables(porting, holders, call, False)
     for call in regularization_calls(porting):
         with porting.leaving(call):
             _port_regularization(porting, holders, call)
@@ -153,7 +171,7 @@ def _port_picked(porting: Porting, holders: Holders, node: Any) -> None:
     for name in source.tree.within(node, cst.Attribute):
         if name.attr.value == "name":
             owner = functools.partial(source.out.text, name.value)
-            source.out.replace(name, lambda o=owner: f"{source.spelled(STORE)}.name_of({o()})")  # type: ignore[misc]
+            source.out.replace(name, lambda o=owner: f"{store_at(porting, node)}.name_of({o()})")  # type: ignore[misc]
 
 
 def list_of(
@@ -198,7 +216,7 @@ def list_of(
     def text() -> str:
         out, column = source.out, source.tree.span(node)[0][1]
         part = f".under({'' if is_none(scope) else out.text(scope)})"
-        items = [*names, *[source.spelled(STORE) + part] * has_stored]
+        items = [*names, *([store_at(porting, node) + part] if has_stored else [])]
         if all(holder.kind == facts.VARIABLE for holder in found) and not has_stored:
             return out.bracketed("[", items, "]", out.indent_of(node), column)
         function = source.spelled(
@@ -223,7 +241,7 @@ def _port_regularization(porting: Porting, holders: Holders, call: cst.Call) -> 
     names = [holder.name() for holder in holders.visible_from(call) if holder.is_lazy]
     if holders.regularized:
         names += [each.name() for each in holders.covering(call, holders.regularized)]
-    names += [f"{source.spelled(STORE)}.under()"] * holders.uses_store
+    names += [f"{store_at(porting, call)}.under()"] if holders.uses_store else []
     losses = f"{source.spelled('helpers.regularization_losses')}({', '.join(names)})"
     is_sum = source.tree.tf_name(call).endswith("loss")
     if porting.program.is_call_of(call, _TOTAL):

@@ -21,7 +21,8 @@ class LayerCall:
         if not is_none(main.given.get("normalizer_fn")):
             if not tables.is_one_of(source.tree.tf_name(main.given["normalizer_fn"]), _BATCH_NORM):
                 raise Unported(
-                    "Only batch_norm is ported as a normalizer_fn", "it as a call of its own"
+                    "Only contrib's batch_norm is ported as a normalizer_fn",
+                    "it as a call of its own",
                 )
             settings = main.given.get("normalizer_params")
             given = {} if is_none(settings) else entries_of(source, settings)

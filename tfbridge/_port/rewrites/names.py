@@ -13,6 +13,7 @@ from tfbridge._port import tables
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import operand
 from tfbridge._port.rewrites.layers import LayerCall
+from tfbridge._port.rewrites.sessions import is_update_ops
 from tfbridge._port.source import Source
 from tfbridge._port.tables import row
 from tfbridge._port.tables.functions import MODULES
@@ -124,7 +125,11 @@ def port_names(porting: Porting) -> None:
                 name or whole.startswith("tensorflow")
             ):
                 continue
-            if name and new_name(name):
+            if name == "GraphKeys.GLOBAL_VARIABLES" and isinstance(
+                source.tree.parent[node], cst.Element
+            ):
+                source.out.replace(node, source.literal("variables"))
+            elif name and new_name(name):
                 source.out.replace(node, source.spelled(new_name(name)))
             elif name or dotted(node) != "tf":
                 reason, form = tables.refusal_of(name) or (_UNKNOWN[0].format(name), _UNKNOWN[1])
@@ -199,6 +204,8 @@ def _port_members(porting: Porting, source: Source) -> None:
         )
         if kind in _LEFT_OVER and not any(tree.holds(left, node) for left in source.left.values()):
             source.leave_if_kept(node, *_LEFT_OVER[kind])
+        elif node not in tree.targets and is_update_ops(porting.program, node):
+            source.leave_if_kept(node, "Keras's layers update themselves", "the code without it")
 
 
 def _is_shape(source: Source, node: Any) -> bool:

@@ -130,6 +130,7 @@ def _remove_assignment(program: Program, source: Source, node: cst.Assign) -> No
     while isinstance(target, cst.Attribute) and program.seen(target).kind != facts.CONFIG:
         target = target.value
     kinds = program.seen(node.value).kind, program.seen(target).kind
+    function = program.callee(node.value)  # type: ignore[arg-type]
     if facts.CONFIG in kinds:
         source.notes.append(
             source.remark(
@@ -137,10 +138,20 @@ def _remove_assignment(program: Program, source: Source, node: cst.Assign) -> No
             )
         )
         source.remove_part(node, ".")
-    elif kinds[0] in (facts.SESSION, facts.GRAPH) and program.callee(node.value) is None:  # type: ignore[arg-type]
+    elif kinds[0] in (facts.SESSION, facts.GRAPH) and function is None:
         source.remove_part(node, ABOUT_THE_GRAPH)
+    elif kinds[0] == facts.SESSION and _only_makes_a_session(program, function):
+        source.remove_part(node, ABOUT_THE_GRAPH)
+        program.of(function).remove(function, ".")
     elif is_initializer(program, node.value) or is_update_ops(program, node.value):
         source.remove_part(node, f"{ABOUT_THE_GRAPH}|update")
+
+
+def _only_makes_a_session(program: Program, function: cst.FunctionDef) -> bool:
+    tree = program.of(function).tree
+    are_assigned = all(isinstance(program.parent(c), cst.Assign) for c in program.callers(function))
+    makers = "Session InteractiveSession ConfigProto GPUOptions"
+    return are_assigned and all(program.is_call_of(call, makers) for call in tree.within(function))
 
 
 def _without_comments_on_the_session(comments: str) -> str:

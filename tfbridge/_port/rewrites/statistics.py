@@ -9,11 +9,14 @@ import libcst as cst
 from tfbridge._port import tables
 from tfbridge._port.graph.calling import Call
 from tfbridge._port.graph.entries import EVALUATION
+from tfbridge._port.graph.units import Read
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Conversion, is_none
 from tfbridge._port.rewrites.sessions import is_update_ops
+from tfbridge._port.watching.facts import Execution
 from tfbridge._source.tree import dotted
 
+_WAITING = "control_dependencies"
 _LAYERS = "layers.batch_normalization contrib.layers.batch_norm"
 
 
@@ -37,6 +40,36 @@ def freeze_if_never_updated(porting: Porting) -> None:
         part.additions["momentum"] = "1.0"
         text = "The original never runs UPDATE_OPS, so its averages never move. Hence momentum=1.0."
         part.source.notes.append(part.source.remark(part.call, text))
+
+
+def run_what_updates_wait_for(porting: Porting) -> None:
+    """With `UPDATE_OPS`, a train op also ran the layers that its own loss does not need."""
+    program, flow = porting.program, porting.flow
+    passes = [
+        (execution, [part.call, *(program.nodes[number] for number in execution.stack[::-1])])
+        for part in _deferring(porting)
+        for execution in part.source.executions(part.call)
+        if _was_training(part, execution)
+    ]
+    for unit in flow.units:
+        waits = (c.args[0].value for c in unit.contexts if program.is_call_of(c, _WAITING))
+        asked = [call for node in waits for call in (*program.values_of(node), node)]
+        for call in (
+            c for c in asked if is_update_ops(program, c) and len(getattr(c, "args", ())) == 1
+        ):
+            times = [execution.time for execution in program.of(call).executions(call)]
+            for execution, calls in passes if program.is_call_of(call, "get_collection") else ():
+                other = next(filter(None, map(flow.unit_of, calls)), None)
+                if other and other.home is unit.home and execution.time < min(times, default=0):
+                    unit.after.append(Read(other.handle))
+
+
+def _was_training(part: Conversion, execution: Execution) -> bool:
+    given = [seen for key, seen in execution.arguments.items() if "training" in key]
+    node = part.given.get("training", part.given.get("is_training"))
+    if given:
+        return given[0].name != "False"
+    return "@training" in part.row.defaults if node is None else dotted(node) == "True"
 
 
 def keep_in_evaluations(porting: Porting, calls: Sequence[Call]) -> None:

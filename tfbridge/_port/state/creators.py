@@ -179,11 +179,12 @@ class Creator:
 
     def _check_arguments(self) -> None:
         for key, node in self.given.items():
-            if key not in _GET_VARIABLE and not is_none(node):
+            if key not in (*_GET_VARIABLE, "collections") and not is_none(node):
                 raise Unported(
                     f"`{key}` of tf.get_variable has no counterpart",
                     f"`tf.Variable`, and by hand what `{key}` did",
                 )
+        self.source.dropped.update(filter(None, [self.given.get("collections")]))
         self.given.setdefault("shape", None)
         if is_none(self.given["shape"]) and is_none(self.given.get("initializer")):
             raise Unported(

@@ -13,10 +13,10 @@ from tfbridge._port.graph.units import Unit
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, bound, is_none
 from tfbridge._port.state.creators import NAMED, Creator
+from tfbridge._port.state.graphs import renew_the_store, store_at
 from tfbridge._port.text import indented
 from tfbridge._port.watching import facts
 
-STORE = "helpers.store"
 _SCOPE = ["name_or_scope", "default_name", "values", "initializer", "regularizer"]
 _HARMLESS = (
     "name_or_scope",
@@ -30,7 +30,7 @@ _HARMLESS = (
 
 def store(creator: Creator) -> None:
     source = creator.source
-    name = source.spelled(STORE)
+    name = store_at(creator.porting, creator.call)
 
     def call(function: str, arguments: list[str]) -> str:
         column = source.tree.span(creator.call)[0][1]
@@ -88,16 +88,17 @@ def port_scopes(porting: Porting, stored: Sequence[Creator]) -> None:
             if source.is_dropped(call):
                 continue
             below = {program.scope(call), *program.functions_below(holder)}
-            function = "helpers.store.scope" if functions & below else "tf.name_scope"
+            function = f"{store_at(porting, call)}.scope" if functions & below else "tf.name_scope"
             source.dropped.update(node for key, node in given.items() if key not in _SCOPE[:2])
-            source.out.replace(call, functools.partial(_scope_call, porting, call, function, []))
-    for source, call in program.calls("reset_default_graph") if stored else ():
-        line = source.out.edits_of(source.tree.statement(call))
-        line.before.append(f"{source.spelled(STORE)}.clear()\n")
+            source.out.replace(call, functools.partial(_scope_call, porting, call, function))
+    if stored:
+        renew_the_store(porting)
     _wrap_units(porting, stored)
     for helper in dict.fromkeys(f for each in stored for f in _called_again(porting, each)):
         source = program.of(helper)
-        decorator = f"@{source.spelled(STORE)}.block({source.literal(helper.name.value)})\n"
+        # No `self` exists where a method is decorated.
+        common = store_at(porting, source.tree.statement(program.class_of(helper) or helper))
+        decorator = f"@{common}.block({source.literal(helper.name.value)})\n"
         source.out.edits_of(helper).first.append(decorator)
 
 
@@ -127,14 +128,14 @@ def _arguments(porting: Porting, call: cst.Call) -> dict[str, Any]:
     return given
 
 
-def _scope_call(porting: Porting, call: cst.Call, function: str, more: list[str]) -> str:
+def _scope_call(porting: Porting, call: cst.Call, function: str) -> str:
     source, given = porting.program.of(call), _arguments(porting, call)
     texts = [source.out.text(given[key]) for key in _SCOPE[:2] if key in given]
     if function == "tf.name_scope":
         texts = [" or ".join(text for text in texts if text != "None")]
     elif "name_or_scope" not in given:
         texts.insert(0, "None")
-    return f"{source.spelled(function)}({', '.join([*texts, *more])})"
+    return f"{source.spelled(function)}({', '.join(texts)})"
 
 
 def _wrap_units(porting: Porting, stored: Sequence[Creator]) -> None:
@@ -198,6 +199,7 @@ def _label(unit: Unit, taken: set[str], is_for_each_object: bool) -> str:
 
 
 def _within(porting: Porting, unit: Unit, scopes: list[Any], label: str, code: str) -> str:
-    items = [_scope_call(porting, scope, "helpers.store.scope", []) for scope in scopes]
-    items += [f"{unit.source.spelled(STORE)}.block({label})"] * bool(label)
+    name = store_at(porting, unit.node)
+    items = [_scope_call(porting, scope, f"{name}.scope") for scope in scopes]
+    items += [f"{name}.block({label})"] * bool(label)
     return f"with {', '.join(items)}:\n{indented(code, unit.source.out.indent)}"

@@ -132,7 +132,7 @@ ROWS = [
     Row("foldl foldr", "fn elems initializer parallel_iterations back_prop swap_memory name"),
     Row(
         "Variable",
-        "initial_value trainable !collections validate_shape -caching_device name !variable_def "
+        "initial_value trainable -collections validate_shape -caching_device name !variable_def "
         "dtype -expected_shape !import_scope constraint -use_resource "
         "synchronization aggregation shape",
     ),
@@ -252,6 +252,11 @@ ROWS = [
         "contrib.layers.one_hot_encoding",
         "labels>indices num_classes>depth on_value off_value !outputs_collections -scope",
         "tf.one_hot",
+    ),
+    Row(
+        "contrib.losses.softmax_cross_entropy",
+        "/ logits onehot_labels weights label_smoothing -scope",
+        "helpers.softmax_cross_entropy",
     ),
     Row("losses.hinge_loss", f"labels logits {_LOSS}", "helpers.hinge_loss"),
     Row("losses.mean_squared_error", f"labels predictions {_LOSS}", "helpers.mean_squared_error"),

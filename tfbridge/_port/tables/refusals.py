@@ -4,6 +4,11 @@ from __future__ import annotations
 
 REFUSALS = [
     (
+        "contrib.slim.learning.create_train_op contrib.training.create_train_op",
+        "This train op also gives the loss",
+        "`optimizer.minimize(loss)` in the original, fetch the loss beside it, and port again",
+    ),
+    (
         "estimator contrib.learn.Estimator contrib.learn.DNN contrib.tpu feature_column",
         "Estimators are not ported",
         "the body of model_fn as a `@loop.step`, and `loop.train(input_fn(), step=...)`",

@@ -69,6 +69,7 @@ results = [
     tf.image.resize_images(images[0], [3, 6], tf.image.ResizeMethod.NEAREST_NEIGHBOR, True),
     tf.image.resize_images(images, (5, 5), method=2),
     slim.one_hot_encoding(ids, 4),
+    slim.losses.softmax_cross_entropy(x, labels),
     tf.losses.hinge_loss(labels, x),
     tf.contrib.legacy_seq2seq.sequence_loss_by_example([x, -x], [ids, ids], [x[0], x[1]]),
     tf.nn.softmax(x, dim=0),

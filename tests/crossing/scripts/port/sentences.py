@@ -39,6 +39,9 @@ def main(probes):
     if probes:
         probe = np.random.randint(5, size=(2, 3))
         largest = tf.reduce_max(encoder["first"])
+    copies = ["copies", tf.GraphKeys.GLOBAL_VARIABLES]
+    copy = tf.get_variable("copy", [2], trainable=False, collections=copies)
+    refresh = [tf.assign(each, logits[0]) for each in tf.get_collection("copies")]
     writer = tf.summary.FileWriter("logs")
     with tf.Session() as session:
         session.run(tf.global_variables_initializer())
@@ -48,6 +51,8 @@ def main(probes):
             summary = tf.Summary(value=[tf.Summary.Value(tag="loss", simple_value=value)])
             writer.add_summary(summary, step)
         print(session.run(logits, {encoder["ids"]: x}))
+        session.run(refresh, {encoder["ids"]: x})
+        print(session.run(copy))
         if probes:
             print(session.run(largest, {encoder["ids"]: probe}))
 
