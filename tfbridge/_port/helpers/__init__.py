@@ -21,7 +21,7 @@ _IMPORTS = (
     ("summary_pb2", "from tensorflow.core.framework import summary_pb2\n"),
     ("tfbridge", "import tfbridge\n"),
 )
-_TYPES = ("Any", "Callable", "Hashable", "Iterator", "NamedTuple", "Sequence")
+_TYPES = ("Any", "Callable", "ClassVar", "Hashable", "Iterator", "NamedTuple", "Sequence")
 
 
 def definitions() -> dict[str, str]:

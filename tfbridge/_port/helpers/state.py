@@ -9,7 +9,7 @@ import os
 import random
 import re
 import weakref
-from typing import Any, Callable, Hashable, Iterator, Sequence
+from typing import Any, Callable, ClassVar, Hashable, Iterator, Sequence
 
 import keras
 import tensorflow as tf
@@ -189,7 +189,7 @@ def to_numpy(values: Any) -> Any:
 class Checkpoints:
     """Saves and restores what a loop tracks, and `own`. Of its files, the newest stay."""
 
-    _all: weakref.WeakSet[Checkpoints] = weakref.WeakSet()
+    _all: ClassVar[weakref.WeakSet[Checkpoints]] = weakref.WeakSet()
 
     def __init__(self, loop: tfbridge.LoopSession, max_to_keep: int | None = 5, **own: Any) -> None:
         self._loop, self._most, self._own = loop, max_to_keep, own
