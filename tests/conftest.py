@@ -116,6 +116,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     startup = TESTS / "startup"
     runpy.run_path(str(startup / "sitecustomize.py"))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin in each process.
     paths = [os.environ.get("PYTHONPATH"), str(startup)]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     selection = config.stash[SELECTION] = Selection(config)

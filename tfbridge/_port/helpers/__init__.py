@@ -18,7 +18,6 @@ _IMPORTS = (
     ),
     ("keras", "import keras\n"),
     ("tf", "import tensorflow as tf\n"),
-    ("summary_pb2", "from tensorflow.core.framework import summary_pb2\n"),
     ("tfbridge", "import tfbridge\n"),
 )
 _TYPES = ("Any", "Callable", "ClassVar", "Hashable", "Iterator", "NamedTuple", "Sequence")
@@ -46,7 +45,7 @@ def helpers_module(names: Collection[str]) -> str:
     used = {"annotations", *_names_in(code)}
     lines = [line for name, line in _IMPORTS if name in used]
     types = ", ".join(name for name in _TYPES if name in used)
-    standard = [line for line in lines if not re.search("keras|tf|tensorflow", line)]
+    standard = [line for line in lines if not re.search("keras|tf", line)]
     standard += [f"from typing import {types}\n"] * bool(types)
     imports = "".join([*standard, "\n", *(line for line in lines if line not in standard)])
     return re.sub(r"\n{3,}(?=import)", "\n\n", f"{_HEADER}\n{imports}") + f"\n\n{code}\n"

@@ -9,11 +9,10 @@ import os
 import random
 import re
 import weakref
-from typing import Any, Callable, ClassVar, Hashable, Iterator, Sequence
+from typing import Any, Callable, ClassVar, Hashable, Iterator, NamedTuple, Sequence
 
 import keras
 import tensorflow as tf
-from tensorflow.core.framework import summary_pb2
 
 import tfbridge
 
@@ -273,13 +272,26 @@ def image_summary(
     return _summary(encode(images=tensor), into)
 
 
-Summary = summary_pb2.Summary
+class Summary:
+    """Numbers for `write_summary` that were not computed in a step."""
+
+    class Value(NamedTuple):
+        tag: str
+        simple_value: float
+
+    class _Values(list):
+        def add(self, tag: str, simple_value: float) -> None:
+            self.append(Summary.Value(tag, simple_value))
+
+    def __init__(self, value: Sequence[Summary.Value] = ()) -> None:
+        self.value = self._Values(value)
 
 
 def write_summary(writer: Any, summaries: Any, step: Any) -> None:
     """Write what a step returned: one summary, or a list of them."""
+    if hasattr(summaries, "value"):
+        summaries = [scalar_summary(tag, float(number)) for tag, number in summaries.value]
     with writer.as_default():
         for summary in tf.nest.flatten(summaries):
-            data = summary.SerializeToString() if hasattr(summary, "SerializeToString") else summary
-            tf.summary.experimental.write_raw_pb(data, step=int(step))
+            tf.summary.experimental.write_raw_pb(summary, step=int(step))
     writer.flush()
