@@ -279,7 +279,7 @@ class Summary:
         tag: str
         simple_value: float
 
-    class _Values(list):
+    class _Values(list[Any]):
         def add(self, tag: str, simple_value: float) -> None:
             self.append(Summary.Value(tag, simple_value))
 
