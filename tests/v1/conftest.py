@@ -11,9 +11,10 @@ from pathlib import Path
 
 import tfbridge
 
-tfbridge.quiet_logs()
 # oneDNN is on for some CPUs only, and its kernels treat NaN and empty input in another way.
+# TensorFlow reads this when it is imported, which `quiet_logs` does.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+tfbridge.quiet_logs()
 
 import numpy as np
 import pytest
