@@ -10,7 +10,10 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-table = tf.constant(np.random.RandomState(0).randn(200, 4), tf.float32)
+# The threads may happen to fill the queue in the same order twice, and seeds are replayed.
+# So each folder also starts at a row of its own.
+first_row = len(os.path.basename(sys.argv[1]))
+table = tf.constant(np.roll(np.random.RandomState(0).randn(200, 4), -first_row, 0), tf.float32)
 (row,) = tf.train.slice_input_producer([table], shuffle=False)
 batch = tf.train.shuffle_batch([row], 8, capacity=300, min_after_dequeue=100, num_threads=4)
 target = tf.placeholder(tf.float32, [2])
