@@ -125,6 +125,62 @@ def test_objects_with_graphs_of_their_own_share_nothing(port, on_1_15):
     assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
 
 
+def test_a_saver_restores_only_its_own_variables_from_new_files_and_old(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "savers.py", "."))
+    assert status == 0, report
+    on_1_15("savers.py")
+    Path("saved").rename("old")
+    old = on_1_15("savers.py", "old/whole").split()[-14:]
+    shutil.rmtree("saved")
+    new = eagerly("savers.py", "old/whole").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-3)
+
+
+def test_cells_that_only_their_scopes_tell_apart_are_restored_by_names(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "two_cells.py", "."))
+    assert status == 0, report
+    on_1_15("two_cells.py")
+    Path("saved").rename("old")
+    old = on_1_15("two_cells.py", "old/model").split()[-3:]
+    shutil.rmtree("saved")
+    assert "more than one way to pair" in run_python("out/two_cells.py", "old/model").stderr
+    parts = {"candidate": "", "gates/kernel": "/gates_kernel", "gates/bias": "/gates_bias"}
+    names = {
+        f"{cell}/rnn/gru_cell/{old_part}": cell + new_part
+        for cell in ("encoder", "decoder")
+        for old_part, new_part in parts.items()
+    }
+    script = Path("out/two_cells.py")
+    script.write_text(script.read_text().replace("restore(path)", f"restore(path, {names})"))
+    new = eagerly("two_cells.py", "old/model").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+
+
+def test_sharing_follows_the_arguments_and_the_graphs_constants_stay_constant(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "settings.py", "."), "shared")
+    assert status == 0, report
+    old, new = on_1_15("settings.py", "apart").split()[-5:], eagerly("settings.py", "apart").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert new[-1] == "1.5"
+
+
+def test_a_setting_that_other_code_changes_later_keeps_its_first_value(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "afterwards.py", "."))
+    assert status == 0, report
+    old, new = on_1_15("afterwards.py").split()[-12:], eagerly("afterwards.py").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+
+
+@pytest.mark.parametrize("script", ["left.py", "choices.py"])
+def test_what_the_run_passes_and_another_would_not_is_left(port, script):
+    status, report, code = port(shutil.copy(SCRIPTS / script, "."))
+    lines = Path(script).read_text().splitlines()
+    marked = [str(n) for n, line in enumerate(lines, start=1) if line.endswith("# left")]
+    listed = re.findall(rf"(?m)^\S*{script}:(\d+): .* Write ", report)
+    assert (status, listed) == (1, marked), report
+    assert code.count("# TODO(port):") >= len(marked)
+
+
 def test_the_conversions_of_functions_give_what_1_15_gives(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / "conversions.py", "."), "unused.npz")
     assert status == 0, report
@@ -177,9 +233,21 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
     model += "y = tf.contrib.layers.maxout(tf.layers.dense(x, 2), 1)"
     rest = "session.run(tf.global_variables_initializer()); tf.train.Saver(); print('a.meta')"
     rest += "\ndef reset():\n    session.run(tf.global_variables_initializer())"
+    rest += "\ntf.train.Saver({'renamed': tf.trainable_variables()[0]})"
+    rest += "\ntf.train.Saver([v for v in tf.trainable_variables() if 'bias' in v.name])"
+    rest += "\ntf.train.Saver(tf.trainable_variables()[: len(losses) // 50 + 1])"
+    rest += "\nimport sys\nscope = (sys.argv + ['dense'])[1]\ntf.trainable_variables(scope)"
+    rest += "\ntuned = [v for v in tf.trainable_variables() if scope in v.name]"
+    rest += "\npart = 'dense'\nif sys.argv[1:]:\n    part = 'other'\ntf.trainable_variables(part)"
     Path("train.py").write_text(LINEAR.format(model=model, rest=rest))
     status, report, code = port("train.py")
     assert status == 1
+    assert "train.py:17: This Saver's `var_list` is not ported." in report
+    assert "train.py:18: This Saver lacks dense/kernel," in report
+    assert "train.py:19: This Saver's `var_list` is not ported." in report
+    assert "train.py:22: A setting chooses these variables" in report
+    assert "train.py:23: A setting chooses these variables" in report
+    assert "train.py:27: A setting chooses these variables" in report
     assert "train.py:6: Input queues are not ported. Write a `tf.data.Dataset`" in report
     assert "train.py:7: tf.contrib.layers.maxout has no counterpart" in report
     assert "train.py:14: This sets variables back to their first values." in report
@@ -189,6 +257,16 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
     assert re.search(
         r"# TODO\(port\): tf.contrib.layers.maxout .*\n +y = .*maxout\(dense\(x\)", code
     )
+
+
+def test_statements_that_share_a_line_are_ported_and_lines_keep_their_numbers(port):
+    model = "a = 1; b = 2\nunfed = tf.placeholder(tf.bool); y = tf.layers.dense(x, a); z = y * b"
+    rest = "if not losses:\n        print(session.run(z, {x: np.ones((1, 2))}))"
+    Path("train.py").write_text(LINEAR.format(model=model, rest=rest))
+    status, report, code = port("train.py")
+    assert status == 0, report
+    assert "train.py:14: if not losses:" in report
+    assert "\na = 1; b = 2\n" in code
 
 
 def test_a_port_that_differs_is_not_passed_and_a_failing_end_is_not_verified(port):

@@ -29,6 +29,7 @@ from tfbridge.errors import ComparisonError, FileError, PairingError, ScriptErro
 
 STEPS = 20
 _SAME = ", and the same"
+_NAME_THEM = "Give each of them a `name` of its own in the original, and port again."
 
 
 def port(folder: str, launch: Launch, python: str | None, steps: int) -> int:
@@ -156,7 +157,7 @@ def _verify(
                 trace, _in_the_copy(program, launch, root, "native"), api.RTOL, {}, None
             )
     except (ScriptError, ComparisonError, PairingError) as error:
-        print(re.sub(r" Name the pairs with --map .*", "", str(error)))
+        print(re.sub(r"Name the pairs with --map .*", _NAME_THEM, str(error)))
         return f", but it {'fails' if isinstance(error, ScriptError) else 'cannot be compared'}"
     print(verdict)
     return _SAME if verdict.same else ", but it differs"
@@ -172,7 +173,7 @@ def _not_reached(program: Program) -> Iterator[Remark]:
         if program.facts.failure and program.facts.failure[0].endswith(str(source.path)):
             _, line, error = program.facts.failure
             text = f"From here on. With its loops cut short, the original fails with {error}"
-            yield Remark(source.tree.document.path, line, text)
+            yield source.remark_at(line, text)
         if source.out.rendered() != source.tree.document.data:
             yield from _unreached_in(source, source.tree.module.body)
 

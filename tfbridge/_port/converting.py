@@ -51,6 +51,7 @@ def convert(program: Program) -> dict[Path, bytes]:
     runs = Runs(porting)
     loop_over_iterators(runs.calls)
     statistics.keep_in_evaluations(porting, runs.calls)
+    statistics.leave_steps_without_updates(porting, runs.calls)
     layout = Layout(porting, runs.entries)
     name_functions(porting, layout)
     name_values(porting, layout)

@@ -82,5 +82,5 @@ class Porting:
             blocks = (each for each in source.tree.around(node) if isinstance(each, cst.With))
             for item in (item.item for block in blocks for item in block.items):
                 if self.program.is_call_of(item, ARG_SCOPE):  # It is taken out of the port.
-                    form += f", with the arguments of line {source.tree.span(item)[0][0]}"
+                    form += f", with the arguments of line {source.line_of(item)}"
             source.leave(node, reason, form)

@@ -29,6 +29,7 @@ _RESULTS = {
     facts.SCOPE: "variable_scope get_variable_scope",
     facts.VARIABLE: "Variable get_variable",
 }
+_FLAGS = ("FLAGS", "argv", "environ", "getenv", "parse_args", "parse_known_args")
 
 
 class Program:
@@ -175,6 +176,36 @@ class Program:
             trees = (each.tree for each in self.sources)
             values = [v for t in trees for v in t.bindings(f"self.{node.attr.value}", t.module)]
         return [value for value in values if value in self._sources and value is not node]
+
+    def may_vary(self, node: Any) -> bool:
+        """Whether an expression's value can be traced back to the command line, or to a choice."""
+        found = [node]
+        for each in found:
+            tree = self.of(each).tree
+            if isinstance(each, cst.Param):
+                given = (self.argument(call, each) for call in self.callers(self.scope(each)))
+                found += [arg.value for arg in given if arg and arg.value not in found]
+                continue
+            names = [*tree.within(each, cst.Name), *tree.within(each, cst.Attribute)]
+            texts = [*map(tree.full_name, names), *map(method, tree.within(each))]
+            if any(text.rpartition(".")[2] in _FLAGS for text in texts) or tree.within(
+                each, cst.IfExp
+            ):
+                return True
+            if any(map(self._is_set_in_a_branch, names)):
+                return True
+            values = (value for name in names for value in self.values_of(name))
+            followed = (v for v in values if isinstance(v, (cst.BaseExpression, cst.Param)))
+            found += [value for value in dict.fromkeys(followed) if value not in found]
+        return False
+
+    def _is_set_in_a_branch(self, name: Any) -> bool:
+        tree = self.of(name).tree
+        values = [value for value in tree.values(name) if isinstance(value, cst.BaseString)]
+        branches = (
+            node for value in values for node in tree.around(value) if isinstance(node, cst.If)
+        )
+        return len(tree.values(name)) > 1 and not all(tree.holds(each, name) for each in branches)
 
     def _given(self, call: cst.Call, argument: cst.Arg, depth: int) -> Seen:
         is_reached = self.of(call).executions(call)

@@ -9,6 +9,7 @@ from typing import Any, Iterator, NamedTuple
 
 import libcst as cst
 
+from tfbridge._port.semicolons import with_lines_split
 from tfbridge._port.text import Rewriter
 from tfbridge._port.watching.facts import UNKNOWN, Execution, Facts, Seen
 from tfbridge._source.tree import Tree, dotted
@@ -32,9 +33,10 @@ class Remark(NamedTuple):
 class Source:
     def __init__(self, tree: Tree, path: Path, index: int) -> None:
         """`path` is its place in the port's folder."""
-        self.tree, self.path, self.out = tree, path, Rewriter(tree)
+        self.tree, self._line_numbers = with_lines_split(tree)
+        self.path, self.out = path, Rewriter(self.tree)
         self._first_number = index * _NODES_IN_A_FILE
-        self.facts = Facts({}, {}, set(), {}, (), set())
+        self.facts = Facts({}, {}, set(), {}, (), set(), {})
         self.left: dict[Remark, cst.CSTNode] = {}
         self.notes: list[Remark] = []
         # Code that is not in the port, and for a call the expressions that it takes from elsewhere.
@@ -78,7 +80,19 @@ class Source:
         return any(self.number(line) in self.facts.reached for line in inner)
 
     def remark(self, node: cst.CSTNode, text: str) -> Remark:
-        return Remark(self.tree.document.path, self.tree.span(node)[0][0], text)
+        return Remark(self.tree.document.path, self.line_of(node), text)
+
+    def remark_at(self, line: int, text: str) -> Remark:
+        """`line` is one of the tree's. The remark has its number in the user's file."""
+        return Remark(self.tree.document.path, self._line_numbers[line - 1], text)
+
+    def line_of(self, node: cst.CSTNode) -> int:
+        """In the user's file."""
+        return self._line_numbers[self.tree.span(node)[0][0] - 1]
+
+    def place(self, node: cst.CSTNode) -> str:
+        """Its file and line, for a message about another place."""
+        return f"{self.path}:{self.line_of(node)}"
 
     def leave(self, node: cst.CSTNode, reason: str, form: str) -> None:
         self.left.setdefault(self.remark(node, f"{reason}. Write {form}."), node)

@@ -15,6 +15,7 @@ from tfbridge._source.tree import Tree, dotted, method, receiver
 
 # A scope or a class, and a name in it.
 Key = Tuple[Any, str]
+_CONTAINERS = (cst.List, cst.ListComp, cst.Dict, cst.DictComp)
 
 
 class Definitions:
@@ -45,12 +46,13 @@ class Definitions:
         return Read(value, node, owner) if value else None
 
     def has_alternatives(self, read: Read, unit: Unit) -> bool:
-        """Whether a branch that stays outside the steps chooses among several of its kind."""
-        value, tree = read.value, unit.source.tree
-        rivals = (other.unit for other in self.values_of(value.key) if other is not value)
-        return value.unit.role is Role.GRAPH and any(
-            other.source is value.unit.source is unit.source
-            and _may_stand_in(tree, other, value.unit, unit)
+        """Whether a branch or a loop that stays outside the steps may give it another value."""
+        setter, tree = read.value.unit, unit.source.tree
+        units = (other.unit for other in self.values_of(read.value.key) if other is not read.value)
+        rivals = [other for other in units if other.source is setter.source is unit.source]
+        return any(
+            (setter.role is Role.GRAPH and _may_stand_in(tree, other, setter, unit))
+            or (Role.GRAPH in (setter.role, other.role) and _comes_round(tree, other, setter, unit))
             for other in rivals
         )
 
@@ -86,10 +88,16 @@ class Definitions:
         source = unit.source
         stores = [store for part in unit.parts for store in stores_in(source, part)]
         for call in filter(source.is_statement, unit.calls()):
-            is_container = self._program.receiver_of(call).kind == facts.NEST
+            is_container = self._is_on_a_container(call)
             if is_variable(receiver(call)) and (is_container or method(call) == "set_shape"):
                 stores.append((receiver(call), facts.UNKNOWN, True))
         return sorted(stores, key=lambda store: source.tree.order[store[0]])
+
+    def _is_on_a_container(self, call: cst.Call) -> bool:
+        """Where the run did not show what the method's object is, the source may."""
+        kind = self._program.receiver_of(call).kind
+        values = () if kind else self._program.values_of(receiver(call))
+        return kind == facts.NEST or any(isinstance(each, _CONTAINERS) for each in values)
 
     def _key(self, node: Any) -> Key | None:
         if isinstance(node, cst.Name):
@@ -158,6 +166,12 @@ def _may_stand_in(tree: Tree, rival: Unit, setter: Unit, reader: Unit) -> bool:
     return is_earlier and any(
         not (tree.holds(node, rival.node) or tree.holds(node, reader.node)) for node in branches
     )
+
+
+def _comes_round(tree: Tree, rival: Unit, setter: Unit, reader: Unit) -> bool:
+    """Whether the reader gets the rival's value in the next round of a loop."""
+    loops = tree.loops_around(reader.node) if rival.position > reader.position else []
+    return any(tree.holds(loop, rival.node) and not tree.holds(loop, setter.node) for loop in loops)
 
 
 def are_alternatives(tree: Tree, first: Any, second: Any) -> bool:

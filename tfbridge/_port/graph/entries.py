@@ -93,10 +93,17 @@ class Entry:
                 batch = unit
             elif value not in self.feeds:
                 raise Unported(
-                    f"This run does not feed `{value.key[1]}`, and needs a statement that takes it",
+                    f"This run does not feed `{value.key[1]}`, and needs a statement that takes it"
+                    + self._place_of(read),
                     "that statement as two in the original, one for each result, and port again",
                 )
         self.units, self.reads, self.batch = units, found, batch
+
+    def _place_of(self, read: Read) -> str:
+        if read.node is None:
+            return ""
+        source = self._porting.program.of(read.node)
+        return f" ({source.place(read.node)})"
 
     def owner_of(self, home: Any) -> Any:
         """The expression for the object of this class, as its code outside the class has it."""
@@ -146,6 +153,7 @@ def _check_unambiguous(porting: Porting, unit: Unit) -> None:
     for read in unit.reads:
         if porting.flow.definitions.has_alternatives(read, unit):
             raise Unported(
-                f"`{read.value.key[1]}` depends on a branch that also makes placeholders",
-                "the placeholders before the `if` in the original, and port again",
+                f"`{read.value.key[1]}` is set in a branch or a loop that also makes "
+                "placeholders or runs the graph",
+                "those outside it in the original, and port again",
             )

@@ -29,6 +29,8 @@ class Flow:
         self._of_runs = {*self.fetched, *(key for site in sites for key in site.feed_keys())}
         # For each helper: what it reads that is not given to it.
         self.hidden: dict[cst.FunctionDef, list[Read]] = collections.defaultdict(list)
+        # The expressions that have moved out of their units, and are computed once.
+        self.hoisted: set[cst.CSTNode] = set()
         self.exports = find_exports(program, self.units, self.definitions)
         self._by_part = {part: unit for unit in self.units for part in unit.parts}
         for value in self.definitions.parameters:

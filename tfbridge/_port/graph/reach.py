@@ -11,11 +11,9 @@ from typing import Any
 import libcst as cst
 
 from tfbridge._port.graph.flow import Flow
-from tfbridge._port.graph.units import Role, Unit, Value
+from tfbridge._port.graph.units import Role, Value
 from tfbridge._port.watching.instrumenting import must_come_first
-from tfbridge._source.tree import Tree, dotted
-
-_MEMBERS = (cst.Attribute, cst.Subscript)
+from tfbridge._source.tree import dotted
 
 
 def keep_in_reach(flow: Flow, value: Value) -> None:
@@ -51,56 +49,3 @@ def _lines_after_definition(flow: Flow, value: Value) -> list[Any]:
         return edits_of(first.node).before
     is_header = unit.is_fixed and unit.parts != [unit.node]
     return edits_of(unit.node.body.body[0]).before if is_header else edits_of(unit.node).after
-
-
-def keep_members(flow: Flow, unit: Unit) -> None:
-    """The graph had the value that `args.rate` had when it was built, whatever is set later."""
-    source, tree = unit.source, unit.source.tree
-    changed = {tree.source(node) for node in tree.targets if _is_set_later(flow, unit, node)}
-    own = {read.node for read in unit.graph_reads()} | {t for v in unit.values for t in v.targets}
-    for holder in (unit.code, *flow.helpers_below(unit.code)) if changed else ():
-        members = (
-            n for kind in _MEMBERS for n in flow.program.of(holder).tree.within(holder, kind)
-        )
-        for node in (n for n in members if n in tree.order and tree.source(n) in changed):
-            is_local = tree.home(*_root_of(tree, node)) is holder
-            if (
-                node in own
-                or node in tree.targets
-                or (is_local and _root_of(tree, node)[0] != "self")
-            ):
-                continue
-            if holder is not unit.code or unit.small is None:
-                reason = f"`{tree.source(node)}` is changed after the graph has read it"
-                source.leave(node, reason, "a name of its own for the first value")
-                continue
-            name = "self." * isinstance(unit.home, cst.ClassDef) + source.fresh(
-                f"first_{tree.source(node)}"
-            )
-            source.out.edits_of(unit.node).before.append(f"{name} = {source.out.original(node)}\n")
-            source.out.replace(node, name)
-
-
-def _root_of(tree: Tree, node: Any) -> tuple[str, cst.Name]:
-    root = tree.within(node, cst.Name)[0]
-    return root.value, root
-
-
-def _is_set_later(flow: Flow, unit: Unit, target: Any) -> bool:
-    """Whether it is an attribute or an item, which code that stays sets after the unit has run."""
-    tree, setter = (
-        unit.source.tree,
-        flow.unit_of(target) if target in unit.source.tree.order else None,
-    )
-    if not isinstance(target, _MEMBERS) or setter is None or setter.role is not Role.HOST:
-        return False
-    if setter.node in unit.source.dropped or not tree.within(target, cst.Name):
-        return False
-    if setter.scope is unit.scope:
-        return setter.position > unit.position
-    runs_the_graph = any(
-        tree.holds(setter.scope, leaf) for leaf in flow.fetched if leaf in tree.order
-    )
-    is_second = len(tree.values(target)) > 1
-    builds = any(each.role is Role.INPUT and each.scope is setter.scope for each in flow.units)
-    return runs_the_graph and is_second and not builds

@@ -8,7 +8,8 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import libcst as cst
 
 from tfbridge._port.graph.blocks import Block, Item, Layout, units_of
-from tfbridge._port.graph.reach import keep_in_reach, keep_members
+from tfbridge._port.graph.reach import keep_in_reach
+from tfbridge._port.graph.settings import keep_settings
 from tfbridge._port.graph.units import Unit, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.watching import facts
@@ -35,7 +36,7 @@ def name_values(porting: Porting, layout: Layout) -> None:
     for node, value in nodes.items():
         program.of(node).out.replace(node, functools.partial(getattr, value, "name"))
     for unit in layout.order:
-        keep_members(flow, unit)
+        keep_settings(flow, unit)
     for read in reads:
         # A function within a method still sees that method's names.
         is_seen = read.node is None and isinstance(read.value.unit.home, cst.ClassDef)

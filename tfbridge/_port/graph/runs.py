@@ -8,6 +8,7 @@ from typing import Any, Hashable
 import libcst as cst
 
 from tfbridge._port.graph.calling import Call
+from tfbridge._port.graph.choices import check_no_update_is_chosen
 from tfbridge._port.graph.entries import PLAIN, TRAINING, Entry, Output
 from tfbridge._port.graph.feeds import Feed
 from tfbridge._port.graph.fetches import Fetches
@@ -18,6 +19,7 @@ from tfbridge._port.graph.units import Read, Role, Unit
 from tfbridge._port.porting import STEP, Porting
 from tfbridge._port.rewrites.calls import Unported, operand
 from tfbridge._port.rewrites.sessions import ABOUT_THE_GRAPH, is_initializer
+from tfbridge._port.rewrites.statistics import check_updates_have_a_pass
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import dotted
 
@@ -44,6 +46,13 @@ class Runs:
         if any(is_initializer(self._program, leaf) for leaf in site.leaves):
             check_first_initializer(self._program, site, self._porting.sites)
         fetches, feed = Fetches(self._porting, site, unit), Feed(self._porting, site)
+        if any(self._flow.definitions.has_alternatives(read, unit) for read in fetches.roots()):
+            raise Unported(
+                "What this run fetches is set in a branch or a loop that cannot move into a step",
+                "a run for each choice in the original, under an `if`, and port again",
+            )
+        if not fetches.are_of_the_graph():
+            check_updates_have_a_pass(self._porting, site, [])
         if any(dotted(leaf).endswith(".initializer") for leaf in fetches.leaves):
             self._restart_iterator(site, feed, fetches)
         elif fetches.are_of_the_graph():
@@ -71,6 +80,9 @@ class Runs:
         entry.effects = [] if outputs != fetches.outputs() else fetches.effects()
         entry.reads = list(feed.reads.values())
         entry.require(roots)
+        check_no_update_is_chosen(self._porting, entry, site.fetches)
+        check_updates_have_a_pass(self._porting, site, entry.units)
+        self._leave_skipped_assignments(site, entry)
         feed.simplify(entry)
         entry.home = choose_home(self._flow, site, entry)
         owner = entry.owner_of(entry.home)
@@ -79,6 +91,23 @@ class Runs:
         shared = self._entries.setdefault(entry.signature(), entry)
         self.calls.append(Call(site, feed, fetches, shared, owner))
         return self.calls[-1]
+
+    def _leave_skipped_assignments(self, site: Site, entry: Entry) -> None:
+        """A step runs each assignment in its statements, whether or not the session did."""
+        program, place = self._program, site.source.place(site.call)
+        own = {call for unit in entry.units if not unit.is_definition for call in unit.calls()}
+        for assignment, call in program.facts.skipped.get(site.source.number(site.call), ()):
+            if program.nodes[call] in own:
+                node = program.nodes[assignment]
+                source = program.of(node)
+                if node not in source.left.values():
+                    source.leave(
+                        node,
+                        f"The run in {place} leaves this assignment out, and "
+                        "its step would make it",
+                        "it as a statement of its own in the original, outside the code that this "
+                        "run needs, and port again",
+                    )
 
     def _check_eager(self, site: Site, fetches: Fetches) -> None:
         """It may read only variables and constants, which have their values at once now."""

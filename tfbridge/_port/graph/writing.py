@@ -14,7 +14,7 @@ from tfbridge._port.graph.entries import BUILDING, PLAIN, TRAINING, Entry
 from tfbridge._port.graph.units import Role, Unit, Value
 from tfbridge._port.porting import STEP, Porting
 from tfbridge._port.rewrites.calls import bound, is_none
-from tfbridge._port.source import Source
+from tfbridge._port.source import MARK, Source
 from tfbridge._port.text import DEFINITION_GAP, GAP, indented
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import argument, receiver, text_of
@@ -223,7 +223,7 @@ class Writer:
             return ""
         lines = unit.lines()
         is_repeat = entry is not None and self._first_user[unit] is not entry
-        return re.sub(r"\A(#.*\n|\n)+", "", lines) if is_repeat else lines
+        return re.sub(rf"\A((?!{re.escape(MARK)})#.*\n|\n)+", "", lines) if is_repeat else lines
 
     def _block(self, block: Block) -> str:
         source = self._program.of(block.home)
@@ -276,6 +276,8 @@ class Writer:
                 code = f"{value.name} = {flag}"
             elif value in entry.feeds and _is_cast(value) and entry.kind != BUILDING:
                 code = f"{value.name} = tf.cast({value.name}, {_dtype_of(value)})"
+                if _dtype_of(value) in ("tf.float64", "tf.double"):
+                    code = f"{value.name} = {source.spelled('helpers.to_float64')}({value.name})"
                 code = (
                     f"{code} if {value.name} is not None else None"
                     if value in entry.optional

@@ -95,6 +95,11 @@ def where_by_rows(condition: Any, x: Any = None, y: Any = None) -> tf.Tensor:
     return tf.where(condition, x, y)
 
 
+def to_float64(value: Any) -> tf.Tensor:
+    """`tf.cast` would round a Python number to 32 bits on the way."""
+    return tf.cast(tf.convert_to_tensor(value, dtype_hint=tf.float64), tf.float64)
+
+
 def divide(x: Any, y: Any) -> tf.Tensor:
     """Whole numbers give a whole number."""
     is_whole = tf.convert_to_tensor(x if tf.is_tensor(x) else y).dtype.is_integer

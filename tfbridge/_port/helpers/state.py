@@ -56,14 +56,14 @@ class Store:
 
     def keep(self, make: Callable[[], Any], kind: str = "Variable") -> Any:
         path, block, _ = self._frames[-1]
-        key = path, block, self._numbered(kind)
-        if key in self._made:
-            return self._made[key][1]
-        earlier = sum(
-            bool(re.fullmatch(rf"{re.escape(path + kind)}(_\d+)?", name))
-            for name, _ in self._made.values()
-        )
-        return self._get(key, f"{kind}_{earlier}" if earlier else kind, make)
+        return self._unnamed((path, block, self._numbered(kind)), make, kind)
+
+    def unshared(self, make: Callable[[], tf.Variable]) -> tf.Variable:
+        """A plain variable goes by its order in the block, since no scope ever shared one."""
+        path, block, _ = self._frames[-1]
+        counts = next(counts for _, other, counts in self._frames if other == block)
+        counts[f"{path}:"] += 1
+        return self._unnamed((path, block, counts[f"{path}:"]), make, "Variable")
 
     def under(self, scope: str | None = None) -> list[Any]:
         """What it has made in the scopes whose names start so."""
@@ -85,6 +85,16 @@ class Store:
             if any(variable is own for own in getattr(made, "variables", ())):
                 return f"{name}/{variable.name}:0"
         return variable.name
+
+    def _unnamed(self, key: Hashable, make: Callable[[], Any], kind: str) -> Any:
+        path = self._frames[-1][0]
+        if key in self._made:
+            return self._made[key][1]
+        earlier = sum(
+            bool(re.fullmatch(rf"{re.escape(path + kind)}(_\d+)?", name))
+            for name, _ in self._made.values()
+        )
+        return self._get(key, f"{kind}_{earlier}" if earlier else kind, make)
 
     def _within(self, path: str, block: Hashable) -> Iterator[None]:
         self._frames.append((path, block, collections.Counter()))
@@ -219,13 +229,31 @@ class Checkpoints:
             listing.writelines(f"all_model_checkpoint_paths: {name}\n" for name in names)
         return path
 
-    def restore(self, path: str) -> None:
-        """As with a Saver, the file may have more than the loop tracks, but not less."""
+    def restore(self, path: str, names: dict[str, str] | None = None) -> None:
+        """As with a Saver, the file may have more than the loop tracks, but not less.
+
+        `names` is for an old file whose variables `LoopSession.restore` cannot tell apart.
+        """
         self._track()
-        left = self._loop.restore(path, partial=True).left
+        left = self._loop.restore(path, partial=True, names=names).left
         missing = [line for line in left if line.startswith(("Not in the file", "Does not fit"))]
         if missing:
             raise ValueError(f"{path} does not fit this model. {'. '.join(missing)}.")
+
+
+class PartialCheckpoints(Checkpoints):
+    """Saves and restores only `own`, without the state of any optimizer."""
+
+    def __init__(self, max_to_keep: int | None = 5, **own: Any) -> None:
+        super().__init__(tfbridge.LoopSession(), max_to_keep, **_without_optimizers(own))
+
+
+def _without_optimizers(parts: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_optimizers(part) if isinstance(part, dict) else part
+        for name, part in parts.items()
+        if not isinstance(part, tfbridge.Optimizer)
+    }
 
 
 def checkpoint_exists(checkpoint_prefix: str) -> bool:

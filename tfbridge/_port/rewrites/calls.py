@@ -59,9 +59,19 @@ def is_none(node: object) -> bool:
     return node is None or dotted(node) == "None"
 
 
+def _set_just_before(source: Source, name: Any) -> Any:
+    """The value that the statement before this one gives to a name; else None."""
+    tree = source.tree
+    statement = tree.statement(name)
+    block = list(tree.parent[statement].body) if tree.values(name) else []
+    earlier = block[: block.index(statement)][-1:] if statement in block else []
+    values = (value for value in tree.values(name) if isinstance(value, (cst.Dict, cst.Call)))
+    return next((value for value in values if tree.statement(value) in earlier), None)
+
+
 def entries_of(source: Source, node: Any) -> dict[str, Any]:
     """The expressions in a dict that is written out, here or where this name gets its value."""
-    value = source.tree.value(node)
+    value = _set_just_before(source, node) or source.tree.value(node)
     if isinstance(value, cst.Dict) and all(
         text_of(getattr(e, "key", None)) for e in value.elements
     ):

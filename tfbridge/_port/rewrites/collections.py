@@ -11,6 +11,7 @@ from tfbridge._port.graph.units import Role
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, is_none
 from tfbridge._port.rewrites.sessions import NO_GRAPH, collection_key
+from tfbridge._port.rewrites.variable_names import name_in_the_store, port_tests_of_names
 from tfbridge._port.source import Source
 from tfbridge._port.state.graphs import store_at
 from tfbridge._port.state.holders import Holders
@@ -133,6 +134,7 @@ def port_collections(porting: Porting, holders: Holders) -> None:
         if key in _BY_NAME.values() and not source.is_dropped(call):
             with porting.leaving(call):
                 _port_variables(porting, holders, call, key == "TRAINABLE_VARIABLES")
+    port_tests_of_names(porting, holders)
     for call in porting.joined:
         with porting.leaving(call):
             if holders.uses_store:
@@ -165,13 +167,23 @@ def _port_variables(
 def _port_picked(porting: Porting, holders: Holders, node: Any) -> None:
     source = porting.program.of(node)
     if not holders.uses_store:
+        for test in node.for_in.ifs:
+            _check_choice(porting, test)
         source.out.replace(node, list_of(porting, holders, node))
         source.dropped.add(node)
         return
     for name in source.tree.within(node, cst.Attribute):
         if name.attr.value == "name":
-            owner = functools.partial(source.out.text, name.value)
-            source.out.replace(name, lambda o=owner: f"{store_at(porting, node)}.name_of({o()})")  # type: ignore[misc]
+            source.out.replace(name, functools.partial(name_in_the_store, porting, name))
+
+
+def _check_choice(porting: Porting, node: Any) -> None:
+    """The port lists the variables that the run chose, so no other run may choose others."""
+    if porting.program.may_vary(node):
+        raise Unported(
+            "A setting chooses these variables by their names, which they no longer have",
+            "a dict from each choice to its list of variables",
+        )
 
 
 def list_of(
@@ -211,6 +223,7 @@ def list_of(
         porting.needs_variables_early = True
         _follow_the_makers(porting, node)
     if scope is not None and not has_stored:
+        _check_choice(porting, scope)
         source.dropped.add(scope)
 
     def text() -> str:

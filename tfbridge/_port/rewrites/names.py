@@ -133,7 +133,11 @@ def port_names(porting: Porting) -> None:
                 source.out.replace(node, source.spelled(new_name(name)))
             elif name or dotted(node) != "tf":
                 reason, form = tables.refusal_of(name) or (_UNKNOWN[0].format(name), _UNKNOWN[1])
-                if source.tree.parent[node] not in source.left.values():
+                if tables.rows_for(name) and not tables.refusal_of(name):
+                    reason, form = f"tf.{name} is ported only where it is called", "a call of it"
+                # A collection's key has nothing to add to what is said of its call.
+                around = source.tree.around(node) if name.startswith("GraphKeys") else ()
+                if set(source.left.values()).isdisjoint([source.tree.parent[node], *around]):
                     source.leave_if_kept(node, reason, form)
         _port_members(porting, source)
 
@@ -202,7 +206,9 @@ def _port_members(porting: Porting, source: Source) -> None:
             if is_whole and node not in tree.targets and dotted(node)
             else ""
         )
-        if kind in _LEFT_OVER and not any(tree.holds(left, node) for left in source.left.values()):
+        if any(tree.holds(left, node) for left in source.left.values()):
+            continue
+        if kind in _LEFT_OVER:
             source.leave_if_kept(node, *_LEFT_OVER[kind])
         elif node not in tree.targets and is_update_ops(porting.program, node):
             source.leave_if_kept(node, "Keras's layers update themselves", "the code without it")

@@ -8,10 +8,11 @@ import libcst as cst
 
 from tfbridge._port import tables
 from tfbridge._port.graph.calling import Call
-from tfbridge._port.graph.entries import EVALUATION
-from tfbridge._port.graph.units import Read
+from tfbridge._port.graph.entries import EVALUATION, TRAINING
+from tfbridge._port.graph.sites import Site
+from tfbridge._port.graph.units import Read, Unit
 from tfbridge._port.porting import Porting
-from tfbridge._port.rewrites.calls import Conversion, is_none
+from tfbridge._port.rewrites.calls import Conversion, Unported, is_none
 from tfbridge._port.rewrites.sessions import is_update_ops
 from tfbridge._port.watching.facts import Execution
 from tfbridge._source.tree import dotted
@@ -64,6 +65,49 @@ def run_what_updates_wait_for(porting: Porting) -> None:
                     unit.after.append(Read(other.handle))
 
 
+def check_updates_have_a_pass(porting: Porting, site: Site, units: Sequence[Unit]) -> None:
+    """Keras's averages move only where their layer is called. `units` are what the run needs."""
+    is_checked = _fetches_updates(site) and any(_deferring(porting))
+    if is_checked and not _layers_in(porting, units):
+        raise Unported(
+            "This run moves BatchNorm's averages, and fetches nothing from its layers",
+            "the model's output beside UPDATE_OPS in this run of the original, and port again",
+        )
+
+
+def leave_steps_without_updates(porting: Porting, calls: Sequence[Call]) -> None:
+    """A train op that is run with `UPDATE_OPS` at one place may be run without them at another."""
+    with_them = {u for call in calls if _fetches_updates(call.site) for u in call.entry.updates()}
+    for call in calls:
+        is_same_op = call.entry.kind == TRAINING and not with_them.isdisjoint(call.entry.updates())
+        if is_same_op and not _fetches_updates(call.site) and _moves_averages(porting, call):
+            call.site.source.leave(
+                call.site.call,
+                "This run leaves BatchNorm's averages still, and its step would move them",
+                "`momentum = 1.0` on those layers for these steps",
+            )
+
+
+def _fetches_updates(site: Site) -> bool:
+    return any(is_update_ops(site.program, leaf) for leaf in site.leaves)
+
+
+def _layers_in(porting: Porting, units: Sequence[Unit]) -> list[Conversion]:
+    """Those that the source shows these units to call, or that the run did."""
+    own = {call for unit in units for call in porting.calls_from(unit.code)}
+    nodes = porting.program.nodes
+    return [
+        part
+        for part in _deferring(porting)
+        if part.call in own
+        or any(nodes[n] in own for each in part.source.executions(part.call) for n in each.stack)
+    ]
+
+
+def _moves_averages(porting: Porting, call: Call) -> bool:
+    return any(_may_train(porting, part, call) for part in _layers_in(porting, call.entry.units))
+
+
 def _was_training(part: Conversion, execution: Execution) -> bool:
     given = [seen for key, seen in execution.arguments.items() if "training" in key]
     node = part.given.get("training", part.given.get("is_training"))
@@ -74,14 +118,10 @@ def _was_training(part: Conversion, execution: Execution) -> bool:
 
 def keep_in_evaluations(porting: Porting, calls: Sequence[Call]) -> None:
     """An evaluation may use the batch's statistics, and must then leave the averages alone."""
-    parts = list(_deferring(porting)) if _asks_for_updates(porting) else []
-    for call in calls:
-        entry, site = call.entry, call.site
-        if entry.kind != EVALUATION or any(is_update_ops(porting.program, n) for n in site.leaves):
-            continue
-        own = {each for unit in entry.units for each in porting.calls_from(unit.code)}
-        if any(part.call in own and _may_train(porting, part, call) for part in parts):
-            entry.is_stateless = porting.needs_variables_early = True
+    for call in calls if _asks_for_updates(porting) else ():
+        is_plain = call.entry.kind == EVALUATION and not _fetches_updates(call.site)
+        if is_plain and _moves_averages(porting, call):
+            call.entry.is_stateless = porting.needs_variables_early = True
 
 
 def _may_train(porting: Porting, part: Conversion, call: Call) -> bool:

@@ -122,6 +122,7 @@ class Hoisting:
             if node.value == old:
                 source.out.replace(node, name)
         source.out.edits_of(line).is_removed = True
+        self._flow.hoisted.add(line)
         self._put(place, lambda: source.out.lines(line).lstrip("\n"))
         variables = frozenset(seen.variables())
         self._names[variables] = [name]
@@ -133,6 +134,7 @@ class Hoisting:
         normalizers = creator.layer.parts[1:] if creator.layer else ()
         names = [first, *(source.fresh(f"{first}_norm") for _ in normalizers)]
         self._put(place, functools.partial(_made, creator, place, names))
+        self._flow.hoisted.update(creator.settings())
         whole = self._names[uses[0].variables] = [place.prefix + name for name in names]
         source.out.replace(creator.call, lambda: creator.used_as(*whole))
         for number, name in enumerate(whole):

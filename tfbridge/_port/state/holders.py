@@ -74,7 +74,8 @@ class Holders:
         for creator in self.unseen[:1]:
             place = creator.source.remark(creator.call, "")
             raise Unported(
-                f"The run did not show whether this has what {place.path}:{place.line} makes",
+                f"The run did not reach {place.path}:{place.line}, which makes variables that "
+                "may belong here",
                 "a list of the variables and layers that are meant",
             )
         for holder in self.visible_from(node):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
+import libcst as cst
+
+from tfbridge._port.graph.definitions import are_alternatives
 from tfbridge._port.graph.units import Role
 from tfbridge._port.porting import Porting
 from tfbridge._port.state import storing
@@ -11,6 +14,7 @@ from tfbridge._port.state.creators import LAYER, NAMED, OBJECT, OPTIMIZER, Creat
 from tfbridge._port.state.hoisting import Hoisting
 from tfbridge._port.state.holders import Holders
 from tfbridge._port.watching import facts
+from tfbridge._source.tree import argument, dotted, method
 
 _SET_BY_THE_STEP = "tf.Variable(0.0, trainable=False)"
 
@@ -28,7 +32,8 @@ def make_state_once(porting: Porting) -> Holders:
     hoisting = Hoisting(porting, holders)
     # A variable is planned before the code that reuses it.
     weights.sort(key=lambda each: min((unit.position for unit in each.units()), default=0))
-    if _is_shared_outside_steps(creators) or not all(map(hoisting.plan, weights)):
+    is_open = _is_shared_outside_steps(creators) or _may_be_shared_otherwise(porting, weights)
+    if is_open or not all(map(hoisting.plan, weights)):
         stored = [
             c
             for c in creators
@@ -53,7 +58,8 @@ def make_state_once(porting: Porting) -> Holders:
     hoisting.carry_out()
     storing.port_scopes(porting, stored)
     holders.uses_store = any(creator.units() or creator.uses for creator in stored)
-    holders.unseen = [c for c in creators if c not in stored and _may_be_made_unseen(porting, c)]
+    unseen = (c for c in creators if c not in stored and _may_be_made_unseen(porting, c))
+    holders.unseen = [c for c in unseen if not any(_stands_in_for(c, seen) for seen in creators)]
     _note_makers(porting, creators, stored)
     return holders
 
@@ -65,6 +71,24 @@ def _may_be_made_unseen(porting: Porting, creator: Creator) -> bool:
     is_main = creator.source is porting.program.sources[0]
     has_run = is_main if scope is creator.source.tree.module else creator.source.is_reached(scope)
     return has_weights and not creator.uses and has_run
+
+
+def _stands_in_for(unseen: Creator, other: Creator) -> bool:
+    """Whether a choice of cell, say, gives either to the same name or returns it."""
+    tree = unseen.source.tree
+    if not (other.uses and other.kind == unseen.kind == OBJECT and other.source is unseen.source):
+        return False
+    first, second = tree.parent[unseen.call], tree.parent[other.call]
+    if type(first) is not type(second) or tree.scope[first] is not tree.scope[second]:
+        return False
+    if isinstance(first, cst.Assign):
+        targets = {dotted(each.targets[0].target) for each in (first, second)}
+        return (
+            len(targets) == 1
+            and "" not in targets
+            and (are_alternatives(tree, first, second) or are_alternatives(tree, second, first))
+        )
+    return isinstance(first, cst.Return)
 
 
 def _note_live_rate(porting: Porting, creator: Creator) -> None:
@@ -91,6 +115,24 @@ def _is_shared_outside_steps(some: Sequence[Creator], among: Sequence[Creator] =
         {key for key in found if found.count(key) > 1} if len(set(found)) < len(found) else set()
     )
     return any(twice & use.variables for creator in some for use in creator.uses)
+
+
+def _may_be_shared_otherwise(porting: Porting, creators: Sequence[Creator]) -> bool:
+    """With `reuse`, the names say what is shared. Another run may have other names."""
+    program = porting.program
+    reuses = any(
+        method(call) == "reuse_variables" or argument(call, "reuse", 99)
+        for _, call in program.calls()
+    )
+    calls = {call for creator in creators for use in creator.uses for call in use.calls}
+    blocks = (n for c in calls for n in program.of(c).tree.around(c) if isinstance(n, cst.With))
+    items: list[Any] = [item.item for block in blocks for item in block.items]
+    scopes = (item for item in items if program.is_call_of(item, "variable_scope"))
+    names = [
+        *(argument(scope, "name_or_scope", 0) for scope in scopes),
+        *map(Creator.name, creators),
+    ]
+    return reuses and any(map(program.may_vary, filter(None, names)))
 
 
 def _note_makers(porting: Porting, creators: Sequence[Creator], stored: Sequence[Creator]) -> None:

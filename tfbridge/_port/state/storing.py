@@ -12,7 +12,7 @@ import libcst as cst
 from tfbridge._port.graph.units import Unit
 from tfbridge._port.porting import Porting
 from tfbridge._port.rewrites.calls import Unported, bound, is_none
-from tfbridge._port.state.creators import NAMED, Creator
+from tfbridge._port.state.creators import NAMED, VARIABLE, Creator
 from tfbridge._port.state.graphs import renew_the_store, store_at
 from tfbridge._port.text import indented
 from tfbridge._port.watching import facts
@@ -43,7 +43,8 @@ def store(creator: Creator) -> None:
             found = call("variable", [creator.own_name(), start, *creator.trainable()])
             return creator.regularized(found)
         if not creator.layer:
-            return creator.used_as(call("keep", [f"lambda: {creator.made()}"]))
+            function = "unshared" if creator.kind == VARIABLE else "keep"
+            return creator.used_as(call(function, [f"lambda: {creator.made()}"]))
         objects = []
         for number, part in enumerate(creator.layer.parts):
             own = creator.name() and creator.own_name()
@@ -148,6 +149,7 @@ def _wrap_units(porting: Porting, stored: Sequence[Creator]) -> None:
             variables[unit] += [use.variables for use in uses if creator.name() is None]
             if creator.name() is None and not creator.is_global_step:
                 unnamed[unit].update([use.scope for use in uses] or [""])
+                unnamed[unit].update([""] * (creator.kind == VARIABLE))  # It needs a block.
     # What has no name goes by its order within a block. Units that share it have one block.
     leaders = {
         unit: min(

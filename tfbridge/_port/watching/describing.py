@@ -10,6 +10,7 @@ import numpy as np
 
 from tfbridge._base.types import Graph, Operation
 from tfbridge._base.user_code import is_user_defined
+from tfbridge._graph.walk import predecessors
 from tfbridge._port.watching import facts
 from tfbridge._port.watching.facts import Seen
 from tfbridge._tf.environment import tf
@@ -29,6 +30,10 @@ _KINDS = {
     "ConfigProto": facts.CONFIG,
     "GPUOptions": facts.CONFIG,
 }
+
+
+def writes_a_variable(op: Operation) -> bool:
+    return bool(op.type.startswith(("Assign", "Scatter", "ResourceScatter")))
 
 
 class Describer:
@@ -90,10 +95,10 @@ class Describer:
     def _flags_of(self, op: Operation) -> int:
         kind = op.type[len("Resource") :] if op.type.startswith("Resource") else op.type
         is_live = op.op_def.is_stateful or kind.startswith("Placeholder")
-        flags = facts.LIVE * is_live | facts.WRITES * kind.startswith(("Assign", "Scatter"))
+        flags = facts.LIVE * is_live | facts.WRITES * writes_a_variable(op)
         flags |= facts.READS * (op.type in _VARIABLE_OPS)
         flags |= facts.TRAINS * kind.startswith(("Apply", "SparseApply"))
-        for source in (*(tensor.op for tensor in op.inputs), *op.control_inputs):
+        for source in predecessors(op):
             flags |= self._flags.get(source, 0)
         return flags
 

@@ -86,10 +86,12 @@ class Facts(NamedTuple):
     # The file and line at which the script failed after a loop was ended early, and the error.
     failure: Sequence[Any]
     trainable: set[str]
+    # For each run of the graph: an assignment that it left out, with a call that made it.
+    skipped: dict[int, list[tuple[int, int]]]
 
     @classmethod
     def from_json(cls, fields: Sequence[Any]) -> Facts:
-        calls, values, reached, cuts, failure, trainable = fields
+        calls, values, reached, cuts, failure, trainable, skipped = fields
         return cls(
             {int(key): list(map(Execution.from_json, each)) for key, each in calls.items()},
             {int(key): list(map(Seen.from_json, each)) for key, each in values.items()},
@@ -97,6 +99,7 @@ class Facts(NamedTuple):
             {int(key): {int(n): at for n, at in each.items()} for key, each in cuts.items()},
             failure,
             set(trainable),
+            {int(key): list(map(tuple, pairs)) for key, pairs in skipped.items()},
         )
 
 

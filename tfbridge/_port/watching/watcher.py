@@ -15,6 +15,7 @@ from typing import Any, Callable, Iterable, Iterator
 from tfbridge._base.user_code import is_project_file
 from tfbridge._port.scratch import SaveGuard
 from tfbridge._port.watching import facts
+from tfbridge._port.watching.assignments import Assignments, is_name_of_an_assignment
 from tfbridge._port.watching.describing import Describer
 from tfbridge._port.watching.facts import Execution, Seen
 from tfbridge._run.launch import Launch
@@ -44,6 +45,7 @@ class Watcher:
         self._saves = saves
         self._count_steps, self._most_steps = count_steps, steps
         self._describer, self._local = Describer(), threading.local()
+        self._assignments = Assignments(self._describer)
         self._calls: dict[int, list[Execution]] = collections.defaultdict(list)
         self._values: dict[int, list[Seen]] = collections.defaultdict(list)
         self._reached: set[int] = set()
@@ -98,7 +100,8 @@ class Watcher:
 
     def report(self) -> list[Any]:
         trainable, reached = self._describer.finish(), sorted(self._reached)
-        return [self._calls, self._values, reached, self.cuts, self.failure, trainable]
+        skipped = self._assignments.skipped
+        return [self._calls, self._values, reached, self.cuts, self.failure, trainable, skipped]
 
     def _watched(
         self, node: int, function: Any, is_tensorflows: bool, owner: int, args: Any, kwargs: Any
@@ -115,9 +118,17 @@ class Watcher:
             graph = tf.compat.v1.get_default_graph()
             scopes = tf.compat.v1.get_variable_scope().name, graph.get_name_scope()
         start = len(describer.ops_of(graph)) if graph and is_tensorflows else None
+        name = getattr(function, "__name__", "")
+        may_assign = is_tensorflows or receiver.kind == facts.VARIABLE
+        is_assignment = may_assign and is_name_of_an_assignment(name)
+        if name == "run" and receiver.kind == facts.SESSION:
+            self._assignments.note_run(node, given.get("0", given.get("fetches")))
+        elif name in ("run", "eval") and receiver.kind in (facts.TENSOR, facts.OP):
+            self._assignments.note_run(node, function.__self__)
         stack.append(node)
         try:
-            result = function(*args, **kwargs)
+            with self._assignments.during(node, graph, is_assignment):
+                result = function(*args, **kwargs)
         finally:
             stack.pop()
         used = [] if start is None else describer.variables_used_by(describer.ops_of(graph)[start:])

@@ -1,0 +1,234 @@
+"""Keeps the first value of a setting that changes later: an attribute, an item or a global.
+
+The graph had the value that `args.rate` had when it was built. A step would follow each change.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, NamedTuple
+
+import libcst as cst
+
+from tfbridge._port.graph.flow import STATE, Flow
+from tfbridge._port.graph.units import Role, Unit
+from tfbridge._port.program import Program
+from tfbridge._port.watching import facts
+from tfbridge._source.tree import Tree, dotted, method, receiver, text_of
+
+_MEMBERS = (cst.Attribute, cst.Subscript)
+_ANY_KEY = "*"
+
+
+class _Setting(NamedTuple):
+    """`owners` are the classes and expressions that its object may come from; None if unknown."""
+
+    key: str
+    owners: frozenset[Any] | None
+
+    def changes(self, other: _Setting) -> bool:
+        if self.owners is None or other.owners is None:
+            return self.key == other.key != _ANY_KEY
+        return self.key in (other.key, _ANY_KEY) and not self.owners.isdisjoint(other.owners)
+
+
+def keep_settings(flow: Flow, unit: Unit) -> None:
+    source, tree, program = unit.source, unit.source.tree, flow.program
+    texts = {tree.source(node) for node in tree.targets if _is_set_later(flow, unit, node)}
+    later = set(_set_later(flow, unit))
+    names = {each.key for each in later}
+    for holder in _code_run_by(flow, unit) if texts or later else ():
+        own = program.of(holder)
+        for node in _reads_from_outside(flow, unit, holder, names):
+            setting = _setting_at(program, node)
+            is_same_text = own is source and tree.source(node) in texts
+            if not (is_same_text or any(each.changes(setting) for each in later)):
+                continue
+            if holder is not unit.code or unit.small is None or _may_be_absent(tree, node):
+                reason = f"`{own.tree.source(node)}` is changed after the graph has read it"
+                own.leave(node, reason, "a name of its own for the first value")
+                continue
+            name = "self." * isinstance(unit.home, cst.ClassDef) + source.fresh(
+                f"first_{tree.source(node).replace('self.', '')}"
+            )
+            source.out.edits_of(unit.node).before.append(f"{name} = {source.out.original(node)}\n")
+            source.out.replace(node, name)
+
+
+def _may_be_absent(tree: Tree, node: Any) -> bool:
+    """Whether it is an item that is only read under a condition."""
+    guards = (cst.IfExp, cst.BooleanOperation)
+    return isinstance(node, cst.Subscript) and any(isinstance(n, guards) for n in tree.around(node))
+
+
+def _code_run_by(flow: Flow, unit: Unit) -> list[Any]:
+    """Its own code and its helpers, with the properties and the `__call__`s that those use."""
+    program, found = flow.program, [unit.code]
+    methods = [
+        function
+        for source in program.sources
+        for function in source.tree.all(cst.FunctionDef)
+        if isinstance(source.tree.scope[function], cst.ClassDef)
+    ]
+    properties = [f for f in methods if "property" in (dotted(d.decorator) for d in f.decorators)]
+    callables = [f for f in methods if f.name.value == "__call__"]
+    for holder in found:
+        tree = program.of(holder).tree
+        read = {node.attr.value for node in tree.within(holder, cst.Attribute)}
+        called = [program.seen(call.func) for call in tree.within(holder)] if callables else []
+        classes = {seen.name for seen in called if seen.kind == facts.OBJECT}
+        more = [*flow.helpers_below(holder), *(f for f in properties if f.name.value in read)]
+        more += [f for f in callables if program.class_of(f).name.value in classes]
+        found += [function for function in dict.fromkeys(more) if function not in found]
+    return found
+
+
+def _reads_from_outside(flow: Flow, unit: Unit, holder: Any, names: set[str]) -> Iterator[Any]:
+    """The attributes and items that it reads of the host's objects, and these globals."""
+    source = flow.program.of(holder)
+    tree, free = source.tree, dict.fromkeys(source.free_names(holder))
+    reads = (*unit.reads, *flow.hidden.get(holder, ()))
+    of_the_graph = {read.node for read in reads if read.value.is_graph}
+    of_the_graph.update(target for value in unit.values for target in value.targets)
+    members = _members_in(tree, holder)
+    set_here = {tree.source(node) for node in members if node in tree.targets}
+    globals_read: list[Any] = [name for name in free if name.value in names]
+    for node in globals_read + members:
+        roots = tree.within(node, cst.Name)
+        if not roots or node in tree.targets or not of_the_graph.isdisjoint([node, node.value]):
+            continue
+        values = () if holder is unit.code else tree.values(roots[0])
+        is_outer = roots[0] in free or any(isinstance(value, cst.Param) for value in values)
+        is_hoisted = not flow.hoisted.isdisjoint([node, *tree.around(node)])
+        is_its_own = holder is not unit.code and tree.source(node) in set_here
+        parent = tree.parent[node]
+        is_called = method(parent) and parent.func is node
+        is_gone = source.is_dropped(node, holder) or is_hoisted
+        if is_outer and not (is_gone or is_its_own or is_called):
+            yield node
+
+
+def _members_in(tree: Tree, holder: Any) -> list[Any]:
+    return [node for kind in _MEMBERS for node in tree.within(holder, kind)]
+
+
+def _set_later(flow: Flow, unit: Unit) -> Iterator[_Setting]:
+    program = flow.program
+    later = [part for other in _units_after(flow, unit) for part in other.parts]
+    functions = {function for part in later for function in program.functions_below(part)}
+    later += [function for function in functions if function.name.value != "__init__"]
+    for holder in later:
+        tree = program.of(holder).tree
+        statements = [*tree.within(holder, cst.Global), *tree.within(holder, cst.Nonlocal)]
+        declared = {item.name.value for statement in statements for item in statement.names}
+        names = [name for name in tree.within(holder, cst.Name) if name.value in declared]
+        for target in tree.targets.intersection([*names, *_members_in(tree, holder)]):
+            setter = flow.unit_of(target)
+            if setter is None or (setter.role is Role.HOST and not _makes_a_part(setter)):
+                yield _setting_at(program, target)
+        for call in tree.within(holder):
+            if method(call) == "update":
+                yield _Setting(_ANY_KEY, _owners(program, receiver(call), are_dicts=True))
+            elif dotted(call.func) == "setattr" and len(call.args) == 3:
+                key = text_of(call.args[1].value) or _ANY_KEY
+                yield _Setting(key, _owners(program, call.args[0].value))
+
+
+def _setting_at(program: Program, node: Any) -> _Setting:
+    """A global of any of the user's modules has the program as its owner."""
+    if isinstance(node, cst.Name):
+        return _Setting(node.value, frozenset([program]))
+    if isinstance(node, cst.Subscript):
+        key = text_of(getattr(node.slice[0].slice, "value", None))
+        return _Setting(key or _ANY_KEY, _owners(program, node.value, are_dicts=True))
+    home = program.of(node).tree.full_name(node.value)
+    if home.rpartition(".")[2] in (source.path.stem for source in program.sources):
+        return _Setting(node.attr.value, frozenset([program]))
+    if home:
+        return _Setting(f"{home}.{node.attr.value}", frozenset([home]))
+    return _Setting(node.attr.value, _owners(program, node.value))
+
+
+def _owners(program: Program, node: Any, are_dicts: bool = False) -> frozenset[Any] | None:
+    """The classes of the user's, or else the expressions, from which its object may come."""
+    found, owners = [node], set()
+    for each in found:
+        owner = _class_of(program, each)
+        if owner is not None:
+            if are_dicts or any(dotted(base.value) != "object" for base in owner.bases):
+                return None
+            owners.add(owner)
+            continue
+        if _makes_a_dict(each) if are_dicts else _makes_a_librarys_object(program, each):
+            owners.add(each)
+            continue
+        values = program.values_of(each)
+        if isinstance(each, cst.Param):
+            given = [program.argument(call, each) for call in program.callers(program.scope(each))]
+            values = [argument.value for argument in given] if all(given) else []
+        if not values:
+            return None
+        found += [value for value in values if value not in found]
+    return frozenset(owners)
+
+
+def _class_of(program: Program, node: Any) -> Any:
+    """The class of `self`, or the user's class that this call made an object of; else None."""
+    if dotted(node) == "self":
+        return program.class_of(program.scope(node))
+    seen = program.seen(node) if isinstance(node, cst.Call) else facts.UNKNOWN
+    classes = (each for source in program.sources for each in source.tree.all(cst.ClassDef))
+    found = [each for each in classes if (facts.OBJECT, each.name.value) == (seen.kind, seen.name)]
+    return found[0] if len(found) == 1 else None
+
+
+def _makes_a_dict(node: Any) -> bool:
+    is_call = isinstance(node, cst.Call) and dotted(node.func) == "dict"
+    return is_call or isinstance(node, (cst.Dict, cst.DictComp))
+
+
+def _makes_a_librarys_object(program: Program, node: Any) -> bool:
+    is_call = isinstance(node, cst.Call) and program.callee(node) is None
+    return is_call and program.seen(node).kind != facts.OBJECT
+
+
+def _makes_a_part(unit: Unit) -> bool:
+    """Whether it makes a variable, a layer or an optimizer, or is not in the port."""
+    is_state = any(value.seen.is_all(*STATE) for value in unit.values)
+    return is_state or unit.node in unit.source.dropped
+
+
+def _units_after(flow: Flow, unit: Unit) -> list[Unit]:
+    """The host's statements that follow it, or follow a call or an import that led to it."""
+    starts = [unit]
+    for start in starts:
+        callers = map(flow.unit_of, flow.program.callers(start.scope))
+        starts += [each for each in dict.fromkeys(callers) if each and each not in starts]
+    script = flow.program.sources[0].tree.module
+    is_imported = any(isinstance(s.scope, cst.Module) and s.scope is not script for s in starts)
+    return [
+        other
+        for other in flow.units
+        if other.role is Role.HOST and not other.is_definition
+        if any(other.scope is s.scope and other.position > s.position for s in starts)
+        or (is_imported and other.scope is script)
+    ]
+
+
+def _is_set_later(flow: Flow, unit: Unit, target: Any) -> bool:
+    """Whether it is an attribute or an item, which code that stays sets after the unit has run."""
+    tree, setter = (
+        unit.source.tree,
+        flow.unit_of(target) if target in unit.source.tree.order else None,
+    )
+    if not isinstance(target, _MEMBERS) or setter is None or setter.role is not Role.HOST:
+        return False
+    if setter.node in unit.source.dropped or not tree.within(target, cst.Name):
+        return False
+    if setter.scope is unit.scope:
+        return setter.position > unit.position
+    runs_the_graph = any(
+        tree.holds(setter.scope, leaf) for leaf in flow.fetched if leaf in tree.order
+    )
+    is_second = len(tree.values(target)) > 1
+    builds = any(each.role is Role.INPUT and each.scope is setter.scope for each in flow.units)
+    return runs_the_graph and is_second and not builds
