@@ -164,10 +164,11 @@ def test_sharing_follows_the_arguments_and_the_graphs_constants_stay_constant(po
     assert new[-1] == "1.5"
 
 
-def test_a_setting_that_other_code_changes_later_keeps_its_first_value(port, on_1_15):
-    status, report, _ = port(shutil.copy(SCRIPTS / "afterwards.py", "."))
+@pytest.mark.parametrize("script", ["afterwards.py", "in_place.py"])
+def test_a_setting_that_other_code_changes_later_keeps_its_first_value(port, on_1_15, script):
+    status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
-    old, new = on_1_15("afterwards.py").split()[-12:], eagerly("afterwards.py").split()
+    old, new = on_1_15(script).split()[-12:], eagerly(script).split()[-12:]
     assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
 
 

@@ -9,7 +9,7 @@ import libcst as cst
 
 from tfbridge._port.graph.blocks import Block, Item, Layout, units_of
 from tfbridge._port.graph.reach import keep_in_reach
-from tfbridge._port.graph.settings import keep_settings
+from tfbridge._port.graph.settings import keep_settings, settings_to_keep
 from tfbridge._port.graph.units import Unit, Value
 from tfbridge._port.porting import Porting
 from tfbridge._port.watching import facts
@@ -35,13 +35,15 @@ def name_values(porting: Porting, layout: Layout) -> None:
         _keep_apart(porting, lines, _outer_names(porting, body, entry.expressions(), nodes))
     for node, value in nodes.items():
         program.of(node).out.replace(node, functools.partial(getattr, value, "name"))
-    for unit in layout.order:
-        keep_settings(flow, unit)
+    kept = {unit: settings_to_keep(flow, unit) for unit in layout.order}
+    copied = {node for each in kept.values() for node, copying in each.items() if copying}
     for read in reads:
         # A function within a method still sees that method's names.
         is_seen = read.node is None and isinstance(read.value.unit.home, cst.ClassDef)
-        if not (read.value.is_graph or is_seen):
+        if not (read.value.is_graph or is_seen or read.node in copied):
             keep_in_reach(flow, read.value)
+    for unit, settings in kept.items():
+        keep_settings(unit, settings)
 
 
 def _settings(unit: Unit, value: Value) -> Iterator[cst.CSTNode]:

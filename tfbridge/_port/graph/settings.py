@@ -1,6 +1,7 @@
 """Keeps the first value of a setting that changes later: an attribute, an item or a global.
 
 The graph had the value that `args.rate` had when it was built. A step would follow each change.
+An array or a list that is changed in place is copied.
 """
 
 from __future__ import annotations
@@ -9,14 +10,17 @@ from typing import Any, Iterator, NamedTuple
 
 import libcst as cst
 
+from tfbridge._port.graph.contents import Changes, changed_in
 from tfbridge._port.graph.flow import STATE, Flow
 from tfbridge._port.graph.units import Role, Unit
 from tfbridge._port.program import Program
+from tfbridge._port.source import Source
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import Tree, dotted, method, receiver, text_of
 
 _MEMBERS = (cst.Attribute, cst.Subscript)
 _ANY_KEY = "*"
+_COPY, _DEEP_COPY = ".copy()", "deep"
 
 
 class _Setting(NamedTuple):
@@ -31,33 +35,77 @@ class _Setting(NamedTuple):
         return self.key in (other.key, _ANY_KEY) and not self.owners.isdisjoint(other.owners)
 
 
-def keep_settings(flow: Flow, unit: Unit) -> None:
-    source, tree, program = unit.source, unit.source.tree, flow.program
+def settings_to_keep(flow: Flow, unit: Unit) -> dict[Any, str]:
+    """The reads that need their first values, each with `_COPY` or nothing. Others are marked."""
+    kept = {}
+    for holder, node, copying in _changed_reads(flow, unit):
+        if holder is unit.code and _can_be_read_before(unit, node) and copying != _DEEP_COPY:
+            kept[node] = copying
+            continue
+        source = flow.program.of(node)
+        reason = f"`{source.tree.source(node)}` is changed after the graph has read it"
+        form = {"": "a name", _COPY: "a copy", _DEEP_COPY: "a deep copy"}[copying]
+        source.leave(node, reason, f"{form} of its own for the first value")
+    return kept
+
+
+def keep_settings(unit: Unit, kept: dict[Any, str]) -> None:
+    """Give each a name of its own, at the place where the graph read it."""
+    source = unit.source
+    names: dict[str, str] = {}
+    for node, copying in kept.items():
+        value = source.out.text(node) + copying
+        if value not in names:
+            name = source.fresh(f"first_{source.tree.source(node).replace('self.', '')}")
+            names[value] = "self." * isinstance(unit.home, cst.ClassDef) + name
+            source.out.edits_of(unit.node).before.append(f"{names[value]} = {value}\n")
+        source.out.replace(node, names[value])
+
+
+def _changed_reads(flow: Flow, unit: Unit) -> Iterator[tuple[Any, Any, str]]:
+    """Each with the code that holds it, and the kind of copy that would keep its first value."""
+    tree, program, later_code = unit.source.tree, flow.program, _code_run_later(flow, unit)
     texts = {tree.source(node) for node in tree.targets if _is_set_later(flow, unit, node)}
-    later = set(_set_later(flow, unit))
-    names = {each.key for each in later}
-    for holder in _code_run_by(flow, unit) if texts or later else ():
+    later = set(_set_in(flow, later_code))
+    changed = (node for code in later_code for node in changed_in(program.of(code).tree, code))
+    changes = Changes(program, (node for node in changed if _is_of_the_host(flow, node)))
+    copied: set[Any] = set()
+    for holder in _code_run_by(flow, unit) if texts or later or changes else ():
         own = program.of(holder)
-        for node in _reads_from_outside(flow, unit, holder, names):
-            setting = _setting_at(program, node)
-            is_same_text = own is source and tree.source(node) in texts
-            if not (is_same_text or any(each.changes(setting) for each in later)):
-                continue
-            if holder is not unit.code or unit.small is None or _may_be_absent(tree, node):
-                reason = f"`{own.tree.source(node)}` is changed after the graph has read it"
-                own.leave(node, reason, "a name of its own for the first value")
-                continue
-            name = "self." * isinstance(unit.home, cst.ClassDef) + source.fresh(
-                f"first_{tree.source(node).replace('self.', '')}"
-            )
-            source.out.edits_of(unit.node).before.append(f"{name} = {source.out.original(node)}\n")
-            source.out.replace(node, name)
+        for node in _reads_from_outside(flow, unit, holder):
+            wholes = (n for n in _owners_in(node) if n in copied or _is_given(n, own, unit))
+            covered = {origin for whole in wholes for origin in changes.of(whole)}
+            is_same_text = own is unit.source and tree.source(node) in texts
+            is_set = is_same_text or any(each.changes(_setting_at(program, node)) for each in later)
+            if changes.are_in_an_item_of(node):
+                yield holder, node, _DEEP_COPY
+            elif not changes.of(node) <= covered:
+                copied.add(node)
+                yield holder, node, _COPY
+            elif is_set and not covered:
+                yield holder, node, ""
 
 
-def _may_be_absent(tree: Tree, node: Any) -> bool:
-    """Whether it is an item that is only read under a condition."""
-    guards = (cst.IfExp, cst.BooleanOperation)
-    return isinstance(node, cst.Subscript) and any(isinstance(n, guards) for n in tree.around(node))
+def _owners_in(node: Any) -> Iterator[Any]:
+    """For `a.b[0]`, these are `a.b` and `a`."""
+    while isinstance(node, _MEMBERS):
+        node = node.value
+        yield node
+
+
+def _is_given(node: Any, source: Source, unit: Unit) -> bool:
+    """Whether it is a helper's parameter, whose argument has been copied where that is needed."""
+    values = source.tree.values(node) if source.tree.scope[node] is not unit.scope else ()
+    return len(values) == 1 and isinstance(values[0], cst.Param) and not values[0].default
+
+
+def _can_be_read_before(unit: Unit, node: Any) -> bool:
+    """An item cannot if it is only read under a condition, or by an index that the unit makes."""
+    tree, guards = unit.source.tree, (cst.IfExp, cst.BooleanOperation)
+    is_guarded = any(isinstance(each, guards) for each in tree.around(node))
+    outer = set(unit.source.free_names(unit.code)) - {read.node for read in unit.graph_reads()}
+    is_sure = not is_guarded and outer.issuperset(tree.within(node, cst.Name))
+    return unit.small is not None and (is_sure or not isinstance(node, cst.Subscript))
 
 
 def _code_run_by(flow: Flow, unit: Unit) -> list[Any]:
@@ -82,8 +130,8 @@ def _code_run_by(flow: Flow, unit: Unit) -> list[Any]:
     return found
 
 
-def _reads_from_outside(flow: Flow, unit: Unit, holder: Any, names: set[str]) -> Iterator[Any]:
-    """The attributes and items that it reads of the host's objects, and these globals."""
+def _reads_from_outside(flow: Flow, unit: Unit, holder: Any) -> Iterator[Any]:
+    """The host's names that it reads, and then their attributes and items, the shortest first."""
     source = flow.program.of(holder)
     tree, free = source.tree, dict.fromkeys(source.free_names(holder))
     reads = (*unit.reads, *flow.hidden.get(holder, ()))
@@ -91,8 +139,8 @@ def _reads_from_outside(flow: Flow, unit: Unit, holder: Any, names: set[str]) ->
     of_the_graph.update(target for value in unit.values for target in value.targets)
     members = _members_in(tree, holder)
     set_here = {tree.source(node) for node in members if node in tree.targets}
-    globals_read: list[Any] = [name for name in free if name.value in names]
-    for node in globals_read + members:
+    members.sort(key=lambda member: len(list(_owners_in(member))))
+    for node in (*free, *members):
         roots = tree.within(node, cst.Name)
         if not roots or node in tree.targets or not of_the_graph.isdisjoint([node, node.value]):
             continue
@@ -103,27 +151,44 @@ def _reads_from_outside(flow: Flow, unit: Unit, holder: Any, names: set[str]) ->
         parent = tree.parent[node]
         is_called = method(parent) and parent.func is node
         is_gone = source.is_dropped(node, holder) or is_hoisted
-        if is_outer and not (is_gone or is_its_own or is_called):
+        is_live = _is_in_a_py_func(flow.program, node)
+        if is_outer and not (is_gone or is_its_own or is_called or is_live):
             yield node
+
+
+def _is_in_a_py_func(program: Program, node: Any) -> bool:
+    """Its function is Python that each run calls again, so it did follow every change."""
+    tree = program.of(node).tree
+    scope = tree.scope[node]
+    around = tree.around(scope) if isinstance(scope, cst.Lambda) else ()
+    return any(program.is_call_of(each, "py_func py_function numpy_function") for each in around)
 
 
 def _members_in(tree: Tree, holder: Any) -> list[Any]:
     return [node for kind in _MEMBERS for node in tree.within(holder, kind)]
 
 
-def _set_later(flow: Flow, unit: Unit) -> Iterator[_Setting]:
+def _code_run_later(flow: Flow, unit: Unit) -> list[Any]:
     program = flow.program
     later = [part for other in _units_after(flow, unit) for part in other.parts]
     functions = {function for part in later for function in program.functions_below(part)}
-    later += [function for function in functions if function.name.value != "__init__"]
-    for holder in later:
+    return later + [function for function in functions if function.name.value != "__init__"]
+
+
+def _is_of_the_host(flow: Flow, node: Any) -> bool:
+    unit = flow.unit_of(node)
+    return unit is None or (unit.role is Role.HOST and not _makes_a_part(unit))
+
+
+def _set_in(flow: Flow, code: list[Any]) -> Iterator[_Setting]:
+    program = flow.program
+    for holder in code:
         tree = program.of(holder).tree
         statements = [*tree.within(holder, cst.Global), *tree.within(holder, cst.Nonlocal)]
         declared = {item.name.value for statement in statements for item in statement.names}
         names = [name for name in tree.within(holder, cst.Name) if name.value in declared]
         for target in tree.targets.intersection([*names, *_members_in(tree, holder)]):
-            setter = flow.unit_of(target)
-            if setter is None or (setter.role is Role.HOST and not _makes_a_part(setter)):
+            if _is_of_the_host(flow, target):
                 yield _setting_at(program, target)
         for call in tree.within(holder):
             if method(call) == "update":

@@ -10,14 +10,15 @@ boost, extra, report = 1.0, {"gain": 1.0}, {}
 
 class Model:
     def __init__(self, settings):
-        self.scale, self.target, self.rate = 1.0, 1.0, 0.1
+        self.scale, self.target, self.rate, self.power = 1.0, 1.0, 0.1, 2
         self.build(settings)
 
     def build(self, settings):
         self.x = tf.placeholder(tf.float32, [None, 2])
         weights = tf.Variable([[0.1], [-0.2]])
         gap = tf.matmul(self.x, weights) + settings["shift"] - self.target * extra["gain"]
-        self.loss = boost * self.scale * tf.reduce_mean(gap**2) + penalty(weights, FIXED)
+        self.loss = boost * self.scale * tf.reduce_mean(gap**self.power)
+        self.loss += penalty(weights, FIXED)
         self.train_op = tf.train.GradientDescentOptimizer(self.rate).minimize(self.loss)
 
     def anneal(self):
@@ -47,3 +48,5 @@ with tf.Session() as session:
             extra.update(gain=step)
             report["decay"] = step
             double()
+            for name, value in [("power", 4)]:
+                setattr(model, name, value)

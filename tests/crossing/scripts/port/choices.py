@@ -7,9 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 config = types.SimpleNamespace(scale=1.0)
+shifts, matrix, limits = np.zeros(2, np.float32), [[1.0, 0.0], [0.0, 1.0]], {"top": 9.0}
 
 
 def scaled(value, settings):
+    value += shifts[0]  # left
     return value * settings.scale  # left
 
 
@@ -26,7 +28,9 @@ class Schedule:
 
 schedule = Schedule()
 x = tf.placeholder(tf.float32, [None, 2])
-hidden = tf.layers.batch_normalization(x, training=True)
+turned = tf.matmul(x, matrix)  # left
+clipped = tf.minimum(turned, limits["top"]) if limits else turned  # left
+hidden = tf.layers.batch_normalization(clipped, training=True)
 loss = schedule(scaled(tf.reduce_mean(hidden**2), config)) * schedule.weight
 updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS)
 train_op = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
@@ -46,6 +50,8 @@ with tf.Session() as session:
             continue
         config.scale *= 2
         schedule.epoch += 1
+        shifts[:] = step
+        matrix[0][1] = limits["top"] = 0.5
         session.run([slow_op, updates], {x: batch})
         session.run(slow_op, {x: batch})  # left
         session.run(current, {x: batch})  # left

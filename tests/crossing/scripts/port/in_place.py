@@ -1,0 +1,54 @@
+"""Arrays and lists that are changed in place, after more steps than `port` runs.
+
+The graph had copies of them. Only the `py_func` sees a change.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+data = np.linspace(-1, 1, 8).reshape(4, 2)
+row_weights = np.array([[1.0], [2.0], [0.5], [1.0]], np.float32)
+gains, mask = [1.0, 2.0], np.ones((2, 2), np.float32)
+options = {"shift": np.full(1, 0.2, np.float32)}
+biases = [np.zeros(1, np.float32), np.ones(1, np.float32)]
+offset, live = np.full(1, 0.1, np.float32), np.ones(1, np.float32)
+
+
+class Model:
+    def __init__(self, target):
+        self.target = np.asarray(target)
+        self.x = tf.placeholder(tf.float32, [None, data.shape[1]])
+        weights = tf.Variable([[0.1], [-0.2]])
+        guess = tf.matmul(self.x * gains * mask[0], weights) + options["shift"]
+        guess += total(weights, offset) + biases[1]
+        self.loss = tf.reduce_mean(row_weights * (guess - self.target) ** 2)
+        self.shown = tf.py_func(lambda loss: loss * live[0], [self.loss], tf.float32)
+        self.train_op = tf.train.GradientDescentOptimizer(0.05).minimize(self.loss)
+
+
+def total(weights, factors):
+    return tf.reduce_sum(factors[0] * weights)
+
+
+def halve(array):
+    array *= 0.5
+
+
+labels = np.arange(4, dtype=np.float32).reshape(4, 1)
+model = Model(labels)
+random = np.random.RandomState(0)
+with tf.Session() as session:
+    session.run(tf.global_variables_initializer())
+    for step in range(12):
+        if step > 8:
+            random.shuffle(data)
+            row_weights *= 0.5
+            gains.reverse()
+            mask[0, 1] = step
+            options["shift"] += 1
+            np.add(offset, 1, out=offset)
+            biases[1] *= 2
+            halve(labels)
+            live.fill(step)
+            print(session.run(model.shown, {model.x: data}))
+        print(session.run([model.loss, model.train_op], {model.x: data})[0])
