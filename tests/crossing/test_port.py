@@ -260,6 +260,13 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
     )
 
 
+def test_what_is_made_within_a_return_is_made_once(port, on_1_15):
+    status, report, _ = port(shutil.copy(SCRIPTS / "returned.py", "."))
+    assert status == 0, report
+    old, new = on_1_15("returned.py").split()[-12:], eagerly("returned.py").split()
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+
+
 def test_statements_that_share_a_line_are_ported_and_lines_keep_their_numbers(port):
     model = "a = 1; b = 2\nunfed = tf.placeholder(tf.bool); y = tf.layers.dense(x, a); z = y * b"
     rest = "if not losses:\n        print(session.run(z, {x: np.ones((1, 2))}))"

@@ -42,6 +42,8 @@ class Source:
         # Code that is not in the port, and for a call the expressions that it takes from elsewhere.
         self.dropped: set[cst.CSTNode] = set()
         self.borrowed: dict[cst.CSTNode, list[cst.CSTNode]] = {}
+        # Those of the dropped expressions that become statements of their own.
+        self.moved: set[cst.CSTNode] = set()
         # The lists that are fed, and have been made arrays.
         self.arrays: set[cst.CSTNode] = set()
         # What this file calls each helper that it may use.
@@ -123,9 +125,12 @@ class Source:
             self.dropped.add(small)
 
     def is_dropped(self, node: cst.CSTNode, within: cst.CSTNode | None = None) -> bool:
-        while node is not None and node is not within and node not in self.dropped:
+        """From the code `within`, or else from the port as a whole."""
+        while node is not None and node is not within:
+            if node in self.dropped and (within is not None or node not in self.moved):
+                return True
             node = self.tree.parent[node]
-        return node is not None and node is not within
+        return False
 
     def is_statement(self, call: cst.CSTNode) -> bool:
         """Whether its result is not used."""

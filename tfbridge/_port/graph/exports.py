@@ -103,6 +103,7 @@ class Export:
         unit.values.append(value)
         unit.wrap(lambda code: f"{value.name} = {code}")
         self.statements.append(unit)
+        ending.source.moved.add(node)
         return value
 
     def _joined(self, unit: Unit, nodes: Sequence[Any]) -> str:
