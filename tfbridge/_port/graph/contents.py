@@ -1,4 +1,4 @@
-"""Follows the host's arrays and lists, to find those that are changed in place.
+"""Finds the host's arrays and lists that are changed in place.
 
 The graph had a copy of an array from when it was built. Another name for it would not be one.
 """
@@ -9,27 +9,26 @@ from typing import Any, Iterable, Iterator
 
 import libcst as cst
 
+from tfbridge._port.graph.origins import Origins, Part, may_be_one
 from tfbridge._port.program import Program
 from tfbridge._port.watching import facts
-from tfbridge._source.tree import Tree, argument, dotted, method, receiver, text_of
+from tfbridge._source.tree import argument, dotted, method, receiver
 
 _CHANGING_METHODS = ("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort")
 _CHANGING_METHODS_OF_ARRAYS = ("fill", "itemset", "partition", "put", "resize", "sort")
 # These change their first argument.
 _CHANGING_FUNCTIONS = ("at", "copyto", "fill_diagonal", "place", "put", "putmask", "shuffle")
-# These may give the array itself, or a view of it.
-_VIEWS = ("T", "asarray", "flat", "ravel", "reshape", "squeeze", "swapaxes", "transpose", "view")
 _LAYOUT = ("dtype", "ndim", "shape", "size")
-_LISTS = (cst.List, cst.ListComp)
 
 
-def changed_in(tree: Tree, code: Any) -> Iterator[Any]:
+def changed_in(program: Program, code: Any) -> Iterator[Any]:
     """The expressions whose objects this code may change in place."""
+    tree = program.of(code).tree
     for item in tree.within(code, cst.Subscript):
         if item in tree.targets or isinstance(tree.parent[item], cst.Del):
             yield item.value
     yield from (statement.target for statement in tree.within(code, cst.AugAssign))
-    for call in tree.within(code):
+    for call in (each for each in tree.within(code) if program.callee(each) is None):
         words = tree.full_name(call.func).split(".")
         package, name = words[0], words[-1]
         is_changing = package in ("numpy", "random") and name in _CHANGING_FUNCTIONS
@@ -41,105 +40,69 @@ def changed_in(tree: Tree, code: Any) -> Iterator[Any]:
 
 
 class Changes:
-    """Arrays and lists go by the expressions that made them."""
+    """What the later code changes in place. `doubtful` may be numbers, which `+=` only replaces."""
 
-    def __init__(self, program: Program, changed: Iterable[Any]) -> None:
-        self._program = program
-        origins = (origin for node in changed for origin in self._origins(node))
-        self._changed = {each for each in origins if self._is_array(each) or self._is_list(each)}
+    def __init__(self, program: Program, origins: Origins, changed: Iterable[Any]) -> None:
+        self._program, self._origins = program, origins
+        self._changed: set[Any] = set()
+        doubtful: set[Any] = set()
+        for node in changed:
+            seen, parent = program.seen(node), program.parent(node)
+            is_sure = not isinstance(parent, cst.AugAssign) or _is_data(seen)
+            for origin in origins.of(node):
+                if self._is_known_as_data(origin) or (is_sure and self._is_unknown(origin)):
+                    self._changed.add(origin)
+                elif self._is_unknown(origin) and not (seen.kind or _is_an_attribute(origin)):
+                    doubtful.add(origin)
+        self.doubtful = doubtful - self._changed
+        self._changed |= doubtful
 
     def __bool__(self) -> bool:
         return bool(self._changed)
 
     def of(self, node: Any) -> set[Any]:
         """Those that are read here and changed later. An array's shape does not change."""
-        changed = self._changed.intersection(self._origins(node))
         parent = self._program.parent(node)
         if isinstance(parent, cst.Attribute):
             is_of_its_layout = parent.attr.value in _LAYOUT
         else:
-            is_given = isinstance(parent, cst.Arg)
-            is_of_its_layout = is_given and dotted(self._program.parent(parent).func) == "len"
-        return {each for each in changed if not (is_of_its_layout and self._is_array(each))}
+            call = self._program.parent(parent) if isinstance(parent, cst.Arg) else None
+            is_measured = dotted(getattr(call, "func", None)) == "len"
+            is_of_its_layout = is_measured and all(map(self._origins.is_array, self._read(node)))
+        return set() if is_of_its_layout else self._among(self._read(node))
 
     def are_in_an_item_of(self, node: Any) -> bool:
         """Whether it is read as a whole, and holds one that is changed. A copy would share that."""
         parent = self._program.parent(node)
         if isinstance(parent, cst.Subscript) and parent.value is node:
             return False
-        held = [origin for origin in self._origins(node) if not isinstance(origin, cst.Dict)]
-        items: list[Any] = []
-        for each in held:
-            new = [found for item in _items(each) for found in self._origins(item)]
-            items += new
-            held += [item for item in new if item not in held]
-        return not self._changed.isdisjoint(items)
+        wholes = (each for each in self._read(node) if not self._origins.is_array(each))
+        lists = (each for each in wholes if not isinstance(each, (cst.Dict, cst.DictComp)))
+        return any(self._among(self._origins.held_by(each)) for each in lists)
 
-    def _is_array(self, origin: Any) -> bool:
-        seen = self._program.seen(origin)
-        if seen.kind:
-            return seen.kind == facts.ARRAY and bool(seen.rank)
-        tree = self._program.of(origin).tree
-        return isinstance(origin, cst.Call) and tree.full_name(origin.func).startswith("numpy.")
+    def _read(self, node: Any) -> set[Any]:
+        return self._origins.of(node) if self._changed else set()
 
-    def _is_list(self, origin: Any) -> bool:
-        seen = self._program.seen(origin)
-        return isinstance(origin, _LISTS) or (seen.kind, seen.name) == (facts.OTHER, "list")
+    def _among(self, origins: set[Any]) -> set[Any]:
+        return {each for each in self._changed if any(may_be_one(each, o) for o in origins)}
 
-    def _origins(self, node: Any, followed: frozenset[Any] = frozenset()) -> list[Any]:
-        """The expressions that may have made its object. `followed` ends a circle of names."""
-        found, origins = [node], []
-        for each in found:
-            if each in followed:
-                continue
-            sources = self._sources_of(each, followed | {each})
-            found += [source for source in dict.fromkeys(sources) if source not in found]
-            origins += [each] * (not dotted(each) and isinstance(each, cst.BaseExpression))
-        return origins
+    def _is_known_as_data(self, origin: Any) -> bool:
+        is_list = isinstance(origin, (cst.List, cst.ListComp))
+        return is_list or self._origins.is_array(origin) or _is_data(self._program.seen(origin))
 
-    def _sources_of(self, node: Any, followed: frozenset[Any]) -> list[Any]:
-        """The expressions that it may have its object from, one step back."""
-        program, tree = self._program, self._program.of(node).tree
-        if isinstance(node, cst.Param):
-            given = (program.argument(call, node) for call in program.callers(program.scope(node)))
-            return [each.value for each in given if each] + [node.default] * bool(node.default)
-        if isinstance(node, (cst.Subscript, cst.For, cst.CompFor)):
-            is_item = isinstance(node, cst.Subscript)
-            key = text_of(getattr(node.slice[0].slice, "value", None)) if is_item else ""
-            wholes = self._origins(node.value if is_item else node.iter, followed)
-            items = (item for whole in wholes for item in _items(whole, key))
-            return [*items, *filter(self._is_array, wholes)]
-        if isinstance(node, cst.IfExp):
-            return [node.body, node.orelse]
-        if isinstance(node, cst.Call):
-            function = program.callee(node)
-            if function is not None:
-                returns = program.of(function).tree.within(function, cst.Return)
-                return [each.value for each in returns if each.value]
-            if method(node) not in _VIEWS or tree.tf_name(node):
-                return []
-            is_a_function = node.args and tree.full_name(node.func)
-            return [node.args[0].value if is_a_function else receiver(node)]
-        if isinstance(node, cst.Attribute) and node.attr.value in _VIEWS:
-            return [node.value]
-        return self._assigned_to(node) if dotted(node) else []
-
-    def _assigned_to(self, node: Any) -> list[Any]:
-        """Also where it is a global of another of the user's modules."""
-        program = self._program
-        *_, module, name = ["", *program.of(node).tree.full_name(node).split(".")]
-        trees = (source.tree for source in program.sources if source.path.stem == module)
-        values = [value for tree in trees for value in tree.bindings(name, tree.module)]
-        return [each for each in values or program.values_of(node) if not isinstance(each, str)]
+    def _is_unknown(self, origin: Any) -> bool:
+        is_computed = isinstance(origin, (Part, cst.Call, cst.BinaryOperation, cst.UnaryOperation))
+        is_counted = (
+            isinstance(origin, Part) and dotted(getattr(origin.whole, "func", None)) == "range"
+        )
+        return is_computed and not (is_counted or self._program.seen(origin).kind)
 
 
-def _items(container: Any, key: str = "") -> list[Any]:
-    """The expressions in a display or a comprehension, or those that this key may pick."""
-    if isinstance(container, (cst.List, cst.Tuple)):
-        return [element.value for element in container.elements]
-    if isinstance(container, cst.ListComp):
-        return [container.elt]
-    if isinstance(container, cst.Dict):
-        names = ((text_of(getattr(each, "key", None)), each) for each in container.elements)
-        return [each.value for name, each in names if not (key and name) or name == key]
-    return []
+def _is_data(seen: facts.Seen) -> bool:
+    """Whether it is an array or a list."""
+    return seen.name == "list" or (seen.kind == facts.ARRAY and bool(seen.rank))
+
+
+def _is_an_attribute(origin: Any) -> bool:
+    """Of a library's object, as `args.rate` is. These are taken for numbers."""
+    return isinstance(origin, Part) and origin.whole is None

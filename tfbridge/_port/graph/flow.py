@@ -11,6 +11,7 @@ import libcst as cst
 from tfbridge._port.graph.builders import Builders
 from tfbridge._port.graph.definitions import Definitions, seems_of_graph
 from tfbridge._port.graph.exports import find_exports
+from tfbridge._port.graph.origins import Origins
 from tfbridge._port.graph.sites import Site
 from tfbridge._port.graph.units import Read, Role, Unit, Value
 from tfbridge._port.program import Program
@@ -31,6 +32,7 @@ class Flow:
         self.hidden: dict[cst.FunctionDef, list[Read]] = collections.defaultdict(list)
         # The expressions that have moved out of their units, and are computed once.
         self.hoisted: set[cst.CSTNode] = set()
+        self.origins = Origins(program)
         self.exports = find_exports(program, self.units, self.definitions)
         self._by_part = {part: unit for unit in self.units for part in unit.parts}
         for value in self.definitions.parameters:

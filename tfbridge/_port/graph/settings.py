@@ -20,7 +20,9 @@ from tfbridge._source.tree import Tree, dotted, method, receiver, text_of
 
 _MEMBERS = (cst.Attribute, cst.Subscript)
 _ANY_KEY = "*"
-_COPY, _DEEP_COPY = ".copy()", "deep"
+# What keeps a first value, and how the two that `port` can write are written.
+_NAME, _COPY, _DEEP_COPY = "a name", "a copy", "a deep copy"
+_ENDINGS = {_NAME: "", _COPY: ".copy()"}
 
 
 class _Setting(NamedTuple):
@@ -36,15 +38,14 @@ class _Setting(NamedTuple):
 
 
 def settings_to_keep(flow: Flow, unit: Unit) -> dict[Any, str]:
-    """The reads that need their first values, each with `_COPY` or nothing. Others are marked."""
+    """The reads that need their first values, each with its ending. Others are marked."""
     kept = {}
-    for holder, node, copying in _changed_reads(flow, unit):
-        if holder is unit.code and _can_be_read_before(unit, node) and copying != _DEEP_COPY:
-            kept[node] = copying
+    for holder, node, form in _changed_reads(flow, unit):
+        if holder is unit.code and _can_be_read_before(unit, node) and form in _ENDINGS:
+            kept[node] = _ENDINGS[form]
             continue
         source = flow.program.of(node)
         reason = f"`{source.tree.source(node)}` is changed after the graph has read it"
-        form = {"": "a name", _COPY: "a copy", _DEEP_COPY: "a deep copy"}[copying]
         source.leave(node, reason, f"{form} of its own for the first value")
     return kept
 
@@ -63,12 +64,12 @@ def keep_settings(unit: Unit, kept: dict[Any, str]) -> None:
 
 
 def _changed_reads(flow: Flow, unit: Unit) -> Iterator[tuple[Any, Any, str]]:
-    """Each with the code that holds it, and the kind of copy that would keep its first value."""
+    """Each with the code that holds it, and what would keep its first value."""
     tree, program, later_code = unit.source.tree, flow.program, _code_run_later(flow, unit)
     texts = {tree.source(node) for node in tree.targets if _is_set_later(flow, unit, node)}
     later = set(_set_in(flow, later_code))
-    changed = (node for code in later_code for node in changed_in(program.of(code).tree, code))
-    changes = Changes(program, (node for node in changed if _is_of_the_host(flow, node)))
+    changed = (node for code in later_code for node in changed_in(program, code))
+    changes = Changes(program, flow.origins, (n for n in changed if _is_of_the_host(flow, n)))
     copied: set[Any] = set()
     for holder in _code_run_by(flow, unit) if texts or later or changes else ():
         own = program.of(holder)
@@ -77,13 +78,13 @@ def _changed_reads(flow: Flow, unit: Unit) -> Iterator[tuple[Any, Any, str]]:
             covered = {origin for whole in wholes for origin in changes.of(whole)}
             is_same_text = own is unit.source and tree.source(node) in texts
             is_set = is_same_text or any(each.changes(_setting_at(program, node)) for each in later)
-            if changes.are_in_an_item_of(node):
+            if changes.are_in_an_item_of(node) or changes.of(node) & changes.doubtful:
                 yield holder, node, _DEEP_COPY
             elif not changes.of(node) <= covered:
                 copied.add(node)
                 yield holder, node, _COPY
             elif is_set and not covered:
-                yield holder, node, ""
+                yield holder, node, _NAME
 
 
 def _owners_in(node: Any) -> Iterator[Any]:

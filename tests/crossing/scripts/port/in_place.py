@@ -14,12 +14,28 @@ biases = [np.zeros(1, np.float32), np.ones(1, np.float32)]
 offset, live = np.full(1, 0.1, np.float32), np.ones(1, np.float32)
 
 
+def moments(rows):
+    return np.float32(rows.mean(0)) + 0.1, 1 + np.float32(rows.std(0))
+
+
+class Defaults:
+    floor = np.zeros(1, np.float32)
+
+
+mean, spread = moments(data)
+defaults, sizes, filled, by_name = Defaults(), [2], [], {}
+filled.append(np.ones(2, np.float32))
+by_name["input"] = np.ones(2, np.float32)
+left, right = np.split(np.ones(4, np.float32), 2)
+
+
 class Model:
     def __init__(self, target):
         self.target = np.asarray(target)
         self.x = tf.placeholder(tf.float32, [None, data.shape[1]])
         weights = tf.Variable([[0.1], [-0.2]])
-        guess = tf.matmul(self.x * gains * mask[0], weights) + options["shift"]
+        inputs = (self.x - mean) / spread * filled[0] * by_name["input"] * right + defaults.floor
+        guess = tf.matmul(inputs / sizes[0] * gains * mask[0], weights) + options["shift"]
         guess += total(weights, offset) + biases[1]
         self.loss = tf.reduce_mean(row_weights * (guess - self.target) ** 2)
         self.shown = tf.py_func(lambda loss: loss * live[0], [self.loss], tf.float32)
@@ -49,6 +65,11 @@ with tf.Session() as session:
             np.add(offset, 1, out=offset)
             biases[1] *= 2
             halve(labels)
+            for size, each in zip(sizes, filled):
+                each[size - 1] = 0.5
+            for _, each in by_name.items():
+                each *= 0.7
+            mean[0] = right[1] = Defaults.floor[0] = 0.3
             live.fill(step)
             print(session.run(model.shown, {model.x: data}))
         print(session.run([model.loss, model.train_op], {model.x: data})[0])
