@@ -1,22 +1,58 @@
-"""A layer and an optimizer that are made in the `return` of the function that builds with them."""
+"""A graph that functions and a method return, with two towers that share a cell."""
 
 import numpy as np
 import tensorflow as tf
 
 
-def build_model(units):
-    x = tf.placeholder(tf.float32, [None, 2])
-    return x, tf.layers.dense(x, units, kernel_initializer=tf.constant_initializer(0.3))
+def create_placeholders(features):
+    inputs = tf.placeholder(tf.float32, [None, 2, features])
+    targets = tf.placeholder(tf.float32, [None, 1])
+    return inputs, targets
 
 
-def build_training(guess, rate):
-    loss = tf.reduce_mean(tf.square(guess - 1))
-    return loss, tf.train.MomentumOptimizer(rate, 0.9).minimize(loss)
+def towers(inputs, size):
+    def tower(steps):
+        cells = [tf.nn.rnn_cell.GRUCell(size + extra) for extra in range(2)]
+        return tf.nn.dynamic_rnn(tf.nn.rnn_cell.MultiRNNCell(cells), steps, dtype=tf.float32)[1][-1]
+
+    first = tower(inputs)
+    with tf.variable_scope(tf.get_variable_scope(), reuse=True):
+        return first - tower(inputs[:, ::-1])
 
 
-x, guess = build_model(1)
-loss, train_op = build_training(guess, 0.1)
-with tf.Session() as session:
-    session.run(tf.global_variables_initializer())
-    for _ in range(12):
-        print(session.run([loss, train_op], {x: np.linspace(-1, 1, 8).reshape(4, 2)})[0])
+def build(features):
+    inputs, targets = create_placeholders(features)
+    prediction = tf.layers.dense(towers(inputs, 3), 1)
+    loss = tf.reduce_mean((prediction - targets) ** 2)
+    train_op = tf.train.AdamOptimizer(0.01).minimize(loss)
+    return inputs, targets, prediction, train_op
+
+
+class Baseline:
+    def build(self):
+        y = tf.placeholder(tf.float32, [None, 1])
+        self.y = y
+        self.mean = tf.Variable(0.0)
+        return tf.reduce_mean((y - self.mean) ** 2)
+
+    def fit(self, session, values):
+        cost = self.build()
+        cost += 0.1 * self.mean**2
+        update = tf.train.GradientDescentOptimizer(0.1).minimize(cost)
+        session.run(self.mean.initializer)
+        print(session.run([update, cost], {self.y: values})[1])
+
+
+def main():
+    x, y, prediction, train_op = build(3)
+    error = tf.reduce_max(tf.abs(prediction - y))
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        for _ in range(3):
+            batch = np.random.rand(8, 2, 3)
+            session.run(train_op, {x: batch, y: batch[:, 0, :1]})
+        print(session.run(error, {x: batch, y: batch[:, 0, :1]}))
+        Baseline().fit(session, batch[:, 0, :1])
+
+
+main()
