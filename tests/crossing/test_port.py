@@ -166,6 +166,7 @@ def test_sharing_follows_the_arguments_and_the_graphs_constants_stay_constant(po
 
 @pytest.mark.parametrize("script", ["afterwards.py", "in_place.py"])
 def test_a_setting_that_other_code_changes_later_keeps_its_first_value(port, on_1_15, script):
+    shutil.copy(SCRIPTS / "shared_settings.py", ".")
     status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
     old, new = on_1_15(script).split()[-12:], eagerly(script).split()[-12:]
@@ -261,9 +262,10 @@ def test_what_is_left_is_marked_and_listed_and_the_rest_is_ported(port):
 
 
 def test_what_is_made_within_a_return_is_made_once(port, on_1_15):
-    status, report, _ = port(shutil.copy(SCRIPTS / "returned.py", "."))
+    script = "made_in_a_return.py"
+    status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
-    old, new = on_1_15("returned.py").split()[-12:], eagerly("returned.py").split()
+    old, new = on_1_15(script).split()[-12:], eagerly(script).split()
     assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
 
 

@@ -104,6 +104,12 @@ class Program:
         is_call = isinstance(node, cst.Call)
         return is_call and tables.is_one_of(self.of(node).tree.tf_name(node), names)
 
+    def is_a_librarys(self, node: cst.CSTNode) -> bool:
+        """Whether it comes from an import of a module that is not the user's."""
+        name = self.of(node).tree.full_name(node)
+        own = {part for source in self.sources for part in source.path.with_suffix("").parts}
+        return bool(name) and not name.startswith(".") and name.partition(".")[0] not in own
+
     def callee(self, call: cst.Call) -> Any:
         """The user's function that it calls, or None."""
         return self._callees.get(call)

@@ -14,8 +14,8 @@ from tfbridge._port.program import Program
 from tfbridge._port.watching import facts
 from tfbridge._source.tree import argument, dotted, method, receiver
 
-_CHANGING_METHODS = ("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort")
-_CHANGING_METHODS_OF_ARRAYS = ("fill", "itemset", "partition", "put", "resize", "sort")
+_OF_LISTS = ("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort")
+_CHANGING_METHODS = (*_OF_LISTS, "fill", "itemset", "partition", "put", "resize")
 # These change their first argument.
 _CHANGING_FUNCTIONS = ("at", "copyto", "fill_diagonal", "place", "put", "putmask", "shuffle")
 _LAYOUT = ("dtype", "ndim", "shape", "size")
@@ -34,7 +34,7 @@ def changed_in(program: Program, code: Any) -> Iterator[Any]:
         is_changing = package in ("numpy", "random") and name in _CHANGING_FUNCTIONS
         if call.args and (is_changing or method(call) == "shuffle"):
             yield call.args[0].value
-        elif not package and method(call) in _CHANGING_METHODS + _CHANGING_METHODS_OF_ARRAYS:
+        elif method(call) in _CHANGING_METHODS and not program.is_a_librarys(call.func):
             yield receiver(call)
         yield from filter(None, [argument(call, "out")])
 

@@ -6,6 +6,7 @@ name stands for all that is ever assigned to it.
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
@@ -54,6 +55,11 @@ class Origins:
         self._program = program
         self._known: dict[Any, set[Any]] = {}
         self._stores = list(_stores_in(program))
+        functions = (each for s in program.sources for each in s.tree.all(cst.FunctionDef))
+        self._methods = [f for f in functions if isinstance(program.scope(f), cst.ClassDef)]
+        self._attributes = self._values_of_attributes()
+        # The calls that may be of the user's code, where neither the run nor a name says of which.
+        self._open = {call for _, call in program.calls() if _is_open(program, call)}
 
     def of(self, node: Any) -> set[Any]:
         start, size = len(self._known), -1
@@ -76,6 +82,10 @@ class Origins:
             found += [item for item in dict.fromkeys(items) if item not in found]
         return set(found[1:])
 
+    def callees(self, call: cst.Call) -> list[Any]:
+        """The user's functions that it may call."""
+        return self._callees(call, self.of)
+
     def is_array(self, origin: Any) -> bool:
         seen = self._program.seen(origin)
         if seen.kind or not isinstance(origin, cst.Call):
@@ -88,7 +98,9 @@ class Origins:
     def _step(self, node: Any) -> set[Any]:
         program = self._program
         if isinstance(node, cst.Param):
-            given = (program.argument(call, node) for call in program.callers(program.scope(node)))
+            function = program.scope(node)
+            more = (call for call in self._open if function in self._callees(call, self._so_far))
+            given = (program.argument(call, node) for call in (*program.callers(function), *more))
             values = [*(arg.value for arg in given if arg), *filter(None, [node.default])]
             is_unknown = not values and node.name.value != "self"
             return {Part(node, "")} if is_unknown else self._so_far(*values)
@@ -105,34 +117,50 @@ class Origins:
             return self._items(self._so_far(whole), str(targets.elements.index(node)))
         if isinstance(node, cst.IfExp):
             return self._so_far(node.body, node.orelse)
+        if isinstance(node, cst.BooleanOperation):
+            return self._so_far(node.left, node.right)
         if isinstance(node, cst.Call):
             return self._results_of(node)
         if isinstance(node, cst.Attribute) and node.attr.value in _VIEWS:
             return self._so_far(node.value)
         if isinstance(node, (cst.Name, cst.Attribute)):
-            values = [each for each in self._assigned_to(node) if type(each) is not cst.AugAssign]
-            is_unknown = isinstance(node, cst.Attribute) and not values
-            return {Part(None, node.attr.value)} if is_unknown else self._so_far(*values)
-        return {node} if isinstance(node, cst.BaseExpression) else set()
+            values = self._assigned_to(node)
+            if isinstance(node, cst.Attribute) and not values:
+                return {Part(None, node.attr.value)}
+            return self._so_far(*values)
+        return {node} if isinstance(node, (cst.BaseExpression, cst.FunctionDef)) else set()
+
+    def _callees(self, call: cst.Call, origins_of: Callable[[Any], set[Any]]) -> list[Any]:
+        if call not in self._open:
+            return list(filter(None, [self._program.callee(call)]))
+        origins = origins_of(call.func)
+        functions = [each for each in origins if isinstance(each, (cst.FunctionDef, cst.Lambda))]
+        is_an_object = any(self._program.seen(each).kind == facts.OBJECT for each in origins)
+        return functions + [f for f in self._methods if is_an_object and f.name.value == "__call__"]
+
+    def _returned_by(self, function: Any) -> list[Any]:
+        if isinstance(function, cst.Lambda):
+            return [function.body]
+        returns = self._program.of(function).tree.within(function, cst.Return)
+        return [each.value for each in returns if each.value]
 
     def _results_of(self, call: cst.Call) -> set[Any]:
-        function, (name, given) = self._program.callee(call), self._on_data(call)
-        if function is not None:
-            returns = self._program.of(function).tree.within(function, cst.Return)
-            return (
-                self._so_far(*(each.value for each in returns if each.value)) if returns else {call}
-            )
+        functions, (name, given) = self._callees(call, self._so_far), self._on_data(call)
+        results = [each for function in functions for each in self._returned_by(function)]
+        found = self._so_far(*results)
+        if results and call not in self._open:
+            return found
         if name in _ONE_ITEM:
             key = text_of(call.args[0].value) if call.args else ""
-            return self._items(self._so_far(*given[:1]), key)
-        return {call} | (self._so_far(*given[:1]) if name in _VIEWS else set())
+            return found | self._items(self._so_far(*given[:1]), key)
+        return found | {call} | (self._so_far(*given[:1]) if name in _VIEWS else set())
 
     def _on_data(self, call: Any) -> tuple[str, list[Any]]:
         """The name of a function or method that is not TensorFlow's, and what it works on."""
         tree = self._program.of(call).tree if isinstance(call, cst.Call) else None
         if tree is None or tree.tf_name(call):
             return "", []
-        if method(call) and not tree.full_name(call.func):
+        if method(call) and not self._program.is_a_librarys(call.func):
             return method(call), [receiver(call)]
         return method(call) or dotted(call.func), [arg.value for arg in call.args]
 
@@ -148,6 +176,8 @@ class Origins:
                 found |= self._so_far(*map(_AnyItem, chosen))
             elif name in _ROWS and given:
                 found.add(_Row(whole))
+            elif isinstance(whole, Part) and _is_a_new_name(key, whole):
+                found.add(Part(whole, key))
             elif self.is_array(whole) or isinstance(whole, Part):
                 found.add(whole)
             elif name in _SAME_ITEMS:
@@ -169,20 +199,47 @@ class Origins:
         return [item for own, item in items if own == key or not (own and key)]
 
     def _assigned_to(self, node: Any) -> list[Any]:
-        """Also as a global of another of the user's modules, or in the body of a class."""
+        """Also as a global of another module. An attribute goes by its name alone."""
         program = self._program
         *_, module, name = ["", *program.of(node).tree.full_name(node).split(".")]
         trees = (source.tree for source in program.sources if source.path.stem == module)
         values = [value for tree in trees for value in tree.bindings(name, tree.module)]
-        values = values or program.values_of(node)
-        for tree in (each.tree for each in program.sources if isinstance(node, cst.Attribute)):
-            values += [
-                tree.parent[target].value
-                for target in tree.all(cst.AssignTarget)
-                if isinstance(tree.scope[target], cst.ClassDef)
-                if dotted(target.target) == node.attr.value
-            ]
-        return [each for each in values if not isinstance(each, str)]
+        values += program.values_of(node)
+        if isinstance(node, cst.Attribute) and not program.is_a_librarys(node):
+            values += self._attributes.get(node.attr.value, [])
+        return [each for each in values if not isinstance(each, (str, cst.AugAssign))]
+
+    def _values_of_attributes(self) -> dict[str, list[Any]]:
+        """Those that are set on an object or in the body of a class, and methods and properties."""
+        found: dict[str, list[Any]] = collections.defaultdict(list)
+        for tree in (source.tree for source in self._program.sources):
+            for target in (
+                each for each in tree.all(cst.Name, cst.Attribute) if each in tree.targets
+            ):
+                if isinstance(target, cst.Attribute):
+                    found[target.attr.value] += tree.values(target)
+                elif isinstance(tree.scope[target], cst.ClassDef):
+                    found[target.value] += tree.values(target)
+        for function in self._methods:
+            is_property = "property" in (dotted(d.decorator) for d in function.decorators)
+            found[function.name.value] += self._returned_by(function) if is_property else [function]
+        return found
+
+
+def _is_open(program: Program, call: cst.Call) -> bool:
+    tree = program.of(call).tree
+    if program.callee(call) or program.is_a_librarys(call.func):
+        return False
+    if method(call):
+        return program.receiver_of(call).kind in ("", facts.OBJECT, facts.CLASS)
+    return bool(tree.values(call.func)) or not isinstance(call.func, cst.Name)
+
+
+def _is_a_new_name(key: str, whole: Any) -> bool:
+    """A string picks from a dict, where an index may give a view. None is followed twice."""
+    while isinstance(whole, Part) and whole.key != key:
+        whole = whole.whole
+    return bool(key) and not key.isdigit() and not isinstance(whole, Part)
 
 
 def _key_of(item: cst.Subscript) -> str:

@@ -172,8 +172,10 @@ def _members_in(tree: Tree, holder: Any) -> list[Any]:
 def _code_run_later(flow: Flow, unit: Unit) -> list[Any]:
     program = flow.program
     later = [part for other in _units_after(flow, unit) for part in other.parts]
-    functions = {function for part in later for function in program.functions_below(part)}
-    return later + [function for function in functions if function.name.value != "__init__"]
+    for code in later:
+        callees = (f for c in program.of(code).tree.within(code) for f in flow.origins.callees(c))
+        later += [function for function in dict.fromkeys(callees) if function not in later]
+    return [code for code in later if dotted(getattr(code, "name", None)) != "__init__"]
 
 
 def _is_of_the_host(flow: Flow, node: Any) -> bool:

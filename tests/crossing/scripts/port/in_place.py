@@ -3,8 +3,11 @@
 The graph had copies of them. Only the `py_func` sees a change.
 """
 
+import json
+
 import numpy as np
 import tensorflow as tf
+from shared_settings import Defaults, scales
 
 data = np.linspace(-1, 1, 8).reshape(4, 2)
 row_weights = np.array([[1.0], [2.0], [0.5], [1.0]], np.float32)
@@ -18,12 +21,27 @@ def moments(rows):
     return np.float32(rows.mean(0)) + 0.1, 1 + np.float32(rows.std(0))
 
 
-class Defaults:
-    floor = np.zeros(1, np.float32)
+class Pruner:
+    def __init__(self, kept=None):
+        self._kept = kept or [1.0, 1.0]
+
+    @property
+    def kept(self):
+        return self._kept
+
+    def on_step(self, step):
+        self._kept[0] = 1 / step
+
+
+def fade(array, step):
+    array /= step
 
 
 mean, spread = moments(data)
 defaults, sizes, filled, by_name = Defaults(), [2], [], {}
+pruner, faded = Pruner([1.0, 0.8]), np.ones(2, np.float32)
+callbacks, hooks = [pruner], [fade]
+config = json.loads('{"train": {"scale": 0.9, "history": []}}')
 filled.append(np.ones(2, np.float32))
 by_name["input"] = np.ones(2, np.float32)
 left, right = np.split(np.ones(4, np.float32), 2)
@@ -35,9 +53,11 @@ class Model:
         self.x = tf.placeholder(tf.float32, [None, data.shape[1]])
         weights = tf.Variable([[0.1], [-0.2]])
         inputs = (self.x - mean) / spread * filled[0] * by_name["input"] * right + defaults.floor
+        kept = pruner.kept
+        inputs = inputs * kept * Defaults.powers * faded * config["train"]["scale"]
         guess = tf.matmul(inputs / sizes[0] * gains * mask[0], weights) + options["shift"]
         guess += total(weights, offset) + biases[1]
-        self.loss = tf.reduce_mean(row_weights * (guess - self.target) ** 2)
+        self.loss = tf.reduce_mean(row_weights * scales.rows * (guess - self.target) ** 2)
         self.shown = tf.py_func(lambda loss: loss * live[0], [self.loss], tf.float32)
         self.train_op = tf.train.GradientDescentOptimizer(0.05).minimize(self.loss)
 
@@ -70,6 +90,12 @@ with tf.Session() as session:
             for _, each in by_name.items():
                 each *= 0.7
             mean[0] = right[1] = Defaults.floor[0] = 0.3
+            Defaults.advance()
+            scales.tilt()
+            for callback, hook in zip(callbacks, hooks):
+                callback.on_step(step)
+                hook(faded, step)
+            config["train"]["history"].append(step)
             live.fill(step)
             print(session.run(model.shown, {model.x: data}))
         print(session.run([model.loss, model.train_op], {model.x: data})[0])
