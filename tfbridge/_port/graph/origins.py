@@ -45,8 +45,9 @@ class _AnyItem:
 
 
 def may_be_one(first: Any, second: Any) -> bool:
-    if isinstance(first, Part) and isinstance(second, Part) and first.whole == second.whole:
-        return first.key == second.key or not (first.key and second.key)
+    if isinstance(first, Part) and isinstance(second, Part):
+        may_be_one_key = first.key == second.key or not (first.key and second.key)
+        return may_be_one_key and may_be_one(first.whole, second.whole)
     return bool(first == second)
 
 
@@ -63,7 +64,7 @@ class Origins:
 
     def of(self, node: Any) -> set[Any]:
         start, size = len(self._known), -1
-        self._so_far(node)
+        self._known_of(node)
         # Names may lead in a circle, so the new ones are gone over until nothing is added.
         while len(self._known) > start:
             new = list(self._known)[start:]
@@ -93,13 +94,16 @@ class Origins:
         return self._program.of(origin).tree.full_name(origin.func).startswith("numpy.")
 
     def _so_far(self, *nodes: Any) -> set[Any]:
-        return {origin for node in nodes for origin in self._known.setdefault(node, set())}
+        return set().union(*map(self._known_of, nodes))
+
+    def _known_of(self, node: Any) -> set[Any]:
+        return self._known.setdefault(node, set())
 
     def _step(self, node: Any) -> set[Any]:
         program = self._program
         if isinstance(node, cst.Param):
             function = program.scope(node)
-            more = (call for call in self._open if function in self._callees(call, self._so_far))
+            more = (call for call in self._open if function in self._callees(call, self._known_of))
             given = (program.argument(call, node) for call in (*program.callers(function), *more))
             values = [*(arg.value for arg in given if arg), *filter(None, [node.default])]
             is_unknown = not values and node.name.value != "self"
@@ -145,7 +149,7 @@ class Origins:
         return [each.value for each in returns if each.value]
 
     def _results_of(self, call: cst.Call) -> set[Any]:
-        functions, (name, given) = self._callees(call, self._so_far), self._on_data(call)
+        functions, (name, given) = self._callees(call, self._known_of), self._on_data(call)
         results = [each for function in functions for each in self._returned_by(function)]
         found = self._so_far(*results)
         if results and call not in self._open:
@@ -169,15 +173,16 @@ class Origins:
         wholes = list(wholes)
         for whole in wholes:
             name, given = self._on_data(whole.call if isinstance(whole, _Row) else whole)
-            found |= self._so_far(*self._put_in(whole, key, self._so_far))
+            found |= self._so_far(*self._put_in(whole, key, self._known_of))
             if isinstance(whole, _Row):
                 columns = given if name == "zip" else [None, given[0]]
                 chosen = (each for n, each in enumerate(columns) if each and key in ("", str(n)))
                 found |= self._so_far(*map(_AnyItem, chosen))
             elif name in _ROWS and given:
                 found.add(_Row(whole))
-            elif isinstance(whole, Part) and _is_a_new_name(key, whole):
-                found.add(Part(whole, key))
+            elif isinstance(whole, Part) and key and not key.isdigit():
+                # A string picks from a dict, where an index may give a view.
+                found.add(_named_item(whole, key))
             elif self.is_array(whole) or isinstance(whole, Part):
                 found.add(whole)
             elif name in _SAME_ITEMS:
@@ -223,7 +228,7 @@ class Origins:
         for function in self._methods:
             is_property = "property" in (dotted(d.decorator) for d in function.decorators)
             found[function.name.value] += self._returned_by(function) if is_property else [function]
-        return found
+        return {name: list(dict.fromkeys(values)) for name, values in found.items()}
 
 
 def _is_open(program: Program, call: cst.Call) -> bool:
@@ -235,11 +240,10 @@ def _is_open(program: Program, call: cst.Call) -> bool:
     return bool(tree.values(call.func)) or not isinstance(call.func, cst.Name)
 
 
-def _is_a_new_name(key: str, whole: Any) -> bool:
-    """A string picks from a dict, where an index may give a view. None is followed twice."""
-    while isinstance(whole, Part) and whole.key != key:
-        whole = whole.whole
-    return bool(key) and not key.isdigit() and not isinstance(whole, Part)
+def _named_item(whole: Part, key: str) -> Part:
+    """It goes by its last two keys, since `node = node["left"]` leads to paths of any length."""
+    root = whole.whole.whole if isinstance(whole.whole, Part) else whole.whole
+    return Part(Part(root, whole.key), key)
 
 
 def _key_of(item: cst.Subscript) -> str:

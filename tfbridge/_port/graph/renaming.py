@@ -35,7 +35,7 @@ def name_values(porting: Porting, layout: Layout) -> None:
         _keep_apart(porting, lines, _outer_names(porting, body, entry.expressions(), nodes))
     for node, value in nodes.items():
         program.of(node).out.replace(node, functools.partial(getattr, value, "name"))
-    kept = {unit: settings_to_keep(flow, unit) for unit in layout.order}
+    kept = settings_to_keep(flow, layout.order)
     copied = {node for each in kept.values() for node, copying in each.items() if copying}
     for read in reads:
         # A function within a method still sees that method's names.

@@ -6,7 +6,8 @@ An array or a list that is changed in place is copied.
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+import itertools
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import libcst as cst
 
@@ -37,10 +38,23 @@ class _Setting(NamedTuple):
         return self.key in (other.key, _ANY_KEY) and not self.owners.isdisjoint(other.owners)
 
 
-def settings_to_keep(flow: Flow, unit: Unit) -> dict[Any, str]:
+def settings_to_keep(flow: Flow, units: Iterable[Unit]) -> dict[Unit, dict[Any, str]]:
     """The reads that need their first values, each with its ending. Others are marked."""
     kept = {}
-    for holder, node, form in _changed_reads(flow, unit):
+    # Most of the graph's statements are followed by the same code, which is read only once.
+    for following, group in itertools.groupby(units, lambda unit: _units_after(flow, unit)):
+        code = _code_run_later(flow, following)
+        settings = set(_set_in(flow, code))
+        changed = (node for each in code for node in changed_in(flow.program, each))
+        of_the_host = (node for node in changed if _is_of_the_host(flow, node))
+        changes = Changes(flow.program, flow.origins, of_the_host)
+        kept.update({unit: _kept_by(flow, unit, settings, changes) for unit in group})
+    return kept
+
+
+def _kept_by(flow: Flow, unit: Unit, later: set[_Setting], changes: Changes) -> dict[Any, str]:
+    kept = {}
+    for holder, node, form in _changed_reads(flow, unit, later, changes):
         if holder is unit.code and _can_be_read_before(unit, node) and form in _ENDINGS:
             kept[node] = _ENDINGS[form]
             continue
@@ -63,13 +77,12 @@ def keep_settings(unit: Unit, kept: dict[Any, str]) -> None:
         source.out.replace(node, names[value])
 
 
-def _changed_reads(flow: Flow, unit: Unit) -> Iterator[tuple[Any, Any, str]]:
+def _changed_reads(
+    flow: Flow, unit: Unit, later: set[_Setting], changes: Changes
+) -> Iterator[tuple[Any, Any, str]]:
     """Each with the code that holds it, and what would keep its first value."""
-    tree, program, later_code = unit.source.tree, flow.program, _code_run_later(flow, unit)
+    tree, program = unit.source.tree, flow.program
     texts = {tree.source(node) for node in tree.targets if _is_set_later(flow, unit, node)}
-    later = set(_set_in(flow, later_code))
-    changed = (node for code in later_code for node in changed_in(program, code))
-    changes = Changes(program, flow.origins, (n for n in changed if _is_of_the_host(flow, n)))
     copied: set[Any] = set()
     for holder in _code_run_by(flow, unit) if texts or later or changes else ():
         own = program.of(holder)
@@ -169,9 +182,9 @@ def _members_in(tree: Tree, holder: Any) -> list[Any]:
     return [node for kind in _MEMBERS for node in tree.within(holder, kind)]
 
 
-def _code_run_later(flow: Flow, unit: Unit) -> list[Any]:
+def _code_run_later(flow: Flow, following: list[Unit]) -> list[Any]:
     program = flow.program
-    later = [part for other in _units_after(flow, unit) for part in other.parts]
+    later = [part for unit in following for part in unit.parts]
     for code in later:
         callees = (f for c in program.of(code).tree.within(code) for f in flow.origins.callees(c))
         later += [function for function in dict.fromkeys(callees) if function not in later]

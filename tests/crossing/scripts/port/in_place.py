@@ -42,6 +42,9 @@ defaults, sizes, filled, by_name = Defaults(), [2], [], {}
 pruner, faded = Pruner([1.0, 0.8]), np.ones(2, np.float32)
 callbacks, hooks = [pruner], [fade]
 config = json.loads('{"train": {"scale": 0.9, "history": []}}')
+groups = json.loads('{"first": {"gains": [1.0, 0.7]}}')
+tree = json.loads('{"a": {"b": {"c": {"d": {"e": {"f": {"g": {"gains": [0.6, 1.0]}}}}}}}}')
+leaf = tree["a"]["b"]["c"]["d"]["e"]["f"]["g"]
 filled.append(np.ones(2, np.float32))
 by_name["input"] = np.ones(2, np.float32)
 left, right = np.split(np.ones(4, np.float32), 2)
@@ -55,6 +58,7 @@ class Model:
         inputs = (self.x - mean) / spread * filled[0] * by_name["input"] * right + defaults.floor
         kept = pruner.kept
         inputs = inputs * kept * Defaults.powers * faded * config["train"]["scale"]
+        inputs = inputs * groups["first"]["gains"] * leaf["gains"]
         guess = tf.matmul(inputs / sizes[0] * gains * mask[0], weights) + options["shift"]
         guess += total(weights, offset) + biases[1]
         self.loss = tf.reduce_mean(row_weights * scales.rows * (guess - self.target) ** 2)
@@ -96,6 +100,12 @@ with tf.Session() as session:
                 callback.on_step(step)
                 hook(faded, step)
             config["train"]["history"].append(step)
+            for group in groups.values():
+                group["gains"][0] = 0.1
+            node = tree["a"]
+            node = node["b"]["c"]["d"]
+            node = node["e"]["f"]["g"]
+            node["gains"][1] = 0.2
             live.fill(step)
             print(session.run(model.shown, {model.x: data}))
         print(session.run([model.loss, model.train_op], {model.x: data})[0])
