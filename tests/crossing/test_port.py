@@ -49,6 +49,20 @@ def eagerly(script, *args):
     return done.stdout
 
 
+def assert_close(new, old, **tolerance):
+    """Compare two lists of printed numbers."""
+    assert list(map(float, new)) == pytest.approx(list(map(float, old)), **tolerance)
+
+
+def resumed_on_1_15(on_1_15, script, checkpoint):
+    """What it prints when it goes on from the checkpoint of a first run, which stays in `old`."""
+    on_1_15(script)
+    Path("saved").rename("old")
+    printed = on_1_15(script, checkpoint).split()
+    shutil.rmtree("saved")
+    return printed
+
+
 @pytest.mark.parametrize("example", ["placeholder_loop", "carried_state", "gan"])
 def test_an_example_is_whole_and_prints_the_same_eagerly(port, on_1_15, example):
     before = Path(shutil.copy(ROOT / "legacy_examples" / example / "before.py", "."))
@@ -61,7 +75,7 @@ def test_an_example_is_whole_and_prints_the_same_eagerly(port, on_1_15, example)
     assert [line for line in kept if line not in code] == []
     old, new = (re.findall(NUMBER, text) for text in (on_1_15(before), eagerly(before)))
     assert len(old) >= 20
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), abs=2e-3)
+    assert_close(new, old, abs=2e-3)
 
 
 def test_a_class_in_another_module_and_no_file_of_the_users_is_touched(port):
@@ -110,7 +124,7 @@ def test_with_a_flag_that_the_run_did_not_have_it_still_prints_what_1_15_does(po
     shutil.rmtree("saved")
     new = eagerly("unseen.py", "--bias").splitlines()
     assert new[-1] == old[-1] == "['saved/best-0', 'saved/model-2', 'saved/model-3']"
-    assert list(map(float, new[:-1])) == pytest.approx(list(map(float, old[:-1])), rel=1e-4)
+    assert_close(new[:-1], old[:-1], rel=1e-4)
 
 
 def test_objects_with_graphs_of_their_own_share_nothing(port, on_1_15):
@@ -122,27 +136,21 @@ def test_objects_with_graphs_of_their_own_share_nothing(port, on_1_15):
     old = on_1_15("ensemble.py").split()[-4:]
     shutil.rmtree("saved")
     new = eagerly("ensemble.py").split()
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert_close(new, old, rel=1e-4)
 
 
 def test_a_saver_restores_only_its_own_variables_from_new_files_and_old(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / "savers.py", "."))
     assert status == 0, report
-    on_1_15("savers.py")
-    Path("saved").rename("old")
-    old = on_1_15("savers.py", "old/whole").split()[-14:]
-    shutil.rmtree("saved")
+    old = resumed_on_1_15(on_1_15, "savers.py", "old/whole")[-14:]
     new = eagerly("savers.py", "old/whole").split()
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-3)
+    assert_close(new, old, rel=1e-3)
 
 
 def test_cells_that_only_their_scopes_tell_apart_are_restored_by_names(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / "two_cells.py", "."))
     assert status == 0, report
-    on_1_15("two_cells.py")
-    Path("saved").rename("old")
-    old = on_1_15("two_cells.py", "old/model").split()[-3:]
-    shutil.rmtree("saved")
+    old = resumed_on_1_15(on_1_15, "two_cells.py", "old/model")[-3:]
     assert "more than one way to pair" in run_python("out/two_cells.py", "old/model").stderr
     parts = {"candidate": "", "gates/kernel": "/gates_kernel", "gates/bias": "/gates_bias"}
     names = {
@@ -153,14 +161,14 @@ def test_cells_that_only_their_scopes_tell_apart_are_restored_by_names(port, on_
     script = Path("out/two_cells.py")
     script.write_text(script.read_text().replace("restore(path)", f"restore(path, {names})"))
     new = eagerly("two_cells.py", "old/model").split()
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert_close(new, old, rel=1e-4)
 
 
 def test_sharing_follows_the_arguments_and_the_graphs_constants_stay_constant(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / "settings.py", "."), "shared")
     assert status == 0, report
     old, new = on_1_15("settings.py", "apart").split()[-5:], eagerly("settings.py", "apart").split()
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert_close(new, old, rel=1e-4)
     assert new[-1] == "1.5"
 
 
@@ -170,7 +178,7 @@ def test_a_setting_that_other_code_changes_later_keeps_its_first_value(port, on_
     status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
     old, new = on_1_15(script).split()[-12:], eagerly(script).split()[-12:]
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert_close(new, old, rel=1e-4)
 
 
 @pytest.mark.parametrize("script", ["left.py", "choices.py"])
@@ -266,7 +274,7 @@ def test_what_is_made_within_a_return_is_made_once(port, on_1_15):
     status, report, _ = port(shutil.copy(SCRIPTS / script, "."))
     assert status == 0, report
     old, new = on_1_15(script).split()[-12:], eagerly(script).split()
-    assert list(map(float, new)) == pytest.approx(list(map(float, old)), rel=1e-4)
+    assert_close(new, old, rel=1e-4)
 
 
 def test_statements_that_share_a_line_are_ported_and_lines_keep_their_numbers(port):

@@ -48,6 +48,11 @@ class Program:
                 raise ScriptError(f"{path}: {error}") from None
         self._sources = {node: each for each in self.sources for node in each.tree.order}
         self.nodes = {source.number(node): node for node, source in self._sources.items()}
+        functions = (each for source in self.sources for each in source.tree.all(cst.FunctionDef))
+        self.methods = [f for f in functions if isinstance(self.scope(f), cst.ClassDef)]
+        self.properties = [
+            f for f in self.methods if "property" in (dotted(d.decorator) for d in f.decorators)
+        ]
         # The parameters that go, though their functions still seem to use them.
         self.needless_parameters: set[Any] = set()
         self._callees: dict[cst.Call, Any] = {}
@@ -194,11 +199,9 @@ class Program:
                 continue
             names = [*tree.within(each, cst.Name), *tree.within(each, cst.Attribute)]
             texts = [*map(tree.full_name, names), *map(method, tree.within(each))]
-            if any(text.rpartition(".")[2] in _FLAGS for text in texts) or tree.within(
-                each, cst.IfExp
-            ):
+            if any(text.rpartition(".")[2] in _FLAGS for text in texts):
                 return True
-            if any(map(self._is_set_in_a_branch, names)):
+            if tree.within(each, cst.IfExp) or any(map(self._is_set_in_a_branch, names)):
                 return True
             values = (value for name in names for value in self.values_of(name))
             followed = (v for v in values if isinstance(v, (cst.BaseExpression, cst.Param)))

@@ -17,6 +17,7 @@ from tfbridge._port.watching import facts
 from tfbridge._port.watching.assignments import is_name_of_an_assignment
 from tfbridge._source.tree import method, receiver
 
+A_RUN_FOR_EACH = "a run for each choice in the original, under an `if`, and port again"
 _BRANCHING = (cst.If, cst.IfExp)
 _REMOVING = ("pop", "remove", "clear")
 
@@ -28,7 +29,7 @@ def check_no_update_is_chosen(porting: Porting, entry: Entry, fetches: cst.CSTNo
             raise Unported(
                 "Python code chooses whether this run makes the update of "
                 f"{unit.source.place(unit.node)}, and a step would always make it",
-                "a run for each choice in the original, under an `if`, and port again",
+                A_RUN_FOR_EACH,
             )
 
 

@@ -56,8 +56,6 @@ class Origins:
         self._program = program
         self._known: dict[Any, set[Any]] = {}
         self._stores = list(_stores_in(program))
-        functions = (each for s in program.sources for each in s.tree.all(cst.FunctionDef))
-        self._methods = [f for f in functions if isinstance(program.scope(f), cst.ClassDef)]
         self._attributes = self._values_of_attributes()
         # The calls that may be of the user's code, where neither the run nor a name says of which.
         self._open = {call for _, call in program.calls() if _is_open(program, call)}
@@ -140,7 +138,8 @@ class Origins:
         origins = origins_of(call.func)
         functions = [each for each in origins if isinstance(each, (cst.FunctionDef, cst.Lambda))]
         is_an_object = any(self._program.seen(each).kind == facts.OBJECT for each in origins)
-        return functions + [f for f in self._methods if is_an_object and f.name.value == "__call__"]
+        methods = self._program.methods if is_an_object else ()
+        return functions + [f for f in methods if f.name.value == "__call__"]
 
     def _returned_by(self, function: Any) -> list[Any]:
         if isinstance(function, cst.Lambda):
@@ -225,8 +224,8 @@ class Origins:
                     found[target.attr.value] += tree.values(target)
                 elif isinstance(tree.scope[target], cst.ClassDef):
                     found[target.value] += tree.values(target)
-        for function in self._methods:
-            is_property = "property" in (dotted(d.decorator) for d in function.decorators)
+        for function in self._program.methods:
+            is_property = function in self._program.properties
             found[function.name.value] += self._returned_by(function) if is_property else [function]
         return {name: list(dict.fromkeys(values)) for name, values in found.items()}
 

@@ -8,7 +8,7 @@ from typing import Any, Hashable
 import libcst as cst
 
 from tfbridge._port.graph.calling import Call
-from tfbridge._port.graph.choices import check_no_update_is_chosen
+from tfbridge._port.graph.choices import A_RUN_FOR_EACH, check_no_update_is_chosen
 from tfbridge._port.graph.entries import PLAIN, TRAINING, Entry, Output
 from tfbridge._port.graph.feeds import Feed
 from tfbridge._port.graph.fetches import Fetches
@@ -49,7 +49,7 @@ class Runs:
         if any(self._flow.definitions.has_alternatives(read, unit) for read in fetches.roots()):
             raise Unported(
                 "What this run fetches is set in a branch or a loop that cannot move into a step",
-                "a run for each choice in the original, under an `if`, and port again",
+                A_RUN_FOR_EACH,
             )
         if not fetches.are_of_the_graph():
             check_updates_have_a_pass(self._porting, site, [])

@@ -125,20 +125,14 @@ def _can_be_read_before(unit: Unit, node: Any) -> bool:
 def _code_run_by(flow: Flow, unit: Unit) -> list[Any]:
     """Its own code and its helpers, with the properties and the `__call__`s that those use."""
     program, found = flow.program, [unit.code]
-    methods = [
-        function
-        for source in program.sources
-        for function in source.tree.all(cst.FunctionDef)
-        if isinstance(source.tree.scope[function], cst.ClassDef)
-    ]
-    properties = [f for f in methods if "property" in (dotted(d.decorator) for d in f.decorators)]
-    callables = [f for f in methods if f.name.value == "__call__"]
+    callables = [f for f in program.methods if f.name.value == "__call__"]
     for holder in found:
         tree = program.of(holder).tree
         read = {node.attr.value for node in tree.within(holder, cst.Attribute)}
         called = [program.seen(call.func) for call in tree.within(holder)] if callables else []
         classes = {seen.name for seen in called if seen.kind == facts.OBJECT}
-        more = [*flow.helpers_below(holder), *(f for f in properties if f.name.value in read)]
+        more = list(flow.helpers_below(holder))
+        more += [f for f in program.properties if f.name.value in read]
         more += [f for f in callables if program.class_of(f).name.value in classes]
         found += [function for function in dict.fromkeys(more) if function not in found]
     return found

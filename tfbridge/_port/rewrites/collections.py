@@ -64,7 +64,7 @@ def _is_joined_at_making(porting: Porting, call: cst.Call) -> bool:
     """Whether `collections=` may have filled the collection that this call asks for."""
     program = porting.program
     makers = program.calls("Variable get_variable")
-    if not any(argument(maker, "collections", 99) for _, maker in makers):
+    if not any(argument(maker, "collections") for _, maker in makers):
         return False
     seen = program.of(call).seen(call)
     return seen.is_all(facts.VARIABLE) or not seen.kind

@@ -85,7 +85,7 @@ def keep_old_names(porting: Porting, saved: set[str]) -> None:
         if keys & saved and call in porting.conversions:
             names, conversion = set(map(facts.name_of, keys)), porting.conversions[call]
             if len(names) > 1:
-                line = source.remark(call, "").line
+                line = source.line_of(call)
                 raise Unported(f"The variables of line {line} lose the names they had", _BY_HAND)
             texts = conversion.overrides if "name" in conversion.given else conversion.additions
             texts["name"] = source.literal(names.pop())

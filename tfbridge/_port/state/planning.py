@@ -121,8 +121,7 @@ def _may_be_shared_otherwise(porting: Porting, creators: Sequence[Creator]) -> b
     """With `reuse`, the names say what is shared. Another run may have other names."""
     program = porting.program
     reuses = any(
-        method(call) == "reuse_variables" or argument(call, "reuse", 99)
-        for _, call in program.calls()
+        method(call) == "reuse_variables" or argument(call, "reuse") for _, call in program.calls()
     )
     calls = {call for creator in creators for use in creator.uses for call in use.calls}
     blocks = (n for c in calls for n in program.of(c).tree.around(c) if isinstance(n, cst.With))
